@@ -1,0 +1,128 @@
+//! Memory, copies and launches on the processor that stands in for the GPU.
+//!
+//! The runtime validates everything and keeps the books (capacity, handles, stream order). A back end
+//! only does the work, and is the only code that dereferences a device address.
+
+use std::sync::Arc;
+
+use anygpu_binary::CodeObject;
+
+/// An address that kernels can use. Under some back ends it is not host memory.
+pub type Address = u64;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a back end could not do what it was asked. The text is ready to show to the user.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The real processor's memory ran out, whatever the virtual device has left.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// The code object cannot be loaded.
+    #[error("{0}")]
+    BadCode(String),
+    /// A kernel touched memory that is not there.
+    #[error("{0}")]
+    IllegalAddress(String),
+    /// A kernel trapped, as a failed `assert` does.
+    #[error("{0}")]
+    Trap(String),
+    /// A kernel reached something that anygpu does not implement.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A kernel ran past [`Launch::time_limit`].
+    #[error("{0}")]
+    Timeout(String),
+    /// The back end itself is unusable, such as for want of LLVM.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+/// Who is meant to reach a range of addresses. Devices are numbered as in the machine, before any mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    Device(usize),
+    /// Pinned host memory, which every device reaches.
+    Host,
+    Managed,
+}
+
+pub trait Backend: Send + Sync {
+    /// Sets aside `bytes` of addresses, aligned to 256 bytes at least. They are usable once committed.
+    fn reserve(&self, placement: Placement, bytes: u64) -> Result<Address>;
+
+    /// Makes a whole reservation usable. Its contents are unspecified.
+    fn commit(&self, address: Address) -> Result<()>;
+
+    /// Drops a reservation's contents and keeps its addresses.
+    fn decommit(&self, address: Address);
+
+    /// Ends a reservation. No queued work may still use it.
+    fn release(&self, address: Address);
+
+    /// Places a code object in a device's memory. Nothing is translated yet.
+    fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>>;
+
+    fn queue(&self, device: usize) -> Result<Box<dyn Queue>>;
+}
+
+/// A loaded code object. Dropping it frees its variables.
+pub trait Module: std::any::Any + Send + Sync {
+    /// Where the code object's address 0 lies: a variable is at this plus its symbol's address.
+    fn base(&self) -> Address;
+}
+
+/// Work that runs in order, and concurrently with other queues.
+///
+/// A call may do its work before it returns (the CPU does) or only start it, so the runtime makes these
+/// calls from the stream's own thread. An error may surface in any later call up to [`Queue::finish`].
+pub trait Queue: Send {
+    /// # Safety
+    /// Both regions are committed, or are host memory that stays valid until the queue is finished.
+    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()>;
+
+    /// Repeats `pattern` (1, 2 or 4 bytes) along each row.
+    ///
+    /// # Safety
+    /// As for [`Queue::copy`].
+    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()>;
+
+    /// Runs a kernel, translating it first if need be.
+    fn launch(&mut self, launch: &Launch) -> Result<()>;
+
+    /// Waits for everything started so far.
+    fn finish(&mut self) -> Result<()>;
+}
+
+/// The start and the strides, in bytes, of up to three dimensions of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub address: Address,
+    pub row_pitch: u64,
+    pub slice_pitch: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub row_bytes: u64,
+    pub rows: u64,
+    pub slices: u64,
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub module: Arc<dyn Module>,
+    /// An index into the code object's kernels.
+    pub kernel: usize,
+    /// In threads, none of them zero. The last block of a dimension may be partial.
+    pub grid: [u64; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    /// Each thread's room for a stack whose depth the compiler could not bound.
+    pub stack_bytes: u32,
+    /// The explicit arguments, each at its offset. The back end adds the hidden ones.
+    pub arguments: Vec<u8>,
+    /// Whether the blocks may wait for each other with a grid-wide sync.
+    pub cooperative: bool,
+    pub time_limit: Option<std::time::Duration>,
+}

@@ -1,0 +1,1 @@
+//! What a GPU is: targets, the catalogue, machines and visibility masks.

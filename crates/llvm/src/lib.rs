@@ -1,0 +1,1 @@
+//! The few LLVM calls: disassemble, optimise, generate code.
