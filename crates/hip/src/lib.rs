@@ -1,0 +1,1 @@
+//! HIP's C ABI: convert, call the runtime, map the error.
