@@ -1,0 +1,126 @@
+//! Kernels, from the MessagePack metadata note and each kernel's descriptor.
+
+use super::{CodeObject, damaged};
+use crate::Error;
+use serde::Deserialize;
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// As the host registers it: mangled, without `.kd`.
+    pub name: String,
+    pub descriptor_address: u64,
+    /// The address of the first instruction.
+    pub entry: u64,
+    pub descriptor: [u8; 64],
+    /// Hidden ones included. Each lies within `kernarg_bytes`.
+    pub arguments: Vec<Argument>,
+    pub kernarg_bytes: u32,
+    pub shared_bytes: u32,
+    pub private_bytes: u32,
+    pub uses_dynamic_stack: bool,
+    pub wave_size: u32,
+    pub max_block_threads: u32,
+    pub vgpr_count: u32,
+    pub agpr_count: u32,
+    pub sgpr_count: u32,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+pub struct Argument {
+    #[serde(rename = ".offset")]
+    pub offset: u32,
+    #[serde(rename = ".size")]
+    pub size: u32,
+    #[serde(rename = ".value_kind")]
+    pub kind: String,
+}
+
+impl Argument {
+    /// Whether the runtime supplies it, and not the caller.
+    pub fn is_hidden(&self) -> bool {
+        self.kind.starts_with("hidden_")
+    }
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(rename = "amdhsa.kernels", default)]
+    kernels: Vec<KernelMetadata>,
+}
+
+#[derive(Deserialize)]
+struct KernelMetadata {
+    #[serde(rename = ".name")]
+    name: String,
+    #[serde(rename = ".symbol")]
+    symbol: String,
+    #[serde(rename = ".args", default)]
+    arguments: Vec<Argument>,
+    #[serde(rename = ".kernarg_segment_size")]
+    kernarg_bytes: u32,
+    #[serde(rename = ".group_segment_fixed_size")]
+    shared_bytes: u32,
+    #[serde(rename = ".private_segment_fixed_size")]
+    private_bytes: u32,
+    #[serde(rename = ".uses_dynamic_stack", default)]
+    uses_dynamic_stack: bool,
+    #[serde(rename = ".wavefront_size")]
+    wave_size: u32,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    max_block_threads: u32,
+    #[serde(rename = ".vgpr_count")]
+    vgpr_count: u32,
+    #[serde(rename = ".agpr_count", default)]
+    agpr_count: u32,
+    #[serde(rename = ".sgpr_count")]
+    sgpr_count: u32,
+}
+
+/// Real metadata nests six deep; the parser recurses.
+const MAX_DEPTH: usize = 32;
+
+pub(super) fn read_note(note: &[u8], object: &CodeObject) -> Result<Vec<Kernel>, Error> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+    reader.set_max_depth(MAX_DEPTH);
+    let metadata = Metadata::deserialize(&mut reader).map_err(|why| Error::damaged("kernel metadata", why))?;
+    metadata.kernels.into_iter().map(|kernel| locate(kernel, object)).collect()
+}
+
+fn locate(kernel: KernelMetadata, object: &CodeObject) -> Result<Kernel, Error> {
+    let fault = |what: &str| damaged(format_args!("kernel {} {what}", kernel.name));
+    let descriptor_address = object.symbol(&kernel.symbol).ok_or_else(|| fault("has no descriptor"))?.address;
+    let descriptor: [u8; 64] = *object
+        .bytes_at(descriptor_address)
+        .and_then(<[u8]>::first_chunk)
+        .ok_or_else(|| fault("has a descriptor outside the file"))?;
+    let entry_offset = i64::from_le_bytes(descriptor.as_chunks().0[2]);
+    let entry = descriptor_address.wrapping_add_signed(entry_offset);
+    if !object.is_executable(entry) {
+        return Err(fault("starts outside the code"));
+    }
+    if !matches!(kernel.wave_size, 32 | 64) {
+        return Err(fault("has a wave size other than 32 or 64"));
+    }
+    // Hand-written kernels, such as Tensile's, may declare fewer bytes than their arguments take.
+    let kernarg_bytes = kernel
+        .arguments
+        .iter()
+        .try_fold(kernel.kernarg_bytes, |most, argument| Some(most.max(argument.offset.checked_add(argument.size)?)))
+        .ok_or_else(|| fault("has an argument past 4 GiB"))?;
+    Ok(Kernel {
+        name: kernel.name,
+        descriptor_address,
+        entry,
+        descriptor,
+        arguments: kernel.arguments,
+        kernarg_bytes,
+        shared_bytes: kernel.shared_bytes,
+        private_bytes: kernel.private_bytes,
+        uses_dynamic_stack: kernel.uses_dynamic_stack,
+        wave_size: kernel.wave_size,
+        max_block_threads: kernel.max_block_threads,
+        vgpr_count: kernel.vgpr_count,
+        agpr_count: kernel.agpr_count,
+        sgpr_count: kernel.sgpr_count,
+    })
+}
