@@ -1,1 +1,32 @@
-//! What a GPU is: targets, the catalogue, machines and visibility masks.
+//! What a GPU is: targets, the catalogue, machines, visibility masks and memory budgets.
+//!
+//! A [`Machine`] is a list of [`Device`]s and the links between them, made from a `--gpu` list or a machine file.
+//! [`visibility`] tells which of them a process sees. [`session`] is what `anygpu run` and the processes under it
+//! say to each other.
+
+#![forbid(unsafe_code)]
+
+pub mod catalogue;
+mod device;
+pub mod env;
+mod error;
+mod family;
+mod machine;
+mod machine_file;
+pub mod memory;
+mod processor;
+mod properties;
+pub mod session;
+mod size;
+mod target;
+mod text;
+pub mod visibility;
+
+pub use device::{Device, PciAddress, Property};
+pub use error::{Error, Result};
+pub use machine::{Host, Link, LinkKind, MAX_DEVICES, Machine, Os};
+pub use processor::{Generic, Isa, Processor};
+pub use session::{Fault, Guard, Settings, report, trace};
+pub use size::Size;
+pub use target::{AmdCodeTarget, AmdTarget, ComputeCapability, Features, Target};
+pub use text::printable;

@@ -1,0 +1,41 @@
+//! Every environment variable that anygpu defines, and the folder that it keeps files in.
+
+use std::path::PathBuf;
+
+/// The virtual machine: anything that `--gpu` takes, or the line that [`crate::Machine::to_line`] gives.
+pub const MACHINE: &str = "ANYGPU_MACHINE";
+/// `default` or a fraction: allocations past this share of a device's memory fail.
+pub const GUARD: &str = "ANYGPU_GUARD";
+/// Faults to inject, separated by commas, as `--fail` takes them.
+pub const FAIL: &str = "ANYGPU_FAIL";
+/// The file that calls, copies and kernels are appended to, in Chrome's trace format.
+pub const TRACE: &str = "ANYGPU_TRACE";
+/// How long a kernel may run, such as `30s`.
+pub const KERNEL_TIMEOUT: &str = "ANYGPU_KERNEL_TIMEOUT";
+/// Logs each call and its result to stderr, unless empty or `0`.
+pub const LOG: &str = "ANYGPU_LOG";
+/// The folder in which processes report to `anygpu run`.
+pub const REPORT: &str = "ANYGPU_REPORT";
+/// The path of the LLVM 22 library to translate with.
+pub const LLVM: &str = "ANYGPU_LLVM";
+/// The size that the cache of translated kernels is pruned to, such as `2GiB`.
+pub const CACHE_LIMIT: &str = "ANYGPU_CACHE_LIMIT";
+
+/// Reads variables. Rules that depend on the environment take one, so that they can be asked about any.
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The [`Lookup`] for this process's environment.
+pub fn lookup(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// `$XDG_CACHE_HOME/anygpu`, by default `~/.cache/anygpu`.
+pub fn cache_dir() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("anygpu"))
+}
+
+/// Where translated kernels are kept, as plain files.
+pub fn kernel_cache_dir() -> Option<PathBuf> {
+    Some(cache_dir()?.join("kernels"))
+}

@@ -1,0 +1,10 @@
+//! What `anygpu run` and the processes under it say to each other.
+//!
+//! [`Settings`] go down in environment variables. [`report`]s and the [`trace`] come back in files, written as things
+//! happen, so that nothing is lost when a process is killed or skips its exit handlers.
+
+pub mod report;
+mod settings;
+pub mod trace;
+
+pub use settings::{Fault, Guard, Settings, parse_duration};

@@ -1,0 +1,147 @@
+//! What processes tell `anygpu run`: the kernels that they run, and what went wrong.
+//!
+//! Each process owns two files in the folder that [`env::REPORT`] names. `.events` gains a JSON line for each distinct
+//! [`Event`]. `.status` is one JSON line, overwritten whenever a kernel starts or ends.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::env;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// The name of a call or instruction that was reached and is not implemented.
+    Unimplemented(String),
+    /// A bug that the checker found, in one line.
+    Finding(String),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Status {
+    process: u32,
+    started: u64,
+    running: Vec<String>,
+}
+
+/// A process's side. Outside `anygpu run` it does nothing, and a failure to write never disturbs the program.
+#[derive(Default)]
+pub struct Reporter(Option<Mutex<Files>>);
+
+struct Files {
+    events_path: PathBuf,
+    told: BTreeSet<Event>,
+    status_file: File,
+    status: Status,
+}
+
+/// Counts as a running kernel until dropped.
+pub struct Running<'a> {
+    reporter: &'a Reporter,
+    name: &'a str,
+}
+
+impl Reporter {
+    pub fn from_env() -> Self {
+        std::env::var_os(env::REPORT).and_then(|folder| Self::open(Path::new(&folder)).ok()).unwrap_or_default()
+    }
+
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        let process = std::process::id();
+        // Process ids come round again, and survive an exec.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let stem = folder.join(format!("{process}-{now}"));
+        Ok(Self(Some(Mutex::new(Files {
+            events_path: stem.with_extension("events"),
+            told: BTreeSet::new(),
+            status_file: File::create_new(stem.with_extension("status"))?,
+            status: Status { process, ..Status::default() },
+        }))))
+    }
+
+    fn files(&self) -> Option<MutexGuard<'_, Files>> {
+        self.0.as_ref().map(|files| files.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Records an event, unless this process already has.
+    pub fn tell(&self, event: &Event) {
+        let Some(mut files) = self.files() else { return };
+        if files.told.insert(event.clone()) {
+            let file = File::options().create(true).append(true).open(&files.events_path);
+            let _ = file.and_then(|mut file| file.write_all(&json_line(event)));
+        }
+    }
+
+    /// Call it when a kernel begins to execute, not when it is queued.
+    #[must_use]
+    pub fn kernel<'a>(&'a self, name: &'a str) -> Running<'a> {
+        self.update(|status| {
+            status.started += 1;
+            status.running.push(name.to_owned());
+        });
+        Running { reporter: self, name }
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Status)) {
+        let Some(mut files) = self.files() else { return };
+        change(&mut files.status);
+        let line = json_line(&files.status);
+        let _ = files.status_file.rewind().and_then(|()| files.status_file.write_all(&line));
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.reporter.update(|status| {
+            if let Some(position) = status.running.iter().position(|name| name == self.name) {
+                status.running.remove(position);
+            }
+        });
+    }
+}
+
+fn json_line(value: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(value).unwrap_or_default();
+    line.push(b'\n');
+    line
+}
+
+/// What all processes have reported so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// How many processes started the runtime.
+    pub processes: usize,
+    pub kernels: u64,
+    /// The process id and name of each kernel that has started and not ended.
+    pub running: Vec<(u32, String)>,
+    pub events: BTreeSet<Event>,
+}
+
+impl Summary {
+    pub fn read(folder: &Path) -> io::Result<Self> {
+        let mut summary = Self::default();
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            let bytes = fs::read(&path)?;
+            let mut lines = bytes.split(|&byte| byte == b'\n');
+            if path.extension().is_some_and(|extension| extension == "events") {
+                summary.events.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
+            } else {
+                // What follows the first line is left over from a longer one.
+                let status: Status =
+                    lines.next().and_then(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
+                summary.processes += 1;
+                summary.kernels += status.started;
+                summary.running.extend(status.running.into_iter().map(|name| (status.process, name)));
+            }
+        }
+        summary.running.sort();
+        Ok(summary)
+    }
+}
