@@ -3,6 +3,9 @@
 //! The runtime validates everything and keeps the books (capacity, handles, stream order). A back end
 //! only does the work, and is the only code that dereferences a device address.
 
+pub mod cpu;
+
+use std::ops::Range;
 use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
@@ -39,7 +42,7 @@ pub enum Error {
 }
 
 /// Who is meant to reach a range of addresses. Devices are numbered as in the machine, before any mask.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Placement {
     Device(usize),
     /// Pinned host memory, which every device reaches.
@@ -60,10 +63,50 @@ pub trait Backend: Send + Sync {
     /// Ends a reservation. No queued work may still use it.
     fn release(&self, address: Address);
 
+    /// Whether an address lies in the space that reservations come from, in use or not.
+    fn owns(&self, address: Address) -> bool;
+
+    /// Lets every device reach a range of the program's own memory, at the same addresses.
+    fn pin(&self, address: Address, bytes: u64) -> Result<()>;
+
+    fn unpin(&self, address: Address);
+
+    /// Sets aside addresses with no memory behind them, for [`Block`]s to be mapped into.
+    fn window(&self, bytes: u64, alignment: u64) -> Result<Box<dyn Window>>;
+
+    /// Makes memory that has no address yet.
+    fn block(&self, placement: Placement, bytes: u64) -> Result<Box<dyn Block>>;
+
     /// Places a code object in a device's memory. Nothing is translated yet.
     fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>>;
 
     fn queue(&self, device: usize) -> Result<Box<dyn Queue>>;
+}
+
+/// Sizes, offsets and alignments of [`Window`]s and [`Block`]s are multiples of this.
+pub const MAPPING_GRANULARITY: u64 = 64 << 10;
+
+/// A range of addresses that the program maps by hand. Dropping it unmaps everything in it.
+pub trait Window: Send + Sync {
+    fn base(&self) -> Address;
+
+    /// Shows the start of `block` at `offsets`, to no device yet. The runtime keeps the block while it is mapped.
+    fn map(&self, offsets: Range<u64>, block: &dyn Block) -> Result<()>;
+
+    /// Says what each device may do with a mapped range. Devices that are not listed may do nothing.
+    fn protect(&self, offsets: Range<u64>, access: &[(usize, Access)]) -> Result<()>;
+
+    fn unmap(&self, offsets: Range<u64>) -> Result<()>;
+}
+
+/// Memory that can be mapped into windows, also several times. Dropping it frees it.
+pub trait Block: std::any::Any + Send + Sync {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    None,
+    Read,
+    ReadWrite,
 }
 
 /// A loaded code object. Dropping it frees its variables.
@@ -74,8 +117,8 @@ pub trait Module: std::any::Any + Send + Sync {
 
 /// Work that runs in order, and concurrently with other queues.
 ///
-/// A call may do its work before it returns (the CPU does) or only start it, so the runtime makes these
-/// calls from the stream's own thread. An error may surface in any later call up to [`Queue::finish`].
+/// A call may do its work before it returns (the CPU does) or only start it, so the runtime launches
+/// from the stream's own thread. An error may surface in any later call up to [`Queue::finish`].
 pub trait Queue: Send {
     /// # Safety
     /// Both regions are committed, or are host memory that stays valid until the queue is finished.
@@ -107,6 +150,19 @@ pub struct Extent {
     pub row_bytes: u64,
     pub rows: u64,
     pub slices: u64,
+}
+
+impl Region {
+    /// A region of one row, whose pitches never count.
+    pub const fn linear(address: Address) -> Self {
+        Self { address, row_pitch: 0, slice_pitch: 0 }
+    }
+}
+
+impl Extent {
+    pub const fn linear(bytes: u64) -> Self {
+        Self { row_bytes: bytes, rows: 1, slices: 1 }
+    }
 }
 
 #[derive(Clone)]

@@ -1,0 +1,11 @@
+//! Device memory as the process's own: heaps, mappings that the program makes by hand, copies and fills.
+
+mod free_ranges;
+mod heaps;
+mod mapping;
+mod transfer;
+mod windows;
+
+pub use heaps::Heaps;
+pub use transfer::{copy, fill};
+pub use windows::{Blocks, CpuWindow};

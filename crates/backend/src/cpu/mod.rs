@@ -1,0 +1,86 @@
+//! The back end that runs on the host's own cores. Device memory is the process's memory.
+
+mod memory;
+
+use std::sync::Arc;
+
+use anygpu_binary::CodeObject;
+
+use crate::{Address, Backend, Block, Error, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
+
+#[derive(Default)]
+pub struct Cpu {
+    heaps: memory::Heaps,
+    blocks: memory::Blocks,
+}
+
+impl Backend for Cpu {
+    fn reserve(&self, placement: Placement, bytes: u64) -> Result<Address> {
+        self.heaps.reserve(placement, bytes)
+    }
+
+    fn commit(&self, _: Address) -> Result<()> {
+        // The kernel supplies each page at its first touch.
+        Ok(())
+    }
+
+    fn decommit(&self, address: Address) {
+        self.heaps.decommit(address);
+    }
+
+    fn release(&self, address: Address) {
+        self.heaps.release(address);
+    }
+
+    fn owns(&self, address: Address) -> bool {
+        self.heaps.owns(address)
+    }
+
+    fn pin(&self, _: Address, _: u64) -> Result<()> {
+        // Kernels reach all of the process's memory.
+        Ok(())
+    }
+
+    fn unpin(&self, _: Address) {}
+
+    fn window(&self, bytes: u64, alignment: u64) -> Result<Box<dyn Window>> {
+        Ok(Box::new(memory::CpuWindow::new(bytes, alignment)?))
+    }
+
+    fn block(&self, _: Placement, bytes: u64) -> Result<Box<dyn Block>> {
+        Ok(Box::new(self.blocks.create(bytes)?))
+    }
+
+    fn load(&self, _device: usize, _code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
+        Err(Error::Unsupported("the CPU back end cannot load code objects".into()))
+    }
+
+    fn queue(&self, _: usize) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CpuQueue {}))
+    }
+}
+
+/// Does all its work before each call returns.
+struct CpuQueue {}
+
+impl Queue for CpuQueue {
+    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
+        // SAFETY: the caller vouches for both regions.
+        unsafe { memory::copy(to, from, extent) };
+        Ok(())
+    }
+
+    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()> {
+        // SAFETY: the caller vouches for the region.
+        unsafe { memory::fill(to, pattern, extent) };
+        Ok(())
+    }
+
+    fn launch(&mut self, _launch: &Launch) -> Result<()> {
+        Err(Error::Unsupported("the CPU back end cannot launch kernels".into()))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
