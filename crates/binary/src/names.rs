@@ -1,19 +1,12 @@
 //! Names from a binary, made fit for people.
 
+use anygpu_device::printable;
+
 /// A symbol as its source spells it, safe to print. A name that is not mangled stays as it is.
 pub fn demangle(name: &str) -> String {
     let mangled = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
     let readable = mangled.and_then(|symbol| symbol.demangle(&Default::default()).ok());
-    printable(readable.as_deref().unwrap_or(name))
-}
-
-/// The text with control characters written as escapes, so that it cannot drive a terminal.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() { safe.extend(character.escape_default()) } else { safe.push(character) }
-    }
-    safe
+    printable(readable.as_deref().unwrap_or(name)).to_string()
 }
 
 #[cfg(test)]
@@ -28,6 +21,8 @@ mod tests {
 
     #[test]
     fn control_sequences_become_text() {
-        assert_eq!(demangle("a\x1b[2J\u{9b}\né"), "a\\u{1b}[2J\\u{9b}\\né");
+        for name in ["a\x1b[2J\u{9b}\n", "_Z5a\x1b[2Jv"] {
+            assert!(!demangle(name).contains(char::is_control));
+        }
     }
 }

@@ -7,7 +7,7 @@ mod relocation;
 pub use kernel::{Argument, Kernel};
 pub use relocation::Relocation;
 
-use crate::{Error, limits};
+use crate::{Code, Error, limits};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, elf};
 use relocation::Relocations;
@@ -49,7 +49,7 @@ struct Segment {
 /// All addresses are the object's own virtual addresses, which count from the start of its [`image`](Self::image).
 pub struct CodeObject {
     bytes: Vec<u8>,
-    processor: &'static str,
+    processor: String,
     version: u8,
     segments: Vec<Segment>,
     symbols: Vec<Symbol>,
@@ -62,7 +62,7 @@ pub struct CodeObject {
 impl CodeObject {
     /// Reads code object versions 3 to 6.
     pub fn parse(bytes: Vec<u8>) -> Result<Self, Error> {
-        let header = header::parse(&bytes)?;
+        let header = header::parse(&*bytes)?;
         let version = header::version(header);
         if !(3..=6).contains(&version) {
             return Err(Error::Unsupported(format!("code object version {version}")));
@@ -70,10 +70,14 @@ impl CodeObject {
         if header.e_type(LE) != elf::ET_DYN {
             return Err(Error::Unsupported("a code object that has not been linked".into()));
         }
+        let processor = match header::code(header) {
+            Code::Amd(target) => target.isa.to_string(),
+            other => return Err(Error::Unsupported(other.to_string())),
+        };
         let sections = header.sections(LE, &*bytes).map_err(damaged)?;
         let symbols = read_symbols(&sections, &bytes)?;
         let mut object = Self {
-            processor: header::processor(header)?,
+            processor,
             version,
             segments: read_segments(header, &bytes)?,
             symbol_by_name: first_index_by_name(symbols.iter().map(|symbol| &symbol.name)),
@@ -91,7 +95,7 @@ impl CodeObject {
     /// An object that was linked from several has a note from each.
     fn read_kernels(&self) -> Result<Vec<Kernel>, Error> {
         let mut kernels = Vec::new();
-        for section in header::parse(&self.bytes)?.section_headers(LE, self.bytes()).map_err(damaged)? {
+        for section in header::parse(self.bytes())?.section_headers(LE, self.bytes()).map_err(damaged)? {
             let Some(mut notes) = section.notes(LE, self.bytes()).map_err(damaged)? else { continue };
             while let Some(note) = notes.next().map_err(damaged)? {
                 if note.name() == b"AMDGPU" && note.n_type(LE) == METADATA_NOTE {
@@ -108,7 +112,7 @@ impl CodeObject {
 
     /// LLVM's name for the processor, such as `gfx1100` or `gfx11-generic`.
     pub fn processor(&self) -> &str {
-        self.processor
+        &self.processor
     }
 
     pub fn version(&self) -> u8 {
@@ -156,7 +160,10 @@ impl CodeObject {
         if let Some(name) = &self.relocations.undefined {
             return Err(damaged(format_args!("it needs the undefined symbol {name}")));
         }
-        let mut image = vec![0; self.image_size() as usize];
+        let size = self.image_size() as usize;
+        // `vec!` leaves zeroed pages untouched, but aborts if it cannot have them.
+        Vec::<u8>::new().try_reserve_exact(size).map_err(std::io::Error::from)?;
+        let mut image = vec![0; size];
         for segment in &self.segments {
             let contents = &self.bytes[segment.in_file.clone()];
             image[segment.addresses.start as usize..][..contents.len()].copy_from_slice(contents);

@@ -1,0 +1,78 @@
+//! What a HIP program hands to the runtime: an offload bundle, plain or compressed, or a bare code object.
+
+pub(crate) mod compressed;
+pub(crate) mod layout;
+
+pub use layout::Entry;
+
+use crate::span::{Source, Span};
+use crate::{CodeObject, Error, fit};
+use anygpu_device::AmdTarget;
+use layout::Layout;
+use std::io::{self, Read};
+
+/// An image whose table has been read. Its code is not touched until it is extracted.
+pub struct Bundle<'a> {
+    bytes: &'a [u8],
+    layout: Layout,
+}
+
+impl<'a> Bundle<'a> {
+    /// Reads the image at the start of `bytes`.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        let layout = Layout::read(Span::new(&bytes, bytes.len() as u64))?;
+        Ok(Self { bytes: &bytes[..layout.size as usize], layout })
+    }
+
+    /// Reads an image that comes without a length. `first(n)` gives its first `n` bytes.
+    /// Of a sound image, no more is asked for than it has.
+    pub fn parse_unsized(first: impl Fn(usize) -> &'a [u8]) -> Result<Self, Error> {
+        let source = Unsized(first);
+        let layout = Layout::read(Span::new(&source, crate::limits::FILE_BYTES.most))?;
+        Ok(Self { bytes: source.0(layout.size as usize), layout })
+    }
+
+    /// The whole image, and no more.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.layout.entries
+    }
+
+    /// The entry that AMD's runtime would load on this device.
+    pub fn select(&self, device: &AmdTarget) -> Option<&Entry> {
+        fit::select_amd(self.entries().iter().map(|entry| &entry.code), device).map(|index| &self.entries()[index])
+    }
+
+    pub fn extract(&self, entry: &Entry) -> Result<Vec<u8>, Error> {
+        let image = Span::new(&self.bytes, self.bytes.len() as u64);
+        let Some(wrapper) = self.layout.wrapper else {
+            return image.part(entry.offset, entry.size)?.head(usize::MAX);
+        };
+        let mut plain = wrapper.open(image)?;
+        let mut code = Vec::new();
+        io::copy(&mut plain.by_ref().take(entry.offset), &mut io::sink()).map_err(compressed::damaged)?;
+        plain.take(entry.size).read_to_end(&mut code).map_err(compressed::damaged)?;
+        if (code.len() as u64) < entry.size {
+            return Err(compressed::damaged("it ends early"));
+        }
+        Ok(code)
+    }
+
+    pub fn code_object(&self, entry: &Entry) -> Result<CodeObject, Error> {
+        if !matches!(entry.code, crate::Code::Amd(_)) {
+            return Err(Error::Unsupported(format!("{} code", entry.code)));
+        }
+        CodeObject::parse(self.extract(entry)?)
+    }
+}
+
+struct Unsized<F>(F);
+
+impl<'a, F: Fn(usize) -> &'a [u8]> Source for Unsized<F> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.0(offset as usize + buffer.len()).read_at(offset, buffer)
+    }
+}

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Rebuilds the samples, with clang 22 and nvcc 13. They are kept in git so that `cargo test` needs neither.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+hip() { clang++-22 -x hip -O2 -nogpuinc -nogpulib --cuda-device-only -c sample.hip "$@"; }
+targets=(--offload-arch={gfx11-generic,gfx1100,gfx90a:xnack-})
+hip --offload-arch=gfx942:sramecc+:xnack- --no-gpu-bundle-output -mcode-object-version=4 -o sample.hsaco
+hip "${targets[@]}" -o plain.hipfb
+COMPRESSED_BUNDLE_FORMAT_VERSION=2 hip "${targets[@]}" --offload-compress -o compressed-2.hipfb
+COMPRESSED_BUNDLE_FORMAT_VERSION=3 hip "${targets[@]}" --offload-compress -o compressed-3.hipfb
+
+nvcc -cubin -arch=sm_90a sample.cu -o sample.cubin
+nvcc -fatbin -Xfatbin=-compress-all sample.cu -o sample.fatbin -gencode 'arch=compute_80,code=[sm_80,compute_80]' \
+  -gencode arch=compute_90a,code=sm_90a -gencode arch=compute_100f,code=sm_100f
+chmod -x sample.hsaco
