@@ -1,0 +1,93 @@
+//! Compiles HIP programs, once for each content.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::{lock, repository};
+
+/// A HIP program to compile. The result is kept in a folder that all of a user's checkouts share.
+#[derive(Clone, Debug)]
+pub struct Build {
+    sources: Vec<PathBuf>,
+    targets: Vec<String>,
+    level: u8,
+    flags: Vec<String>,
+}
+
+impl Build {
+    /// Builds `source`, a path from the repository's root, for gfx942, gfx1100 and gfx1151 at `-O3`.
+    pub fn new(source: impl AsRef<Path>) -> Self {
+        Self { sources: Vec::new(), targets: Vec::new(), level: 3, flags: Vec::new() }
+            .source(source)
+            .targets(["gfx942", "gfx1100", "gfx1151"])
+    }
+
+    /// Adds another source file.
+    pub fn source(mut self, source: impl AsRef<Path>) -> Self {
+        self.sources.push(repository(source));
+        self
+    }
+
+    pub fn targets<'a>(mut self, targets: impl IntoIterator<Item = &'a str>) -> Self {
+        self.targets = targets.into_iter().map(String::from).collect();
+        self
+    }
+
+    /// Sets the `-O` level.
+    pub fn level(mut self, level: u8) -> Self {
+        self.level = level;
+        self
+    }
+
+    /// Adds flags for clang.
+    pub fn flags<'a>(mut self, flags: impl IntoIterator<Item = &'a str>) -> Self {
+        self.flags.extend(flags.into_iter().map(String::from));
+        self
+    }
+
+    /// The compiled program. Panics with the compiler's messages if there is none.
+    pub fn compile(&self) -> PathBuf {
+        let stem = self.sources[0].file_stem().unwrap().to_string_lossy();
+        let folder = programs().join(self.content_hash());
+        let program = folder.join(format!("{stem}-{}-O{}", self.targets.join("+"), self.level));
+        fs::create_dir_all(&folder).unwrap();
+        let _only_builder = lock(&folder.join("lock"));
+        if !program.exists() {
+            let partial = folder.join("partial");
+            let mut command = Command::new(repository("scripts/hipcc"));
+            command.args(self.targets.iter().map(|target| format!("--offload-arch={target}")));
+            command.arg(format!("-O{}", self.level)).args(&self.flags).args(&self.sources).arg("-o").arg(&partial);
+            let output = command.output().expect("scripts/hipcc should start");
+            assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+            fs::rename(partial, &program).unwrap();
+        }
+        program
+    }
+
+    fn content_hash(&self) -> String {
+        let mut hasher = DefaultHasher::new();
+        (&self.targets, self.level, &self.flags).hash(&mut hasher);
+        let mut pending = self.sources.clone();
+        pending.push(repository("scripts/hipcc"));
+        let mut seen = BTreeSet::new();
+        while let Some(path) = pending.pop() {
+            let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+            if seen.insert(path.canonicalize().unwrap()) {
+                text.hash(&mut hasher);
+                let included = text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next());
+                pending.extend(included.map(|name| path.with_file_name(name)).filter(|path| path.exists()));
+            }
+        }
+        format!("{:016x}", hasher.finish())
+    }
+}
+
+fn programs() -> PathBuf {
+    env::var_os("E2E_PROGRAMS").map(PathBuf::from).unwrap_or_else(|| {
+        let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+        cache.unwrap_or_else(|| env::home_dir().expect("a home folder").join(".cache")).join("anygpu-dev/programs")
+    })
+}

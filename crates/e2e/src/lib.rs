@@ -1,0 +1,35 @@
+//! Tests that drive the built `anygpu` as a user does. This library compiles a HIP program and runs it on a virtual
+//! machine; `docs/testing.md` lists the `E2E_*` variables that steer it.
+//!
+//! ```no_run
+//! use anygpu_e2e::{Build, Run};
+//!
+//! let program = Build::new("tests/kernels/system.hip").targets(["gfx1100"]).level(1).compile();
+//! Run::on("rx7900xtx").flag("--strict").program(&program, ["spin_lock"]).succeeded().printed("1 passed");
+//! ```
+#![forbid(unsafe_code)]
+
+mod build;
+mod run;
+
+use std::path::{Path, PathBuf};
+
+pub use build::Build;
+pub use run::{Outcome, Run, anygpu, vector_paths};
+
+/// A path that is given from the repository's root.
+pub fn repository(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// The words of an environment variable; none if it is unset.
+pub fn words(variable: &str) -> Vec<String> {
+    std::env::var(variable).unwrap_or_default().split_whitespace().map(String::from).collect()
+}
+
+/// Waits until no other test, in any process, holds `path`, and holds it until the file is dropped.
+fn lock(path: &Path) -> std::fs::File {
+    let file = std::fs::File::create(path).unwrap();
+    file.lock().unwrap();
+    file
+}

@@ -1,0 +1,170 @@
+//! The differential tests of `tests/kernels`, on each target and vector path.
+
+use anygpu_e2e::{Build, Run, vector_paths, words};
+
+/// Code for a target, and a GPU that runs it.
+type Target = (&'static str, &'static str);
+
+const COMMON_FAMILIES: [&str; 3] = ["gfx90a", "gfx1030", "gfx1201"];
+const REMAINING_FAMILIES: [Target; 11] = [
+    ("gfx906", "gfx906"),
+    ("gfx908", "gfx908"),
+    ("gfx950", "gfx950"),
+    ("gfx1036", "gfx1036"),
+    ("gfx1103", "gfx1103"),
+    ("gfx1200", "gfx1200"),
+    ("gfx9-generic", "gfx906"),
+    ("gfx9-4-generic", "gfx942"),
+    ("gfx10-3-generic", "gfx1031"),
+    ("gfx11-generic", "gfx1152"),
+    ("gfx12-generic", "gfx1200"),
+];
+
+fn full_matrix() -> bool {
+    words("E2E_MATRIX") == ["full"]
+}
+
+fn build(program: &str) -> Build {
+    // Contraction would round differently on the two sides. The host's side is only a reference, so it need not be fast.
+    let flags = ["-ffp-contract=off", "-fno-strict-aliasing", "-Xarch_host", "-O1"];
+    let build = Build::new(format!("tests/kernels/{program}.hip")).flags(flags);
+    match program {
+        "linked" => build.source("tests/kernels/linked/library.hip").flags(["-fgpu-rdc", "--hip-link"]),
+        _ => build,
+    }
+}
+
+/// Runs every combination before it fails, so that one run shows all that is wrong.
+struct Matrix {
+    failures: Vec<String>,
+    arguments: Vec<String>,
+}
+
+impl Matrix {
+    fn check(fill: impl FnOnce(&mut Self)) {
+        let mut matrix = Self { failures: Vec::new(), arguments: words("E2E_CASES") };
+        fill(&mut matrix);
+        assert!(matrix.failures.is_empty(), "\n{}", matrix.failures.join("\n"));
+    }
+
+    fn run(&mut self, build: &Build, run: Run) {
+        let outcome = run.program(build.compile(), &self.arguments);
+        if outcome.code != Some(0) || !outcome.stdout.contains(" passed, 0 failed") {
+            self.failures.push(outcome.to_string());
+        }
+    }
+
+    /// The full matrix widens one level to three, and any choice of paths to all.
+    fn add(&mut self, build: Build, gpu: &str, level: u8, paths: usize) {
+        let (levels, paths) = if full_matrix() { (vec![0, 1, 3], usize::MAX) } else { (vec![level], paths) };
+        for level in levels {
+            for path in vector_paths().into_iter().take(paths) {
+                self.run(&build.clone().level(level), Run::on(gpu).env("ANYGPU_CPU", path));
+            }
+        }
+    }
+}
+
+const EVERY_PATH: usize = usize::MAX;
+const WIDEST_PATH: usize = 1;
+
+fn main_target(program: &str, gpu: &str) {
+    Matrix::check(|matrix| matrix.add(build(program), gpu, 3, EVERY_PATH));
+}
+
+fn wave64_on_rdna(program: &str) {
+    let build = build(program).targets(["gfx1100"]).flags(["-mwavefrontsize64", "-DWAVE64"]);
+    Matrix::check(|matrix| matrix.add(build, "gfx1100", 3, WIDEST_PATH));
+}
+
+fn other_families(program: &str) {
+    Matrix::check(|matrix| {
+        for gpu in COMMON_FAMILIES {
+            matrix.add(build(program).targets(COMMON_FAMILIES), gpu, 1, WIDEST_PATH);
+        }
+        for (target, gpu) in REMAINING_FAMILIES.into_iter().filter(|_| full_matrix()) {
+            matrix.add(build(program).targets([target]), gpu, 1, WIDEST_PATH);
+        }
+    });
+}
+
+macro_rules! programs {
+    ($($program:ident),*) => {$(
+        mod $program {
+            const NAME: &str = stringify!($program);
+
+            #[test]
+            fn gfx942() {
+                super::main_target(NAME, "gfx942");
+            }
+
+            #[test]
+            fn gfx1100() {
+                super::main_target(NAME, "gfx1100");
+            }
+
+            #[test]
+            fn gfx1151() {
+                super::main_target(NAME, "gfx1151");
+            }
+
+            #[test]
+            fn wave64_on_rdna() {
+                super::wave64_on_rdna(NAME);
+            }
+
+            #[test]
+            fn other_families() {
+                super::other_families(NAME);
+            }
+        }
+    )*};
+}
+
+programs!(arithmetic, threads, groups, system, linked);
+
+const MAIN_GPUS: [&str; 3] = ["gfx942", "gfx1100", "gfx1151"];
+
+#[test]
+fn waiters_make_progress_on_one_core() {
+    Matrix::check(|matrix| {
+        matrix.arguments = ["spin_*", "look_back_scan", "grid_sync", "device_printf"].map(String::from).into();
+        for gpu in MAIN_GPUS {
+            matrix.run(&build("system"), Run::on(gpu).one_core());
+        }
+    });
+}
+
+/// The program must either stop with a failure, or see an error from the synchronisation.
+fn assert_fails_by_name(case: &str, texts: &[&str]) {
+    for gpu in MAIN_GPUS {
+        let outcome = Run::on(gpu).program(build("system").compile(), [case]);
+        let segmentation_fault = 128 + 11;
+        assert!(outcome.code != Some(segmentation_fault), "a bare crash from {outcome}");
+        assert!(!outcome.stdout.contains("hipSuccess"), "the failure went unnoticed in {outcome}");
+        for text in texts {
+            outcome.reported(text);
+        }
+    }
+}
+
+#[test]
+fn a_fault_names_the_kernel_and_the_address() {
+    assert_fails_by_name("unmapped_store", &["store_to_nowhere", "0x10"]);
+    assert_fails_by_name("null_gather", &["gather_from_nowhere"]);
+}
+
+#[test]
+fn a_fault_is_named_after_the_program_resets_the_signal_handler() {
+    assert_fails_by_name("unmapped_store_under_a_foreign_handler", &["store_to_nowhere"]);
+}
+
+#[test]
+fn a_failed_assertion_prints_its_condition() {
+    assert_fails_by_name("failed_assertion", &["threadIdx.x < limit", "check_thread_index"]);
+}
+
+#[test]
+fn a_trap_names_the_kernel() {
+    assert_fails_by_name("trap", &["trap_in_one_block"]);
+}

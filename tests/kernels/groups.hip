@@ -1,0 +1,5 @@
+// What the threads of a wave or a block do together.
+#include "groups/atomics.h"
+#include "groups/lanes.h"
+#include "groups/matrices.h"
+#include "groups/shared_memory.h"

@@ -1,0 +1,115 @@
+// Atomics. Each contended cell sees operations that commute, so their order cannot show.
+#pragma once
+#include "../harness/cases.h"
+
+template <typename T> INLINE T wide_random(Thread& t) { return t.input<T>()[t.id + 3000]; }
+
+template <typename T> INLINE void contended(Thread& t, T* cells) {
+  T value = wide_random<T>(t);
+  using U = std::make_unsigned_t<T>;
+  T* cell = cells + t.random() % 7;
+  atomicAdd((U*)cell, U(value));
+  atomicMin(cell + 8, value);
+  atomicMax(cell + 16, value);
+  atomicAnd((U*)cell + 24, U(~(U(1) << (t.random(1) % 8 * 5 % 32))));
+  atomicOr((U*)cell + 32, U(U(1) << t.random(1) % 11));
+  atomicXor((U*)cell + 40, U(value));
+  // One address for the whole wave, which the compiler turns into a cross-lane sum and a single atomic.
+  atomicAdd((U*)cells + 48, U(value));
+  if (value & 1) atomicAdd((U*)cells + 49, U(1));
+  if (value & 2) atomicMax(cells + 50, value);
+}
+
+// A cell for each thread, so that what is returned is fixed too.
+template <typename T> INLINE void returning(Thread& t, T* cell) {
+  T value = wide_random<T>(t);
+  PUT(atomicAdd(cell, value));
+  PUT(atomicSub(cell, T(t.id)));
+  PUT(atomicMin(cell, T(value * 3)));
+  PUT(atomicMax(cell, T(value * 5)));
+  PUT(atomicAnd(cell, T(value * 7)));
+  PUT(atomicOr(cell, T(value * 9)));
+  PUT(atomicXor(cell, T(value * 11)));
+  PUT(atomicExch(cell, T(t.id % 3)));
+  PUT(atomicCAS(cell, T(1), value));
+  if constexpr (sizeof(T) == 4) {
+    PUT(atomicInc(cell, T(2)));
+    PUT(atomicDec(cell, T(t.id % 4)));
+  }
+}
+
+// Runs `work` on a shared copy of the block's part of memory.
+template <typename T, typename F> INLINE void in_shared(Thread& t, F work) {
+  SHARED T cells[100];
+  cells[t.local] = t.memory<T>()[t.id];
+  __syncthreads();
+  work(cells);
+  __syncthreads();
+  t.memory<T>()[t.id] = cells[t.local];
+}
+
+#define CONTENDED_CASES(T)                                             \
+  CASE(contended_global_##T, 20, 100) { contended(t, t.memory<T>()); } \
+  CASE(contended_shared_##T, 3, 100) {                                 \
+    in_shared<T>(t, [&](T* cells) { contended(t, cells); });           \
+  }
+CONTENDED_CASES(u32)
+CONTENDED_CASES(i32)
+CONTENDED_CASES(u64)
+CONTENDED_CASES(i64)
+
+#define RETURNING_CASES(T)                                                   \
+  CASE(returning_global_##T, 3, 100) { returning(t, t.memory<T>() + t.id); } \
+  CASE(returning_shared_##T, 3, 100) {                                       \
+    in_shared<T>(t, [&](T* cells) { returning(t, cells + t.local); });       \
+  }
+RETURNING_CASES(u32)
+RETURNING_CASES(u64)
+
+// Sums of small integers are exact in any order.
+template <typename T> INLINE void float_atomics(Thread& t, T* cells) {
+  if (t.local < 32) cells[t.local] = 0.5;
+  __syncthreads();
+  T value = t.input<i8>()[t.id] + T(0.25);
+  T* cell = cells + t.random() % 5;
+  atomicAdd(cell, value);
+  unsafeAtomicAdd(cell + 8, value);
+  atomicMin(cell + 16, value);
+  atomicMax(cell + 24, value);
+}
+#define FLOAT_ATOMIC_CASES(T)                                                           \
+  CASE(float_global_##T, 3, 100) { float_atomics(t, t.memory<T>() + 32 * blockIdx.x); } \
+  CASE(float_shared_##T, 3, 100) {                                                      \
+    in_shared<T>(t, [&](T* cells) { float_atomics(t, cells); });                        \
+  }
+FLOAT_ATOMIC_CASES(f32)
+FLOAT_ATOMIC_CASES(f64)
+
+CASE(narrow_atomics, 10, 100) {
+  __atomic_fetch_add(t.memory<u8>() + t.random() % 50, u8(t.id), __ATOMIC_RELAXED);
+  __atomic_fetch_xor(t.memory<u16>() + 100 + t.random(1) % 50, u16(t.id), __ATOMIC_SEQ_CST);
+}
+
+CASE(compare_and_swap_loop, 10, 100) {
+  u32* product = t.memory<u32>() + t.random() % 3;
+  u32 seen = 0, assumed;
+  do {
+    assumed = seen;
+    seen = atomicCAS(product, assumed, assumed * (t.random(1) | 1));
+  } while (seen != assumed);
+}
+
+CALLED void add_through(u32* cell, u32 value) { atomicAdd(cell, value); }
+CASE(flat_atomics, 3, 100) {
+  in_shared<u32>(t,
+                 [&](u32* cells) { add_through((t.random() & 8 ? cells : t.memory<u32>() + 1000) + t.id % 5, t.id); });
+}
+
+// Each ticket is handed out once, to whichever thread.
+CASE(tickets, 20, 100) {
+  u32 first = t.memory<u32>()[1];
+  SHARED u32 next;
+  if (t.local == 0) next = first;
+  __syncthreads();
+  if (t.random() % 3) t.memory<u32>()[100 + 100 * blockIdx.x + (atomicAdd(&next, 1u) - first)] += 1;
+}

@@ -1,0 +1,191 @@
+// Waves, blocks and kernels that wait for each other. Each of these hangs if a waiter is never set aside.
+#pragma once
+#include <hip/hip_cooperative_groups.h>
+#include <sched.h>
+
+#include "../harness/cases.h"
+
+template <int Scope = __HIP_MEMORY_SCOPE_AGENT, typename T> __device__ T acquire(T* flag) {
+  return __hip_atomic_load(flag, __ATOMIC_ACQUIRE, Scope);
+}
+template <int Scope = __HIP_MEMORY_SCOPE_AGENT, typename T> __device__ void release(T* flag, T value) {
+  __hip_atomic_store(flag, value, __ATOMIC_RELEASE, Scope);
+}
+
+// The waves go in reverse order, each after the one behind it.
+__global__ void relay_in_shared(u32* order) {
+  __shared__ u32 turn;
+  if (threadIdx.x == 0) turn = 0;
+  __syncthreads();
+  if (threadIdx.x % 64) return;
+  u32 mine = (blockDim.x - 1 - threadIdx.x) / 64;
+  while (acquire<__HIP_MEMORY_SCOPE_WORKGROUP>(&turn) != mine) {
+  }
+  order[blockIdx.x * 4 + mine] = threadIdx.x;
+  release<__HIP_MEMORY_SCOPE_WORKGROUP>(&turn, mine + 1);
+}
+
+SCENARIO(spin_on_a_later_wave) {
+  DeviceArray<u32> order(12);
+  relay_in_shared<<<3, 256>>>(order.data);
+  std::vector<u32> got = order.read();
+  for (u32 i = 0; i < 12; i++) EXPECT_EQ(got[i], 192 - i % 4 * 64);
+}
+
+__global__ void wait_on_volatile(volatile u32* flag, u32* seen) {
+  if (threadIdx.x == 127) *flag = 42;
+  if (threadIdx.x >= 32) return;
+  while (*flag == 0) {
+  }
+  seen[threadIdx.x] = *flag;
+}
+
+SCENARIO(spin_on_a_volatile) {
+  DeviceArray<u32> flag(1), seen(32);
+  wait_on_volatile<<<1, 128>>>(flag.data, seen.data);
+  for (u32 value : seen.read()) EXPECT_EQ(value, 42);
+}
+
+template <bool Sleep> __global__ void relay_across_blocks(u32* turn, u32* digits) {
+  u32 mine = gridDim.x - 1 - blockIdx.x;
+  if (threadIdx.x == 0) {
+    while (acquire(turn) != mine)
+      if (Sleep) __builtin_amdgcn_s_sleep(1);
+    *digits = *digits * 10 + blockIdx.x + 1;
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) release(turn, mine + 1);
+}
+
+SCENARIO(spin_on_a_later_block) {
+  for (auto kernel : {relay_across_blocks<false>, relay_across_blocks<true>}) {
+    DeviceArray<u32> turn(1), digits(1);
+    kernel<<<8, 128>>>(turn.data, digits.data);
+    EXPECT_EQ(digits.read()[0], 87654321);
+  }
+}
+
+// One lane of each wave competes: lanes of one wave cannot wait for each other.
+__global__ void count_under_lock(u32* lock, u32* counter) {
+  if (threadIdx.x % 64) return;
+  for (int turn = 0; turn < 5; turn++) {
+    while (atomicCAS(lock, 0u, 1u) != 0) {
+    }
+    __threadfence();
+    u32 value = *(volatile u32*)counter;
+    __builtin_amdgcn_s_sleep(1);
+    *(volatile u32*)counter = value + 1;
+    __threadfence();
+    atomicExch(lock, 0u);
+  }
+}
+
+SCENARIO(spin_lock) {
+  DeviceArray<u32> lock(1), counter(1);
+  count_under_lock<<<20, 256>>>(lock.data, counter.data);
+  EXPECT_EQ(counter.read()[0], 20 * 4 * 5);
+}
+
+// A single-pass scan. A block's status holds its own sum or, later, the sum of everything up to it.
+__global__ void look_back(u64* status, u32* sums) {
+  constexpr u64 kOwn = 1ull << 32, kInclusive = 2ull << 32;
+  __shared__ u32 own, before;
+  if (threadIdx.x == 0) own = 0;
+  __syncthreads();
+  atomicAdd(&own, blockIdx.x * blockDim.x + threadIdx.x);
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    release(status + blockIdx.x, kOwn | own);
+    u32 sum = 0;
+    for (int block = int(blockIdx.x) - 1; block >= 0; block--) {
+      u64 seen;
+      while ((seen = acquire(status + block)) == 0) {
+      }
+      sum += u32(seen);
+      if (seen & kInclusive) break;
+    }
+    release(status + blockIdx.x, kInclusive | (sum + own));
+    before = sum;
+  }
+  __syncthreads();
+  if (threadIdx.x == blockDim.x - 1) sums[blockIdx.x] = before;
+}
+
+SCENARIO(look_back_scan) {
+  DeviceArray<u64> status(500);
+  DeviceArray<u32> sums(500);
+  look_back<<<500, 128>>>(status.data, sums.data);
+  std::vector<u32> got = sums.read();
+  for (u64 block = 0; block < 500; block++) EXPECT_EQ(got[block], block * 128 * (block * 128 - 1) / 2);
+}
+
+__global__ void rotate_with_grid_sync(u32* values, u32 turns) {
+  cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+  u32 id = grid.thread_rank(), value = id;
+  for (u32 turn = 0; turn < turns; turn++) {
+    values[id] = value;
+    grid.sync();
+    value = values[(id + 150) % grid.size()] + 1;
+    grid.sync();
+  }
+  values[id] = value;
+}
+
+SCENARIO(grid_sync) {
+  u32 turns = 3;
+  DeviceArray<u32> values(6 * 128);
+  void* arguments[] = {&values.data, &turns};
+  CHECK(hipLaunchCooperativeKernel((void*)rotate_with_grid_sync, 6, 128, arguments, 0, nullptr));
+  std::vector<u32> got = values.read();
+  for (u32 id = 0; id < got.size(); id++) EXPECT_EQ(got[id], (id + 150 * turns) % got.size() + turns);
+}
+
+__global__ void take_turns(u32* ball, u32 parity, u32 turns) {
+  for (u32 turn = parity; turn < turns; turn += 2) {
+    while (acquire<__HIP_MEMORY_SCOPE_SYSTEM>(ball) != turn) {
+    }
+    release<__HIP_MEMORY_SCOPE_SYSTEM>(ball, turn + 1);
+  }
+}
+
+SCENARIO(spin_on_another_stream) {
+  DeviceArray<u32> ball(1);
+  CHECK(hipDeviceSynchronize());
+  hipStream_t streams[2];
+  for (hipStream_t& stream : streams) CHECK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  take_turns<<<1, 1, 0, streams[0]>>>(ball.data, 1, 10);
+  take_turns<<<1, 1, 0, streams[1]>>>(ball.data, 0, 10);
+  EXPECT_EQ(ball.read()[0], 10);
+  for (hipStream_t stream : streams) CHECK(hipStreamDestroy(stream));
+}
+
+SCENARIO(spin_on_the_host) {
+  u32* ball;
+  CHECK(hipHostMalloc(&ball, sizeof *ball, hipHostMallocCoherent));
+  *ball = 0;
+  take_turns<<<1, 1>>>(ball, 1, 6);
+  CHECK(hipGetLastError());
+  EXPECT_EQ(hipStreamQuery(nullptr), hipErrorNotReady);
+  for (u32 turn = 0; turn < 6; turn += 2) {
+    while (__atomic_load_n(ball, __ATOMIC_ACQUIRE) != turn) sched_yield();
+    __atomic_store_n(ball, turn + 1, __ATOMIC_RELEASE);
+  }
+  CHECK(hipDeviceSynchronize());
+  EXPECT_EQ(*ball, 6);
+  CHECK(hipHostFree(ball));
+  (void)hipGetLastError();
+}
+
+__global__ void wait_for_the_clock(u32* done) {
+  for (u64 start = wall_clock64(); wall_clock64() - start < 1000;) {
+  }
+  for (u64 start = clock64(); (clock64() - start & 0xfffff) < 1000;) {
+  }
+  *done = 1;
+}
+
+SCENARIO(clocks_advance) {
+  DeviceArray<u32> done(1);
+  wait_for_the_clock<<<1, 1>>>(done.data);
+  EXPECT_EQ(done.read()[0], 1);
+}

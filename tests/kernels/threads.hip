@@ -1,0 +1,6 @@
+// What one thread does by itself: branch, call, address memory and learn where it is.
+#include "threads/addresses.h"
+#include "threads/arguments.h"
+#include "threads/branches.h"
+#include "threads/calls.h"
+#include "threads/private_memory.h"
