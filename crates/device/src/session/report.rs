@@ -57,12 +57,14 @@ impl Reporter {
         // Process ids come round again, and survive an exec.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let stem = folder.join(format!("{process}-{now}"));
-        Ok(Self(Some(Mutex::new(Files {
+        let reporter = Self(Some(Mutex::new(Files {
             events_path: stem.with_extension("events"),
             told: BTreeSet::new(),
             status_file: File::create_new(stem.with_extension("status"))?,
             status: Status { process, ..Status::default() },
-        }))))
+        })));
+        reporter.update(|_| ());
+        Ok(reporter)
     }
 
     fn files(&self) -> Option<MutexGuard<'_, Files>> {
@@ -115,8 +117,8 @@ fn json_line(value: &impl Serialize) -> Vec<u8> {
 /// What all processes have reported so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// How many processes started the runtime.
-    pub processes: usize,
+    /// The ids of the processes that started the runtime.
+    pub processes: BTreeSet<u32>,
     pub kernels: u64,
     /// The process id and name of each kernel that has started and not ended.
     pub running: Vec<(u32, String)>,
@@ -126,22 +128,29 @@ pub struct Summary {
 impl Summary {
     pub fn read(folder: &Path) -> io::Result<Self> {
         let mut summary = Self::default();
+        summary.add(folder)?;
+        summary.running.sort();
+        Ok(summary)
+    }
+
+    fn add(&mut self, folder: &Path) -> io::Result<()> {
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
+            if path.is_dir() {
+                self.add(&path)?;
+                continue;
+            }
             let bytes = fs::read(&path)?;
             let mut lines = bytes.split(|&byte| byte == b'\n');
             if path.extension().is_some_and(|extension| extension == "events") {
-                summary.events.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
-            } else {
+                self.events.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
+            } else if let Some(status) = lines.next().and_then(|line| serde_json::from_slice::<Status>(line).ok()) {
                 // What follows the first line is left over from a longer one.
-                let status: Status =
-                    lines.next().and_then(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
-                summary.processes += 1;
-                summary.kernels += status.started;
-                summary.running.extend(status.running.into_iter().map(|name| (status.process, name)));
+                self.processes.insert(status.process);
+                self.kernels += status.started;
+                self.running.extend(status.running.into_iter().map(|name| (status.process, name)));
             }
         }
-        summary.running.sort();
-        Ok(summary)
+        Ok(())
     }
 }

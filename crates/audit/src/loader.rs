@@ -1,0 +1,82 @@
+//! The entry points that glibc's dynamic loader calls. See rtld-audit(7).
+
+use core::ffi::{c_char, c_int, c_long, c_uint};
+use core::ptr::null_mut;
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use crate::names;
+use crate::static_tls::{self, LinkMap};
+use crate::sys::{self, Path, Strings};
+
+static LIBRARIES: [Path; names::LIBRARIES.len()] = [const { Path::empty() }; _];
+/// Null once the program's first libraries are loaded.
+static ARGUMENTS: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
+static ENVIRONMENT: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
+
+#[cfg(standalone)]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static START: unsafe extern "C" fn(c_int, Strings, Strings) = start;
+
+/// The library's constructor, to which glibc passes the arguments of `main`.
+///
+/// # Safety
+/// They are this process's own, and no other code has run yet.
+pub unsafe extern "C" fn start(count: c_int, arguments: Strings, environment: Strings) {
+    static TOOL: Path = Path::empty();
+    ARGUMENTS.store(arguments, Relaxed);
+    ENVIRONMENT.store(environment, Relaxed);
+    // SAFETY: both arrays are writable, and hold C strings up to a null pointer.
+    unsafe {
+        let Some(folder) = sys::strings(environment).find_map(|text| names::own_folder(sys::bytes(text))) else {
+            return;
+        };
+        LIBRARIES.iter().zip(&names::LIBRARIES).for_each(|(path, name)| path.set(folder, name));
+        TOOL.set(folder, b"anygpu-tool");
+
+        if count > 0
+            && let Some((position, name)) = names::tool(sys::bytes(*arguments), sys::bytes(*arguments.add(1)))
+            && let Some(tool) = TOOL.get()
+        {
+            let rest = arguments.add(position);
+            let original = rest.replace(name.as_ptr());
+            sys::execve(tool, rest, environment);
+            rest.write(original);
+        }
+    }
+}
+
+/// The interface that we use is the same in every version, so we agree to the loader's.
+#[cfg_attr(standalone, unsafe(no_mangle))]
+pub extern "C" fn la_version(version: c_uint) -> c_uint {
+    version
+}
+
+/// # Safety
+/// `name` is a C string.
+#[cfg_attr(standalone, unsafe(no_mangle))]
+pub unsafe extern "C" fn la_objsearch(name: *const c_char, _cookie: *mut usize, _stage: c_uint) -> *const c_char {
+    // SAFETY: the caller's promise.
+    names::library(unsafe { sys::bytes(name) }).and_then(|index| LIBRARIES.get(index)?.get()).unwrap_or(name)
+}
+
+/// # Safety
+/// Only the loader may call it.
+#[cfg_attr(standalone, unsafe(no_mangle))]
+pub unsafe extern "C" fn la_objopen(library: &LinkMap, _namespace: c_long, _cookie: *mut usize) -> c_uint {
+    let arguments = ARGUMENTS.load(Relaxed);
+    if !arguments.is_null() {
+        // SAFETY: the program's constructors run only after `la_activity` has cleared the arguments.
+        unsafe { static_tls::make_room(library, arguments, ENVIRONMENT.load(Relaxed)) };
+    }
+    // No symbol bindings are audited, so calls cost nothing extra.
+    0
+}
+
+#[cfg_attr(standalone, unsafe(no_mangle))]
+pub extern "C" fn la_activity(_cookie: *mut usize, activity: c_uint) {
+    const LA_ACT_CONSISTENT: c_uint = 0;
+    if activity == LA_ACT_CONSISTENT {
+        ARGUMENTS.store(null_mut(), Relaxed);
+    }
+}

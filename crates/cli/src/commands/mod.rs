@@ -1,0 +1,41 @@
+mod cache;
+mod completions;
+#[cfg(can_run)]
+mod env;
+mod gpus;
+mod info;
+#[cfg(can_run)]
+mod run;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run a program on virtual GPUs
+    #[cfg(can_run)]
+    Run(run::Args),
+    /// Print the variables that give a shell, a container or a CI step virtual GPUs
+    #[cfg(can_run)]
+    Env(env::Args),
+    /// List the GPUs that anygpu knows
+    Gpus(gpus::Args),
+    /// Show a machine's GPUs and the links between them
+    Info(info::Args),
+    /// Show, prune or clear the cache of translated kernels
+    Cache(cache::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<u8> {
+        match self {
+            #[cfg(can_run)]
+            Self::Run(args) => run::run(args),
+            #[cfg(can_run)]
+            Self::Env(args) => env::run(args),
+            Self::Gpus(args) => gpus::run(args),
+            Self::Info(args) => info::run(args),
+            Self::Cache(args) => cache::run(args),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}

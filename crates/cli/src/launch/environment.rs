@@ -1,0 +1,94 @@
+//! The environment that gives a program virtual GPUs.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anygpu_device::session::parse_duration;
+use anygpu_device::{Error, Fault, Guard, Machine, Settings, env};
+use anyhow::{Context, Result};
+
+use super::embedded;
+use crate::machine_args::MachineArgs;
+
+/// The options that `run` and `env` share.
+#[derive(clap::Args)]
+pub struct LaunchArgs {
+    #[command(flatten)]
+    machine: MachineArgs,
+    /// Fail allocations past this share of a GPU's memory [default: 0.90, or 0.80 of unified memory]
+    #[arg(long, value_name = "FRACTION", num_args = 0..=1, require_equals = true, default_missing_value = "default")]
+    guard: Option<Guard>,
+    /// Inject faults: alloc=N or launch=N fails the Nth of them, and peer-copy garbles copies between GPUs
+    #[arg(long, value_name = "FAULT", value_delimiter = ',')]
+    fail: Vec<Fault>,
+    /// Stop and name any kernel that runs longer than this, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    kernel_timeout: Option<Duration>,
+    /// Write calls, copies and kernels to a file in Chrome's trace format, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+pub struct Environment {
+    pub variables: Vec<Variable>,
+    /// What the command line asked for. The program also obeys any variables that it inherits.
+    pub settings: Settings,
+}
+
+pub struct Variable {
+    pub name: &'static str,
+    pub value: OsString,
+    /// Whether the value goes in front of a colon-separated list that may already exist.
+    pub is_list: bool,
+}
+
+impl Variable {
+    /// The value, followed for a list by what this process inherited.
+    pub fn full_value(&self) -> OsString {
+        let mut value = self.value.clone();
+        if let Some(inherited) = std::env::var_os(self.name).filter(|inherited| self.is_list && !inherited.is_empty()) {
+            value.extend([":".into(), inherited]);
+        }
+        value
+    }
+}
+
+impl LaunchArgs {
+    pub fn environment(&self) -> Result<Environment> {
+        let machine = self.machine.machine()?;
+        refuse_nvidia(&machine)?;
+        // A bad inherited setting is better refused now than in the middle of the program.
+        Settings::from_env()?;
+        let settings = Settings {
+            guard: self.guard,
+            faults: self.fail.clone(),
+            kernel_timeout: self.kernel_timeout,
+            trace: self.trace.as_ref().map(std::path::absolute).transpose().context("cannot place the trace file")?,
+            ..Settings::default()
+        };
+
+        let folder = embedded::unpack()?;
+        let lists = [
+            ("LD_AUDIT", folder.join(embedded::AUDIT_LIBRARY)),
+            // For programs that look for the file themselves before loading it, as Triton does.
+            ("LD_LIBRARY_PATH", folder.clone()),
+            ("PATH", folder.join(embedded::TOOLS_FOLDER)),
+            ("GLIBC_TUNABLES", anygpu_audit::names::TLS_TUNABLE.into()),
+        ];
+        let lists = lists.map(|(name, path)| Variable { name, value: path.into(), is_list: true });
+        let plain = [(env::MACHINE, machine.to_line().into())].into_iter().chain(settings.to_env());
+        let variables = plain.map(|(name, value)| Variable { name, value, is_list: false }).chain(lists).collect();
+        Ok(Environment { variables, settings })
+    }
+}
+
+fn refuse_nvidia(machine: &Machine) -> anygpu_device::Result<()> {
+    match machine.devices.iter().find(|device| device.target.nvidia().is_some()) {
+        None => Ok(()),
+        Some(device) => {
+            Err(Error::new(format!("`{}` is an NVIDIA GPU, and programs run only on virtual AMD GPUs", device.id))
+                .hint("NVIDIA names serve `anygpu doctor` and `anygpu info`; `anygpu gpus` lists the AMD ones"))
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Starting a program with anygpu in place of AMD's runtime, and looking after it.
+//!
+//! `embedded` unpacks our libraries, `environment` points a program at them, `child` starts it and passes signals on,
+//! and `supervisor` speaks up about kernels that hang and memory that runs short.
+
+mod child;
+mod embedded;
+mod environment;
+mod host_memory;
+mod reports;
+mod supervisor;
+
+pub use child::{Child, end_by_signal};
+pub use environment::{Environment, LaunchArgs, Variable};
+pub use reports::ReportFolder;
+pub use supervisor::supervise;

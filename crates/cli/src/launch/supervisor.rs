@@ -1,0 +1,94 @@
+//! Waits for the program, and explains an end that it cannot explain itself.
+
+use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use anygpu_device::{Size, printable};
+use anyhow::Result;
+
+use super::child::{self, Child};
+use super::host_memory::{self, Limit};
+use super::reports::ReportFolder;
+use crate::output::say;
+
+/// Memory fills at a few gigabytes a second.
+const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a program gets to act on Ctrl-C before we offer to kill it.
+const CHECKS_BEFORE_OFFER: u32 = 20;
+
+/// A process id and a kernel's name.
+type Kernel = (u32, String);
+
+pub fn supervise(mut child: Child, reports: &ReportFolder) -> Result<ExitStatus> {
+    let limits = host_memory::limits();
+    let mut named = BTreeSet::new();
+    let mut warned = false;
+    let mut checks_since_interrupt = None;
+    loop {
+        if let Some(status) = child.status()? {
+            if status.signal().is_some() {
+                name_running_kernels(reports, &mut named);
+            }
+            return Ok(status);
+        }
+        let Some(signal) = child.next_signal(MEMORY_CHECK_INTERVAL) else {
+            warned = warned || limits.iter().any(|limit| warn_if_near(limit, reports));
+            checks_since_interrupt = checks_since_interrupt.map(|checks: u32| checks.saturating_add(1));
+            if checks_since_interrupt == Some(CHECKS_BEFORE_OFFER) && !stuck(reports, &named).is_empty() {
+                say("the kernel is still running\nhint: press Ctrl-C again to kill its process");
+            }
+            continue;
+        };
+        if signal.number == libc::SIGINT {
+            // Python, for one, only notes the signal, and goes on waiting for the kernel.
+            if checks_since_interrupt.replace(0).is_some_and(|checks| checks >= CHECKS_BEFORE_OFFER) {
+                stuck(reports, &named).into_iter().for_each(|process| child::send(process, libc::SIGKILL));
+            }
+        }
+        if matches!(signal.number, libc::SIGINT | libc::SIGTERM) {
+            name_running_kernels(reports, &mut named);
+        }
+        child.pass_on(&signal);
+    }
+}
+
+fn name_running_kernels(reports: &ReportFolder, named: &mut BTreeSet<Kernel>) {
+    for (process, name) in reports.summary().running {
+        if named.insert((process, name.clone())) {
+            say(format_args!("kernel `{}` was running, in process {process}", printable(&name)));
+        }
+    }
+}
+
+/// Our descendants that are still in a kernel that has been named.
+fn stuck(reports: &ReportFolder, named: &BTreeSet<Kernel>) -> Vec<u32> {
+    let running = reports.summary().running.into_iter().filter(|kernel| named.contains(kernel));
+    running.map(|(process, _)| process).filter(|&process| is_descendant(process)).collect()
+}
+
+/// A reported id may have passed to a stranger since, or belong to another namespace.
+fn is_descendant(process: u32) -> bool {
+    let parent = |process: &u32| host_memory::field(format!("/proc/{process}/status"), "PPid:").map(|id| id as u32);
+    std::iter::successors(parent(&process), parent).any(|ancestor| ancestor == std::process::id())
+}
+
+/// Warns when a fifth of the limit is left, and the processes that use HIP have taken more than is left.
+fn warn_if_near(limit: &Limit, reports: &ReportFolder) -> bool {
+    let Some(left) = limit.left().filter(|&left| left < limit.bytes / 5) else { return false };
+    let touched: u64 = reports.summary().processes.into_iter().filter_map(host_memory::touched_by).sum();
+    if touched > left {
+        say(format_args!(
+            "warning: the program has touched {} of memory, and {} has {} left of {}. A virtual GPU's memory is real \
+             memory once it is written, so the program may be killed\n\
+             hint: give the GPUs less with `--memory`, as in `--memory {}MiB`, so that allocations fail instead",
+            Size(touched),
+            limit.owner(),
+            Size(left),
+            Size(limit.bytes),
+            limit.bytes >> 21,
+        ));
+    }
+    touched > left
+}
