@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use crate::text::serde_as_text;
-use crate::{Error, LinkKind, Result, Target, catalogue};
+use crate::{Error, LinkKind, Result, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Device {
@@ -58,11 +58,6 @@ pub enum Property {
 }
 
 impl Device {
-    /// Looks up an id, alias, card name or bare target.
-    pub fn named(name: &str) -> Result<Self> {
-        catalogue::find(name)
-    }
-
     pub fn wave_size(&self) -> u32 {
         self.target.wave_size()
     }

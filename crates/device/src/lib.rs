@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod card_name;
 pub mod catalogue;
 mod device;
 pub mod env;

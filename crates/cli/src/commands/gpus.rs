@@ -1,4 +1,4 @@
-use anygpu_device::Device;
+use anygpu_device::Property;
 use anygpu_device::catalogue::{self, Card};
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also list the AMD and NVIDIA cards of which only the name and target are known
+    /// Also list the many cards of which only the name and target are known
     #[arg(long)]
     all: bool,
     /// Print JSON
@@ -15,45 +15,41 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let named = if args.all { catalogue::named_cards() } else { &[] };
+    let cards: Vec<_> = if args.all { catalogue::all_cards().collect() } else { catalogue::cards().iter().collect() };
     if args.json {
-        let sourced = catalogue::cards().iter().map(|card| json!(card));
-        let cards: Vec<Value> = sourced.chain(named.iter().map(|device| json!(device))).map(without_identity).collect();
-        output::print_json(&cards)?;
+        output::print_json(&cards.into_iter().map(to_json).collect::<Vec<_>>())?;
         return Ok(0);
     }
 
-    let heading = ["ID", "TARGET", "NAME", "MEMORY", "CUS", "WAVE", "ALIASES"].map(String::from).to_vec();
-    let rows: Vec<_> =
-        [heading].into_iter().chain(catalogue::cards().iter().map(row)).chain(named.iter().map(name_row)).collect();
-    output::print(output::table(&rows))?;
+    let (amd, nvidia): (Vec<_>, _) = cards.iter().partition(|card| card.device.target.amd().is_some());
+    let heading = ["ID", "TARGET", "NAME", "MEMORY", "CUS", "WAVE", "ALIASES"];
+    let mut text = table(&heading, &amd) + "\nNVIDIA, for `doctor` and `info`:\n" + &table(&heading[..3], &nvidia);
     if !args.all {
-        let more = catalogue::named_cards().len();
-        output::print(format!(
-            "\n--gpu also takes a target, such as gfx1036 or sm_86, and {more} more cards: see --all.\n"
-        ))?;
+        let more = catalogue::all_cards().count() - cards.len();
+        text += &format!("\n--gpu also takes a target, such as gfx1036 or sm_86, and {more} more cards: see --all.\n");
     }
+    output::print(text)?;
     Ok(0)
 }
 
-/// A card has no UUID or address until it is in a machine.
-fn without_identity(mut card: Value) -> Value {
-    if let Value::Object(keys) = &mut card {
-        keys.retain(|key, _| key != "uuid" && key != "pci");
+fn to_json(card: &Card) -> Value {
+    let mut value = json!(card);
+    value["wave_size"] = json!(card.device.wave_size());
+    // A card has neither until it is in a machine.
+    value.as_object_mut().into_iter().for_each(|keys| keys.retain(|key, _| key != "uuid" && key != "pci"));
+    value
+}
+
+fn table(heading: &[&str], cards: &[&Card]) -> String {
+    let mut rows = vec![heading.iter().map(ToString::to_string).collect()];
+    for Card { device, aliases, .. } in cards {
+        let mut row = vec![device.id.clone(), device.target.bare_name(), device.name.clone()];
+        if !device.is_default(Property::Memory) {
+            let gib = device.memory_bytes as f64 / f64::from(1 << 30);
+            let memory = format!("{gib:.0} GiB{}", if device.integrated { " unified" } else { "" });
+            row.extend([memory, device.compute_units.to_string(), device.wave_size().to_string(), aliases.join(", ")]);
+        }
+        rows.push(row);
     }
-    card
-}
-
-fn name_row(device: &Device) -> Vec<String> {
-    vec![device.id.clone(), device.target.bare_name(), device.name.clone()]
-}
-
-fn row(Card { device, aliases, .. }: &Card) -> Vec<String> {
-    let memory = format!(
-        "{:.0} GiB{}",
-        device.memory_bytes as f64 / f64::from(1 << 30),
-        if device.integrated { " unified" } else { "" }
-    );
-    let properties = [memory, device.compute_units.to_string(), device.wave_size().to_string(), aliases.join(", ")];
-    name_row(device).into_iter().chain(properties).collect()
+    output::table(&rows)
 }

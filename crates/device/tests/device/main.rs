@@ -1,0 +1,12 @@
+mod machine_files;
+mod memory;
+mod names;
+mod properties;
+mod session;
+mod visibility;
+
+use anygpu_device::Machine;
+
+fn machine(gpu: &str) -> Machine {
+    Machine::resolve(gpu).unwrap_or_else(|error| panic!("{gpu}: {error}"))
+}
