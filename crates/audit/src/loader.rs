@@ -9,6 +9,7 @@ use crate::static_tls::{self, LinkMap};
 use crate::sys::{self, Path, Strings};
 
 static LIBRARIES: [Path; names::LIBRARIES.len()] = [const { Path::empty() }; _];
+static HSA_MARK: Path = Path::empty();
 /// Null once the program's first libraries are loaded.
 static ARGUMENTS: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
 static ENVIRONMENT: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
@@ -31,8 +32,11 @@ pub unsafe extern "C" fn start(count: c_int, arguments: Strings, environment: St
         let Some(folder) = sys::strings(environment).find_map(|text| names::own_folder(sys::bytes(text))) else {
             return;
         };
-        LIBRARIES.iter().zip(&names::LIBRARIES).for_each(|(path, name)| path.set(folder, name));
-        TOOL.set(folder, b"anygpu-tool");
+        LIBRARIES.iter().zip(&names::LIBRARIES).for_each(|(path, name)| path.set(&[folder, name]));
+        TOOL.set(&[folder, b"anygpu-tool"]);
+        if let Some(reports) = sys::strings(environment).find_map(|text| names::report_folder(sys::bytes(text))) {
+            HSA_MARK.set(&[reports, b"/", names::HSA_MARK.as_bytes()]);
+        }
 
         if count > 0
             && let Some((position, name)) = names::tool(sys::bytes(*arguments), sys::bytes(*arguments.add(1)))
@@ -64,6 +68,10 @@ pub unsafe extern "C" fn la_objsearch(name: *const c_char, _cookie: *mut usize, 
 /// Only the loader may call it.
 #[cfg_attr(standalone, unsafe(no_mangle))]
 pub unsafe extern "C" fn la_objopen(library: &LinkMap, _namespace: c_long, _cookie: *mut usize) -> c_uint {
+    // SAFETY: the loader names each library by a C string.
+    if names::is_hsa_runtime(unsafe { sys::bytes(library.name) }) {
+        HSA_MARK.make_folder();
+    }
     let arguments = ARGUMENTS.load(Relaxed);
     if !arguments.is_null() {
         // SAFETY: the program's constructors run only after `la_activity` has cleared the arguments.

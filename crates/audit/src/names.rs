@@ -9,6 +9,9 @@ pub const FILE_NAME: &str = "libanygpu_audit.so";
 /// The replacements, in our folder. The last is for a name without a known version.
 pub const LIBRARIES: [&[u8]; 4] = [b"libamdhip64.so.5", b"libamdhip64.so.6", b"libamdhip64.so.7", b"libamdhip64.so"];
 
+/// The folder that is made among a run's reports when a process loads AMD's HSA runtime, which we do not replace.
+pub const HSA_MARK: &str = "hsa-runtime";
+
 /// The start of `GLIBC_TUNABLES` under `anygpu run`: glibc's default, written wide enough to be raised in place.
 pub const TLS_TUNABLE: &str = "glibc.rtld.optional_static_tls=0x00000200";
 pub const DEFAULT_TLS_ROOM: usize = 0x200;
@@ -36,6 +39,14 @@ pub fn tls_room(variable: &[u8]) -> Option<(Range<usize>, usize)> {
     let digits: &[u8; 8] = after(variable, PREFIX)?.first_chunk()?;
     let room = digits.iter().try_fold(0, |room, &digit| Some(room * 16 + char::from(digit).to_digit(16)? as usize))?;
     Some((PREFIX.len()..PREFIX.len() + digits.len(), room))
+}
+
+pub fn report_folder(variable: &[u8]) -> Option<&[u8]> {
+    after(variable, b"ANYGPU_REPORT=")
+}
+
+pub fn is_hsa_runtime(path: &[u8]) -> bool {
+    after(file_name(path), b"libhsa-runtime64").is_some()
 }
 
 pub fn is_loader(path: &[u8]) -> bool {

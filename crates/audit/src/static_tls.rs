@@ -15,7 +15,7 @@ use crate::sys::{self, Path, Strings};
 #[repr(C)]
 pub struct LinkMap {
     base: *const u8,
-    name: *const c_char,
+    pub name: *const c_char,
     dynamic: *const [u64; 2],
 }
 

@@ -14,9 +14,9 @@ impl Path {
         Self([const { AtomicU8::new(0) }; _])
     }
 
-    pub fn set(&self, folder: &[u8], name: &[u8]) {
+    pub fn set(&self, parts: &[&[u8]]) {
         let [room @ .., _terminator] = &self.0;
-        room.iter().zip(folder.iter().chain(name)).for_each(|(slot, &byte)| slot.store(byte, Relaxed));
+        room.iter().zip(parts.iter().copied().flatten()).for_each(|(slot, &byte)| slot.store(byte, Relaxed));
     }
 
     /// Sets it to the file that this process was started from.
@@ -25,6 +25,13 @@ impl Path {
         let (link, buffer) = (c"/proc/self/exe".as_ptr(), self.0.as_ptr());
         // SAFETY: the kernel writes within the buffer, short of its last byte.
         unsafe { system_call(READLINKAT, [0, link as usize, buffer as usize, self.0.len() - 1]) };
+    }
+
+    pub fn make_folder(&self) {
+        const MKDIRAT: usize = if cfg!(target_arch = "x86_64") { 258 } else { 34 };
+        const AT_FDCWD: isize = -100;
+        // SAFETY: the kernel only reads the string.
+        unsafe { system_call(MKDIRAT, [AT_FDCWD as usize, self.0.as_ptr() as usize, 0o700, 0]) };
     }
 
     pub fn get(&self) -> Option<*const c_char> {

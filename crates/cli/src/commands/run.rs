@@ -1,15 +1,17 @@
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anygpu_device::report::{Event, Summary};
+use anygpu_device::report::Summary;
 use anygpu_device::trace::Trace;
 use anygpu_device::{env, printable};
 use anyhow::{Context, Result};
 
 use crate::kernel_cache::{self, KernelCache};
-use crate::launch::{Child, Environment, LaunchArgs, ReportFolder, end_by_signal, supervise};
+use crate::launch::{Child, Environment, LaunchArgs, ReportFolder, end_by_signal, out_of_reach, supervise};
 use crate::output::{counted, say};
 
 #[derive(clap::Args)]
@@ -19,6 +21,9 @@ pub struct Args {
     /// End with a summary, and fail if no kernel ran or anything unimplemented was reached
     #[arg(long)]
     strict: bool,
+    /// Write the count of kernels, and anything unimplemented or found, to a file as JSON
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -27,11 +32,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<u8> {
     let Environment { variables, settings } = args.launch.environment()?;
     let cache_limit = kernel_cache::limit()?;
-    let trace =
-        settings.trace.map(|path| Trace::create(&path).with_context(|| format!("cannot write {}", path.display())));
-    let trace = trace.transpose()?;
+    let unwritable = |path: &Path| format!("cannot write {}", path.display());
+    let trace = settings.trace.map(|path| Trace::create(&path).with_context(|| unwritable(&path))).transpose()?;
+    let summary_file = args.summary.map(|path| File::create(&path).with_context(|| unwritable(&path))).transpose()?;
     let reports = ReportFolder::create()?;
 
+    out_of_reach::warn_if_privileged(&args.command[0]);
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]).env(env::REPORT, reports.path());
     command.envs(variables.iter().map(|variable| (variable.name, variable.full_value())));
@@ -42,9 +48,13 @@ pub fn run(args: Args) -> Result<u8> {
     let status = supervise(child, &reports)?;
 
     let summary = reports.summary();
+    out_of_reach::warn_if_hsa_was_used(&reports, &summary);
     drop(reports);
     if let Some(Err(error)) = trace.map(Trace::finish) {
         say(format_args!("the trace is incomplete: {error}"));
+    }
+    if let Some(Err(error)) = summary_file.map(|mut file| writeln!(file, "{:#}", to_json(&summary))) {
+        say(format_args!("the summary is incomplete: {error}"));
     }
     if summary.kernels > 0 {
         // A cache that cannot be pruned, such as a read-only one, is no fault of the program's.
@@ -62,7 +72,7 @@ pub fn run(args: Args) -> Result<u8> {
 fn cannot_start(program: &str, error: &std::io::Error) -> u8 {
     let missing = error.kind() == ErrorKind::NotFound;
     let shown = printable(program);
-    let hint = if missing && !program.contains('/') && std::path::Path::new(program).is_file() {
+    let hint = if missing && !program.contains('/') && Path::new(program).is_file() {
         format!("\nhint: for a program in this folder, write ./{shown}")
     } else {
         String::new()
@@ -71,13 +81,18 @@ fn cannot_start(program: &str, error: &std::io::Error) -> u8 {
     if missing { 127 } else { 126 }
 }
 
+fn to_json(summary: &Summary) -> serde_json::Value {
+    serde_json::json!({
+        "processes": summary.processes.len(),
+        "kernels": summary.kernels,
+        "unimplemented": Vec::from_iter(summary.unimplemented()),
+        "findings": Vec::from_iter(summary.findings()),
+    })
+}
+
 /// Prints the one line of `--strict`, and returns whether the run passes.
 fn judge_strictly(summary: &Summary) -> bool {
-    let names = summary.events.iter().filter_map(|event| match event {
-        Event::Unimplemented(name) => Some(printable(name)),
-        Event::Finding(_) => None,
-    });
-    let unimplemented: Vec<_> = names.collect();
+    let unimplemented: Vec<_> = summary.unimplemented().map(printable).collect();
     let passed = summary.kernels > 0 && unimplemented.is_empty();
     let kernels = match (summary.kernels, summary.processes.len()) {
         (0, 0) => "no kernel ran, and no process called HIP".to_owned(),

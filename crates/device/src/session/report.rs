@@ -133,6 +133,14 @@ impl Summary {
         Ok(summary)
     }
 
+    pub fn unimplemented(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().filter_map(|event| if let Event::Unimplemented(name) = event { Some(&**name) } else { None })
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().filter_map(|event| if let Event::Finding(line) = event { Some(&**line) } else { None })
+    }
+
     fn add(&mut self, folder: &Path) -> io::Result<()> {
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
