@@ -1,6 +1,7 @@
 # Sourced by the other scripts.
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+target=${CARGO_TARGET_DIR:-$repo/target}
 # Compilers, compiled tests and clients. Apart from anygpu's own cache, which may be pruned at any time.
 dev_cache=${XDG_CACHE_HOME:-$HOME/.cache}/anygpu-dev
 
