@@ -1,0 +1,81 @@
+// A small program for the tests of `anygpu run`'s options. Its argument chooses what it does.
+
+#include <hip/hip_runtime.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+__global__ void square(int* values) { values[threadIdx.x] = threadIdx.x * threadIdx.x; }
+
+// Raises the first flag, and waits for a second that nobody raises.
+__global__ void wait_forever(volatile int* flags) {
+  flags[0] = 1;
+  while (!flags[1]) {
+  }
+}
+
+static void check(hipError_t error) {
+  if (error == hipSuccess) return;
+  printf("%s\n", hipGetErrorName(error));
+  exit(1);
+}
+
+static int* squares_on_device() {
+  int* values;
+  check(hipMalloc(&values, 64 * sizeof(int)));
+  square<<<1, 64>>>(values);
+  check(hipGetLastError());
+  check(hipDeviceSynchronize());
+  return values;
+}
+
+static int verify(const int* values) {
+  int host[64], wrong = 0;
+  check(hipMemcpy(host, values, sizeof host, hipMemcpyDeviceToHost));
+  for (int i = 0; i < 64; i++) wrong += host[i] != i * i;
+  printf(wrong ? "wrong\n" : "right\n");
+  return wrong != 0;
+}
+
+static int across_devices() {
+  int *values = squares_on_device(), *copy;
+  check(hipSetDevice(1));
+  check(hipMalloc(&copy, 64 * sizeof(int)));
+  check(hipMemcpyPeer(copy, 1, values, 0, 64 * sizeof(int)));
+  return verify(copy);
+}
+
+static int fill_memory() {
+  int mebibytes = 0;
+  for (void* block; hipMalloc(&block, 1 << 20) == hipSuccess;) mebibytes++;
+  printf("%d MiB\n", mebibytes);
+  return 0;
+}
+
+static int hang() {
+  volatile int* flags;
+  check(hipHostMalloc((void**)&flags, 2 * sizeof(int), hipHostMallocCoherent));
+  flags[0] = flags[1] = 0;
+  wait_forever<<<1, 1>>>(flags);
+  while (!flags[0] && hipStreamQuery(nullptr) == hipErrorNotReady) usleep(1000);
+  printf("hanging\n");
+  fflush(stdout);
+  check(hipDeviceSynchronize());
+  return 0;
+}
+
+int main(int argc, char** argv) {
+  std::string action = argc > 1 ? argv[1] : "compute";
+  if (action == "peer") return across_devices();
+  if (action == "fill") return fill_memory();
+  if (action == "stubborn") signal(SIGINT, [](int) {});
+  if (action == "hang" || action == "stubborn") return hang();
+
+  int status = verify(squares_on_device());
+  if (action == "texture") (void)hipDestroyTextureObject(nullptr);
+  if (action == "killed") raise(SIGKILL);
+  return status;
+}
