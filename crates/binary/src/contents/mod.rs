@@ -61,6 +61,11 @@ impl Contents {
         self.groups.keys().flatten().collect()
     }
 
+    /// Whether the runtime unpacks this code by itself, for all devices at once. Other code is loaded per device.
+    pub fn embeds_code(&self) -> bool {
+        !self.is_device_file && !self.uses_kpack
+    }
+
     /// Says whether the format is known.
     fn add_file(&mut self, head: &[u8], file: Span) -> Result<bool, Error> {
         let machine = head.starts_with(&elf::ELFMAG).then(|| file.array::<20>(0)).transpose()?;

@@ -1,5 +1,7 @@
 mod cache;
+mod capture;
 mod completions;
+mod doctor;
 #[cfg(can_run)]
 mod env;
 mod gpus;
@@ -15,6 +17,10 @@ pub enum Command {
     /// Print the variables that give a shell, a container or a CI step virtual GPUs
     #[cfg(can_run)]
     Env(env::Args),
+    /// Say whether a wheel, a binary or this Python environment runs on a GPU, and how to fix it
+    Doctor(doctor::Args),
+    /// Print this computer's real GPUs as a machine file
+    Capture,
     /// List the GPUs that anygpu knows
     Gpus(gpus::Args),
     /// Show a machine's GPUs and the links between them
@@ -32,6 +38,8 @@ impl Command {
             Self::Run(args) => run::run(args),
             #[cfg(can_run)]
             Self::Env(args) => env::run(args),
+            Self::Doctor(args) => doctor::run(args),
+            Self::Capture => capture::run(),
             Self::Gpus(args) => gpus::run(args),
             Self::Info(args) => info::run(args),
             Self::Cache(args) => cache::run(args),

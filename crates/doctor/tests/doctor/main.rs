@@ -1,0 +1,8 @@
+// The fake machines have symbolic links.
+#![cfg(unix)]
+
+mod advice;
+mod packages;
+mod probe;
+mod reports;
+mod world;

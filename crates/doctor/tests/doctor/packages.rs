@@ -1,0 +1,143 @@
+//! Which files are required, and so what decides the exit status.
+
+use crate::world::*;
+use anygpu_doctor::Verdict::{self, *};
+use anygpu_doctor::{Report, Request};
+
+fn outcome(report: &Report) -> (Verdict, bool) {
+    (report.devices[0].verdict, report.ok)
+}
+
+#[test]
+fn each_fatbin_is_judged_alone() {
+    let world = World::named("h100");
+    world.write("lib.so", library(&["sm_80 sm_90", "sm_80", "sm_80"]));
+    let report = world.paths(&["lib.so"]);
+    assert_eq!(outcome(&report), (RunsInPart, true));
+    assert_says(&report, "2 of the 3 parts of");
+}
+
+#[test]
+fn in_a_folder_or_wheel_the_file_with_most_code_is_required() {
+    for (big, small, expected) in [("sm_90", "sm_80", (RunsInPart, true)), ("sm_80", "sm_90", (DoesNotRun, false))] {
+        let world = World::named("h100");
+        let files = [("pkg/big.so", library(&[big; 3])), ("pkg/small.so", library(&[small]))];
+        files.iter().for_each(|(name, bytes)| _ = world.write(name, bytes));
+        world.write("dist/pkg.whl", zip(&files));
+        for path in ["pkg", "dist/pkg.whl", "dist"] {
+            assert_eq!(outcome(&world.paths(&[path])), expected, "{path}");
+        }
+        assert_eq!(outcome(&world.paths(&["pkg/big.so", "pkg/small.so"])), (DoesNotRun, false));
+    }
+}
+
+#[test]
+fn loose_code_objects_count_as_one_file() {
+    let world = World::named("rx7900xtx");
+    world.write("lib/flat/a_gfx942.co", image("gfx942"));
+    world.write("lib/flat/a_gfx1100.co", image("gfx1100"));
+    world.write("lib/nested/gfx942/a.co", image("gfx942"));
+    world.write("lib/nested/gfx1100/a.co", image("gfx1100"));
+    let report = world.paths(&["lib"]);
+    assert_eq!((outcome(&report), report.packages[0].files.len()), ((RunsNatively, true), 2));
+}
+
+#[test]
+fn torch_decides_an_environment() {
+    let world = World::named("h100");
+    world.install("flash_attn", "2.8", &[("flash_attn_2_cuda.so", library(&["sm_80"]))]);
+    assert_eq!(outcome(&world.paths(&["site"])), (DoesNotRun, false));
+
+    let mut files = torch("2.11.0+cu130", "'13.0'", "None", Some(library(&["sm_90"])));
+    files.push(("torch/lib/libbigger.so", library(&["sm_90"; 9])));
+    world.install("torch", "2.11.0", &files);
+    world.write("site/other/broken.so", b"\x7fELF");
+    let report = world.paths(&["site"]);
+    assert_eq!(outcome(&report), (RunsInPart, true));
+    assert_says(&report, "torch/lib/libtorch_cuda.so: sm_90");
+    assert_says(&report, "no usable code for sm_90 in flash_attn_2_cuda.so");
+    assert_says(&report, "broken.so");
+    assert_eq!(world.paths(&["site/torch"]).packages[0].cuda.as_deref(), Some("13.0"));
+}
+
+#[test]
+fn the_active_environment_is_the_default() {
+    let world = World::named("h100");
+    world.write("venv/pyvenv.cfg", "home = /nowhere\n");
+    world.write("venv/lib/python3.12/site-packages/pkg/a.so", library(&["sm_80"]));
+    let venv = world.path("venv").display().to_string();
+    let world = world.set("VIRTUAL_ENV", &venv);
+    assert_eq!(outcome(&world.examine(world.request.clone()).unwrap()), (DoesNotRun, false));
+}
+
+#[test]
+fn a_kpack_install_goes_by_its_device_packages() {
+    let world = World::named("strix-halo");
+    let files = torch("2.11.0+rocm7.13.0", "None", "'7.13'", Some(library_with(".rocm_kpack_ref", b"x")));
+    world.write("torch.whl", zip(&files));
+    assert_eq!(outcome(&world.paths(&["torch.whl"])), (Unknown, true));
+
+    world.install("torch", "2.11.0", &files);
+    world.install("amd_torch_device_gfx1100", "2.11.0", &[("torch/.kpack/torch_gfx1100.kpack", vec![1])]);
+    let report = world.paths(&["site"]);
+    assert_eq!(outcome(&report), (DoesNotRun, false));
+    assert_says(&report, r#"pip install "torch[device-gfx1151]==2.11.0+rocm7.13.0" --index-url"#);
+    world.install("amd_torch_device_gfx1151", "2.11.0", &[("torch/.kpack/torch_gfx1151.kpack", vec![1])]);
+    assert_eq!(outcome(&world.paths(&["site"])), (RunsNatively, true));
+}
+
+#[test]
+fn files_without_code_fail_nothing() {
+    let world = World::named("h100");
+    world.write("notes.txt", "sm_90");
+    world.write("jit.so", library_with(".dynstr", b"\0nvrtcCompileProgram\0"));
+    assert_eq!(outcome(&world.paths(&["notes.txt"])), (NoGpuCode, true));
+    assert_eq!(outcome(&world.paths(&["jit.so"])), (Unknown, true));
+    let without_gpu = World::new();
+    without_gpu.write("notes.txt", "");
+    assert!(without_gpu.paths(&["notes.txt"]).ok);
+}
+
+#[test]
+fn bad_input_is_named() {
+    let world = World::named("h100");
+    let (good, cut) = (library(&["sm_90"]), library(&["sm_90"])[..100].to_vec());
+    world.write("cut.so", &cut);
+    world.write("folder/cut.so", &cut);
+    world.write("inside.whl", zip(&[("pkg/cut.so", cut.clone())]));
+    world.write("cut.whl", &zip(&[("a.so", good.clone())])[..200]);
+    world.write("page.whl", "<html>404</html>");
+    world.write("source.tar.gz", "");
+    world.install("torch", "2.11.0", &torch("2.11.0", "'13.0'", "None", Some(cut)));
+    world.write("deep.whl", (0..4).fold(zip(&[("a.so", good)]), |inner, _| zip(&[("inner.whl", inner)])));
+    for (path, named) in [
+        ("missing.so", "missing.so"),
+        ("cut.so", "cut.so"),
+        ("folder", "folder/cut.so"),
+        ("inside.whl", "pkg/cut.so in "),
+        ("cut.whl", "cut.whl"),
+        ("page.whl", "page.whl"),
+        ("source.tar.gz", "only wheels and zip files"),
+        ("site", "libtorch_cuda.so"),
+        ("deep.whl", "the nesting of archives is 5, above the limit of 4"),
+    ] {
+        let message = world.try_paths(&[path]).unwrap_err().message;
+        assert!(message.contains(named), "{path}: {message}");
+    }
+    let request = Request { cuda: Some("twelve".into()), ..world.request.clone() };
+    assert!(world.examine(request).unwrap_err().message.contains("twelve"));
+}
+
+#[test]
+fn names_in_a_wheel_reach_neither_the_terminal_nor_the_shell() {
+    let world = World::named("Tesla V100");
+    let mut files = torch("2.11.0;\x1b[2J$(id)", "'13.0'", "None", None);
+    files.push(("torch/\x1b]0;title\x07.so", library(&["gfx\x1b[31m"])));
+    world.write("a.whl", zip(&files));
+    let report = world.paths(&["a.whl"]);
+    assert!(!report.to_string().contains(|c: char| c.is_control() && c != '\n'), "{report}");
+    assert!(matches!(commands(&report.devices[0].fixes)[..], [command] if !command.contains(['$', ';'])));
+
+    world.write("b.whl", zip(&[("\x1b[2J.so", Vec::new())]));
+    assert!(!world.try_paths(&["b.whl"]).unwrap_err().to_string().contains('\x1b'));
+}
