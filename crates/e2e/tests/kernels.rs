@@ -58,8 +58,9 @@ impl Matrix {
     fn add(&mut self, build: Build, gpu: &str, level: u8, paths: usize) {
         let (levels, paths) = if full_matrix() { (vec![0, 1, 3], usize::MAX) } else { (vec![level], paths) };
         for level in levels {
+            let build = build.clone().level(level).flags((level == 0).then_some("-DUNOPTIMISED"));
             for path in vector_paths().into_iter().take(paths) {
-                self.run(&build.clone().level(level), Run::on(gpu).env("ANYGPU_CPU", path));
+                self.run(&build, Run::on(gpu).env("ANYGPU_CPU", path));
             }
         }
     }

@@ -158,6 +158,8 @@ CASE(barrier_orders_global_memory, 3, 200) {
   PUT(u32(words[199 - t.local]));
 }
 
+// At -O0 clang keeps the device library's paths for other targets, and cannot compile them.
+#ifndef UNOPTIMISED
 CASE(voting_barriers, 3, 150) {
   PUT(__syncthreads_count(t.random() % 3 == 0));
   PUT(__syncthreads_or(t.id == 299) != 0);
@@ -169,3 +171,4 @@ CASE(loop_until_all_agree, 2, 150) {
   for (; __syncthreads_or(value > 1); turns++) value /= 2;
   PUT(turns);
 }
+#endif

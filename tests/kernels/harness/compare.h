@@ -115,6 +115,9 @@ inline void compare(Kernel kernel, void (*fill)(u8*, Random&), Geometry shape, K
   fill(input.data(), random);
   random_bytes(before.data(), random);
 
+#ifdef UNOPTIMISED
+  check(hipDeviceSetLimit(hipLimitStackSize, 16 << 10), "hipDeviceSetLimit");
+#endif
 #ifdef WAVE64
   lanes = 64;
 #else

@@ -45,8 +45,7 @@ CASE(extending_loads, 2, 100) {
 }
 
 CASE(scalar_loads, 5, 40) {
-  vec<u32, 16> wide = t.input<vec<u32, 16>>()[blockIdx.x];
-  t.memory<vec<u32, 16>>()[t.id] = wide + t.id;
+  for (u32 i = 0; i < 16; i++) t.memory<u32>()[16 * t.id + i] = t.input<u32>()[16 * blockIdx.x + i] + t.id;
   PUT(t.input<u64>()[100 - blockIdx.x]);
   PUT((t.input<u32>() + 1000 + blockIdx.x)[-300]);
   PUT(t.input<Triple>()[blockIdx.x + 99].x +

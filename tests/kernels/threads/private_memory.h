@@ -20,10 +20,11 @@ ARRAY_CASES(u8, 77)
 ARRAY_CASES(i16, 90)
 
 CASE(indexed_vector, 8, 70) {
-  vec<u32, 32> values = t.input<vec<u32, 32>>()[t.id];
+  vec<u32, 32> values;
+  __builtin_memcpy(&values, t.input<u32>() + 32 * t.id, sizeof values);
   if (t.id % 3) values[uniform_random(t, 0) % 32] = t.id;
   PUT(u32(values[uniform_random(t, 1) % 32]));
-  t.memory<vec<u32, 32>>()[t.id] = values;
+  __builtin_memcpy(t.memory<u32>() + 32 * t.id, &values, sizeof values);
 }
 
 CASE(insertion_sort, 2, 70) {
