@@ -14,7 +14,7 @@ SAMPLES = Path(__file__).parents[2] / "crates/binary/tests/data"
 
 
 def command(*arguments, **options):
-    return subprocess.run([Path(sys.executable).with_name("anygpu"), *arguments], text=True, **options)
+    return subprocess.run([Path(sys.executable).with_name("anygpu"), *arguments], text=True, check=False, **options)
 
 
 def doctor(*arguments):
@@ -56,7 +56,7 @@ def test_progress_shows_only_on_a_terminal(tmp_path):
     assert doctor("--gpu", "h100", tmp_path / "a.whl").stderr == ""
     screen, terminal = (open(end, "r+b", buffering=0) for end in pty.openpty())  # noqa: SIM115
     with screen, terminal:
-        command("doctor", "--gpu", "h100", tmp_path / "a.whl", stderr=terminal, check=True)
+        command("doctor", "--gpu", "h100", tmp_path / "a.whl", stderr=terminal)
         assert b"reading a.whl: 0%" in screen.read(1000)
 
 

@@ -48,9 +48,9 @@ def test_the_verdict_is_what_happens_at_launch(gencode, tmp_path, monkeypatch):
     subprocess.run(["nvcc", "-gencode", gencode, "app.cu", "-o", "app"], cwd=tmp_path, check=True)
     verdict = anygpu.doctor(tmp_path / "app").devices[0].verdict
     monkeypatch.setenv("CUDA_CACHE_DISABLE", "1")
-    launch = subprocess.run([tmp_path / "app"], capture_output=True, text=True)
+    launch = subprocess.run([tmp_path / "app"], capture_output=True, text=True, check=False)
     monkeypatch.setenv("CUDA_DISABLE_PTX_JIT", "1")
-    without_ptx = subprocess.run([tmp_path / "app"], capture_output=True)
+    without_ptx = subprocess.run([tmp_path / "app"], capture_output=True, check=False)
     print(gencode, launch.stdout.strip(), verdict.value)
     if launch.returncode:
         assert (verdict, launch.stdout) == (Verdict.DOES_NOT_RUN, "cudaErrorNoKernelImageForDevice\n")
