@@ -3,8 +3,8 @@
 import timeit
 
 import numpy as np
-from anygpu.triton import Array, activate, synchronize
 
+from anygpu.triton import Array, activate, synchronize
 from conformance.programs.triton_kernels import matmul
 
 SIDE = 1024

@@ -43,3 +43,17 @@ install_missing() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null ||
     die "could not install ${missing[*]}" "Debian 12 and later have them; https://apt.llvm.org has clang 22 for Ubuntu"
 }
+
+# Puts an environment with the Python tools, target/python, first on the path.
+use_python_tools() {
+  local venv=$target/python
+  # The linters are pinned, since a new release brings new complaints.
+  local tools=(maturin pytest pytest-xdist ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
+  if [[ $(cat "$venv/ready" 2>/dev/null) != "${tools[*]}" ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install -q --disable-pip-version-check --no-compile "${tools[@]}"
+    echo "${tools[*]}" >"$venv/ready"
+  fi
+  export PATH=$venv/bin:$PATH
+}

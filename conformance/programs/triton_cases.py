@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import triton
-from anygpu.triton import Array, activate
 from numpy.typing import DTypeLike, NDArray
+
+from anygpu.triton import Array, activate
 
 from . import triton_kernels as kernels
 from .cases import run

@@ -1,7 +1,6 @@
 """Triton kernels. Triton reads annotations as its own types, so only compile-time arguments have them."""
 
 # mypy: ignore-errors
-# ruff: noqa: ANN001, ANN201
 
 import triton
 import triton.language as tl
