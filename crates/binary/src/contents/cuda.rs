@@ -9,6 +9,8 @@ pub(super) const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 
 const KIND_PTX: u64 = 1;
 const KIND_CUBIN: u64 = 2;
+const FLAG_LZ4: u64 = 1 << 13;
+const FLAG_ZSTD: u64 = 1 << 15;
 const FLAG_EXACT: u64 = 1 << 20;
 const FLAG_FAMILY: u64 = 1 << 21;
 
@@ -22,15 +24,16 @@ impl Contents {
         }
         let mut rest = image.part(header_size, field(&header, 8..16))?;
         let size = header_size + rest.size();
-        let (mut group, mut entries) = (BTreeSet::new(), 0);
+        let (mut group, mut entries, mut is_empty) = (BTreeSet::new(), 0, true);
         while rest.size() > 0 {
             entries = limits::BUNDLE_ENTRIES.check(entries + 1)?;
-            let entry: [u8; 48] = rest.array(0)?;
+            let entry: [u8; 64] = rest.array(0)?;
             let (kind, entry_size, flags) = (field(&entry, 0..2), field(&entry, 4..8), field(&entry, 40..48));
             if entry_size < entry.len() as u64 {
                 return Err(damaged("an entry is shorter than its header"));
             }
-            rest = rest.after(entry_size)?.after(field(&entry, 8..16))?;
+            let payload = rest.part(entry_size, field(&entry, 8..16))?;
+            rest = rest.after(entry_size + payload.size())?;
             if kind == KIND_PTX {
                 self.note_ptx_version(field(&entry, 26..28) as u16, field(&entry, 24..26) as u16);
             } else if kind != KIND_CUBIN {
@@ -38,6 +41,7 @@ impl Contents {
                 self.makes_code_at_run_time = true;
                 continue;
             }
+            is_empty = is_empty && kind == KIND_CUBIN && is_empty_cubin(&entry, payload) == Some(true);
             let scope = match (flags & FLAG_EXACT, flags & FLAG_FAMILY) {
                 (0, 0) => CudaScope::Baseline,
                 (0, _) => CudaScope::Family,
@@ -46,7 +50,9 @@ impl Contents {
             let code = CudaCode::new(field(&entry, 28..32) as u32, scope, kind == KIND_PTX);
             group.insert(Code::Cuda(code.ok_or_else(|| damaged("an entry names no architecture"))?));
         }
-        self.add_group(group, size);
+        if !is_empty {
+            self.add_group(group, size);
+        }
         Ok(size)
     }
 
@@ -81,6 +87,26 @@ impl Contents {
     fn note_ptx_version(&mut self, major: u16, minor: u16) {
         self.ptx_needs = self.ptx_needs.max(Some(CudaVersion::of_ptx(major, minor)));
     }
+}
+
+/// nvcc's link step adds a fatbin with no function, no variable and no PTX. Nothing ever asks the driver for it.
+fn is_empty_cubin(entry: &[u8; 64], payload: Span) -> Option<bool> {
+    const LARGEST_EMPTY: u64 = 8 << 10;
+    let compression = field(entry, 40..48) & (FLAG_LZ4 | FLAG_ZSTD);
+    let (stored, size) =
+        if compression == 0 { (payload.size(), payload.size()) } else { (field(entry, 16..20), field(entry, 56..64)) };
+    if size.max(stored) > LARGEST_EMPTY {
+        return None;
+    }
+    let stored = payload.head(stored as usize).ok()?;
+    let cubin = match compression {
+        0 => stored,
+        FLAG_LZ4 => lz4_flex::decompress(&stored, size as usize).ok()?,
+        _ => zstd::bulk::decompress(&stored, size as usize).ok()?,
+    };
+    let is_content =
+        |name: &[u8]| [".text", ".nv.global", ".nv.constant"].iter().any(|start| name.starts_with(start.as_bytes()));
+    Some(host::elf_sections(Span::new(&&*cubin, cubin.len() as u64), is_content).ok()?.is_empty())
 }
 
 /// Each record is a format, an attribute and a 16-bit value, which in one format is the length of more data.

@@ -37,6 +37,11 @@ fn each_image_in_a_section_counts() {
 }
 
 #[test]
+fn the_empty_fatbin_of_nvccs_link_step_does_not_count() {
+    assert_holds(&shared_library(&[(".nv_fatbin", &[EMPTY_FATBINS, FATBIN].concat())]), NVIDIA, 1);
+}
+
+#[test]
 fn relocatable_code_counts_only_before_the_link() {
     assert!(read("a.so", &shared_library(&[("__nv_relfatbin", FATBIN)])).unwrap().groups.is_empty());
     assert_holds(&object(BinaryFormat::Elf, &[("__nv_relfatbin", FATBIN)]), NVIDIA, 1);

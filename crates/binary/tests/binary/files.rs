@@ -10,6 +10,7 @@ pub const PLAIN: &[u8] = include_bytes!("../data/plain.hipfb");
 pub const COMPRESSED_2: &[u8] = include_bytes!("../data/compressed-2.hipfb");
 pub const COMPRESSED_3: &[u8] = include_bytes!("../data/compressed-3.hipfb");
 pub const FATBIN: &[u8] = include_bytes!("../data/sample.fatbin");
+pub const EMPTY_FATBINS: &[u8] = include_bytes!("../data/empty.fatbin");
 pub const CUBIN: &[u8] = include_bytes!("../data/sample.cubin");
 
 /// Clang no longer writes version 1, or zlib.

@@ -13,4 +13,13 @@ COMPRESSED_BUNDLE_FORMAT_VERSION=3 hip "${targets[@]}" --offload-compress -o com
 nvcc -cubin -arch=sm_90a sample.cu -o sample.cubin
 nvcc -fatbin -Xfatbin=-compress-all sample.cu -o sample.fatbin -gencode 'arch=compute_80,code=[sm_80,compute_80]' \
   -gencode arch=compute_90a,code=sm_90a -gencode arch=compute_100f,code=sm_100f
+# What the link step adds to every program: plain, and with each of NVIDIA's two compressions.
+work=$(mktemp -d)
+nvcc -c sample.cu -o "$work/sample.o"
+nvlink -arch=sm_75 "$work/sample.o" -o "$work/empty.cubin"
+for mode in none speed size; do
+  fatbinary -64 --create="$work/$mode" --compress-all --compress-mode=$mode --image3=kind=elf,sm=75,file="$work/empty.cubin"
+  cat "$work/$mode"
+done >empty.fatbin
+rm -r "$work"
 chmod -x sample.hsaco

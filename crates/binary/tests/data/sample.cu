@@ -1,2 +1,2 @@
-// The source of sample.fatbin and sample.cubin, which build.sh makes.
+// The source of the fatbins and the cubin, which build.sh makes.
 __global__ void one(int* out) { *out = 1; }
