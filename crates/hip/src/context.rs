@@ -1,0 +1,78 @@
+//! Contexts.
+
+use anygpu_runtime::{Device, Error, Handle, Result, Runtime};
+
+use crate::device::{self, set_flags};
+use crate::pointer::Out;
+
+type Context = Handle<Device>;
+
+pub fn hipCtxCreate(runtime: &Runtime, context: Out<Context>, flags: u32, ordinal: i32) -> Result<()> {
+    let device = runtime.device(ordinal).map_err(|_| Error::InvalidValue)?;
+    context.set(device.context)?;
+    set_flags(device, flags).map(|()| runtime.push_context(device))
+}
+
+/// The device's one context lives on, and only leaves this thread's stack.
+pub fn hipCtxDestroy(runtime: &Runtime, context: Context) -> Result<()> {
+    runtime.context(context).map_err(|_| Error::InvalidValue)?;
+    if runtime.current_device().context == context {
+        let _ = runtime.pop_context();
+    }
+    Ok(())
+}
+
+pub fn hipCtxPushCurrent(runtime: &Runtime, context: Context) -> Result<()> {
+    runtime.context(context).map(|device| runtime.push_context(device))
+}
+
+pub fn hipCtxPopCurrent(runtime: &Runtime, context: Out<Context>) -> Result<()> {
+    runtime.pop_context().map(|device| context.offer(device.context))
+}
+
+pub fn hipCtxSetCurrent(runtime: &Runtime, context: Context) -> Result<()> {
+    if context == Handle::NULL {
+        let _ = runtime.pop_context();
+        return Ok(());
+    }
+    runtime.context(context).map(|device| runtime.set_device(device))
+}
+
+pub fn hipCtxGetCurrent(runtime: &Runtime, context: Out<Context>) -> Result<()> {
+    context.set(runtime.current_device().context)
+}
+
+pub fn hipCtxEnablePeerAccess(runtime: &Runtime, peer: Context, flags: u32) -> Result<()> {
+    device::hipDeviceEnablePeerAccess(runtime, runtime.context(peer)?.ordinal as i32, flags)
+}
+
+pub fn hipCtxDisablePeerAccess(runtime: &Runtime, peer: Context) -> Result<()> {
+    device::hipDeviceDisablePeerAccess(runtime, runtime.context(peer)?.ordinal as i32)
+}
+
+/// AMD's runtime gives the same answer.
+pub fn hipCtxGetApiVersion(_: &Runtime) -> Result<()> {
+    Err(Error::NotSupported)
+}
+
+pub fn hipDevicePrimaryCtxRetain(runtime: &Runtime, context: Out<Context>, ordinal: i32) -> Result<()> {
+    context.set(runtime.device(ordinal)?.context)
+}
+
+pub fn hipDevicePrimaryCtxRelease(runtime: &Runtime, ordinal: i32) -> Result<()> {
+    runtime.device(ordinal).map(drop)
+}
+
+pub fn hipDevicePrimaryCtxReset(runtime: &Runtime, ordinal: i32) -> Result<()> {
+    runtime.reset_device(runtime.device(ordinal)?)
+}
+
+pub fn hipDevicePrimaryCtxGetState(runtime: &Runtime, ordinal: i32, flags: Out<u32>, active: Out<i32>) -> Result<()> {
+    flags.offer(runtime.device(ordinal)?.settings(|settings| settings.flags));
+    active.offer(1);
+    Ok(())
+}
+
+pub fn hipDevicePrimaryCtxSetFlags(runtime: &Runtime, ordinal: i32, flags: u32) -> Result<()> {
+    set_flags(runtime.device(ordinal)?, flags)
+}

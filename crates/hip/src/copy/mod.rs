@@ -1,0 +1,259 @@
+//! Copies. Each call describes its copy as a request, and one of two functions carries it out.
+
+mod layouts;
+
+use anygpu_runtime::{CopyRequest, Direction, Error, Extent, Result, Runtime, Side, Transfer};
+
+pub use layouts::Layout;
+use layouts::direction;
+
+use crate::pointer::{In, Out, Pointer};
+use crate::stream::StreamName;
+use crate::types::*;
+
+pub fn prepare(runtime: &Runtime, request: CopyRequest) -> Result<Transfer> {
+    // SAFETY: the addresses are the caller's, and HIP's contract keeps them valid for as long as the copy may run.
+    unsafe { runtime.prepare_copy(request) }
+}
+
+fn copy(runtime: &Runtime, request: CopyRequest, stream: StreamName) -> Result<()> {
+    runtime.copy(&stream.find(runtime)?, prepare(runtime, request)?)
+}
+
+fn copy_async(runtime: &Runtime, request: CopyRequest, stream: StreamName) -> Result<()> {
+    runtime.copy_async(&stream.find(runtime)?, prepare(runtime, request)?)
+}
+
+pub fn linear(to: Pointer, from: Pointer, bytes: u64, kind: u32) -> Result<CopyRequest> {
+    Ok(CopyRequest::linear(to.0, from.0, bytes, direction(kind)?))
+}
+
+pub fn to_symbol(
+    runtime: &Runtime,
+    symbol: Pointer,
+    from: Pointer,
+    bytes: u64,
+    offset: u64,
+    kind: u32,
+) -> Result<CopyRequest> {
+    let request = linear(Pointer(runtime.variable_part(symbol.0, offset, bytes)?), from, bytes, kind)?;
+    Error::InvalidMemcpyDirection
+        .unless(!matches!(request.direction, Direction::HostToHost | Direction::DeviceToHost))?;
+    Ok(request)
+}
+
+pub fn from_symbol(
+    runtime: &Runtime,
+    to: Pointer,
+    symbol: Pointer,
+    bytes: u64,
+    offset: u64,
+    kind: u32,
+) -> Result<CopyRequest> {
+    let request = linear(to, Pointer(runtime.variable_part(symbol.0, offset, bytes)?), bytes, kind)?;
+    Error::InvalidMemcpyDirection
+        .unless(!matches!(request.direction, Direction::HostToHost | Direction::HostToDevice))?;
+    Ok(request)
+}
+
+fn planar(to: (Pointer, u64), from: (Pointer, u64), row_bytes: u64, rows: u64, kind: u32) -> Result<CopyRequest> {
+    Error::InvalidPitchValue.unless(row_bytes <= to.1.min(from.1))?;
+    let [to, from] = [to, from].map(|(base, pitch)| Side::pitched(base.0, pitch, rows));
+    Ok(CopyRequest { to, from, extent: Extent { row_bytes, rows, slices: 1 }, direction: direction(kind)? })
+}
+
+pub fn hipMemcpy(runtime: &Runtime, to: Pointer, from: Pointer, bytes: u64, kind: u32) -> Result<()> {
+    hipMemcpyWithStream(runtime, to, from, bytes, kind, StreamName::DEFAULT)
+}
+
+pub fn hipMemcpyWithStream(
+    runtime: &Runtime,
+    to: Pointer,
+    from: Pointer,
+    bytes: u64,
+    kind: u32,
+    stream: StreamName,
+) -> Result<()> {
+    copy(runtime, linear(to, from, bytes, kind)?, stream)
+}
+
+pub fn hipMemcpyAsync(
+    runtime: &Runtime,
+    to: Pointer,
+    from: Pointer,
+    bytes: u64,
+    kind: u32,
+    stream: StreamName,
+) -> Result<()> {
+    copy_async(runtime, linear(to, from, bytes, kind)?, stream)
+}
+
+/// `hipMemcpyHtoD` and its kin.
+pub fn directed<const KIND: u32>(runtime: &Runtime, to: Pointer, from: Pointer, bytes: u64) -> Result<()> {
+    hipMemcpy(runtime, to, from, bytes, KIND)
+}
+
+pub fn directed_async<const KIND: u32>(
+    runtime: &Runtime,
+    to: Pointer,
+    from: Pointer,
+    bytes: u64,
+    stream: StreamName,
+) -> Result<()> {
+    hipMemcpyAsync(runtime, to, from, bytes, KIND, stream)
+}
+
+pub fn hipMemcpyPeer(
+    runtime: &Runtime,
+    to: Pointer,
+    to_device: i32,
+    from: Pointer,
+    from_device: i32,
+    bytes: u64,
+) -> Result<()> {
+    // It comes after the work of both devices.
+    for device in [runtime.device(to_device)?, runtime.device(from_device)?] {
+        runtime.synchronize_stream(&device.null_stream())?;
+    }
+    hipMemcpy(runtime, to, from, bytes, hipMemcpyDeviceToDevice)
+}
+
+pub fn hipMemcpyPeerAsync(
+    runtime: &Runtime,
+    to: Pointer,
+    to_device: i32,
+    from: Pointer,
+    from_device: i32,
+    bytes: u64,
+    stream: StreamName,
+) -> Result<()> {
+    runtime.device(to_device).and(runtime.device(from_device))?;
+    hipMemcpyAsync(runtime, to, from, bytes, hipMemcpyDeviceToDevice, stream)
+}
+
+pub fn hipMemcpyToSymbol(
+    runtime: &Runtime,
+    symbol: Pointer,
+    from: Pointer,
+    bytes: u64,
+    offset: u64,
+    kind: u32,
+) -> Result<()> {
+    copy(runtime, to_symbol(runtime, symbol, from, bytes, offset, kind)?, StreamName::DEFAULT)
+}
+
+pub fn hipMemcpyFromSymbol(
+    runtime: &Runtime,
+    to: Pointer,
+    symbol: Pointer,
+    bytes: u64,
+    offset: u64,
+    kind: u32,
+) -> Result<()> {
+    copy(runtime, from_symbol(runtime, to, symbol, bytes, offset, kind)?, StreamName::DEFAULT)
+}
+
+pub fn hipMemcpyToSymbolAsync(
+    runtime: &Runtime,
+    symbol: Pointer,
+    from: Pointer,
+    bytes: u64,
+    offset: u64,
+    kind: u32,
+    stream: StreamName,
+) -> Result<()> {
+    copy_async(runtime, to_symbol(runtime, symbol, from, bytes, offset, kind)?, stream)
+}
+
+pub fn hipMemcpyFromSymbolAsync(
+    runtime: &Runtime,
+    to: Pointer,
+    symbol: Pointer,
+    bytes: u64,
+    offset: u64,
+    kind: u32,
+    stream: StreamName,
+) -> Result<()> {
+    copy_async(runtime, from_symbol(runtime, to, symbol, bytes, offset, kind)?, stream)
+}
+
+pub fn hipMemcpy2D(
+    runtime: &Runtime,
+    to: Pointer,
+    to_pitch: u64,
+    from: Pointer,
+    from_pitch: u64,
+    width: u64,
+    height: u64,
+    kind: u32,
+) -> Result<()> {
+    copy(runtime, planar((to, to_pitch), (from, from_pitch), width, height, kind)?, StreamName::DEFAULT)
+}
+
+pub fn hipMemcpy2DAsync(
+    runtime: &Runtime,
+    to: Pointer,
+    to_pitch: u64,
+    from: Pointer,
+    from_pitch: u64,
+    width: u64,
+    height: u64,
+    kind: u32,
+    stream: StreamName,
+) -> Result<()> {
+    copy_async(runtime, planar((to, to_pitch), (from, from_pitch), width, height, kind)?, stream)
+}
+
+/// `hipMemcpy3D`, and every other call that describes its copy in a struct.
+pub fn described<L: Layout>(runtime: &Runtime, layout: In<L>) -> Result<()> {
+    copy(runtime, L::read(runtime, layout)?, StreamName::DEFAULT)
+}
+
+pub fn described_async<L: Layout>(runtime: &Runtime, layout: In<L>, stream: StreamName) -> Result<()> {
+    copy_async(runtime, L::read(runtime, layout)?, stream)
+}
+
+/// Checks every copy before it starts any.
+fn batch(
+    runtime: &Runtime,
+    count: usize,
+    request: impl Fn(usize) -> Result<CopyRequest>,
+    failed: Out<usize>,
+    stream: StreamName,
+) -> Result<()> {
+    failed.offer(usize::MAX);
+    Error::InvalidValue.unless(count != 0)?;
+    let stream = stream.find(runtime)?;
+    let prepare =
+        |index| request(index).and_then(|request| prepare(runtime, request)).inspect_err(|_| failed.offer(index));
+    let transfers: Vec<_> = (0..count).map(prepare).collect::<Result<_>>()?;
+    transfers.into_iter().try_for_each(|transfer| runtime.copy_async(&stream, transfer))
+}
+
+/// The attributes are hints, and permissions to read a source out of stream order.
+pub fn hipMemcpyBatchAsync(
+    runtime: &Runtime,
+    to: In<Pointer>,
+    from: In<Pointer>,
+    bytes: In<u64>,
+    count: usize,
+    _attributes: Pointer,
+    _attribute_starts: Pointer,
+    _attribute_count: usize,
+    failed: Out<usize>,
+    stream: StreamName,
+) -> Result<()> {
+    batch(runtime, count, |n| linear(to.nth(n)?, from.nth(n)?, bytes.nth(n)?, hipMemcpyDefault), failed, stream)
+}
+
+pub fn hipMemcpy3DBatchAsync(
+    runtime: &Runtime,
+    count: usize,
+    copies: In<hipMemcpy3DBatchOp>,
+    failed: Out<usize>,
+    flags: u64,
+    stream: StreamName,
+) -> Result<()> {
+    Error::InvalidValue.unless(flags == 0)?;
+    batch(runtime, count, |index| copies.nth(index)?.request(runtime), failed, stream)
+}

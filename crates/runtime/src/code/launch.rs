@@ -1,0 +1,148 @@
+//! Checking a kernel launch and packing its arguments.
+
+use std::array;
+use std::ops::Range;
+use std::sync::Arc;
+
+use anygpu_backend::Launch;
+
+use crate::{Address, Device, Error, Function, Operation, Result, Runtime, Soname, Stream, limits};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// The last block of a dimension may be partial.
+    pub grid_threads: [u64; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u64,
+    pub cooperative: bool,
+}
+
+impl Geometry {
+    pub fn of_blocks(grid: [u32; 3], block: [u32; 3], shared_bytes: u64) -> Self {
+        let grid_threads = array::from_fn(|axis| u64::from(grid[axis]) * u64::from(block[axis]));
+        Self { grid_threads, block, shared_bytes, cooperative: false }
+    }
+
+    fn grid_blocks(&self) -> [u64; 3] {
+        array::from_fn(|axis| self.grid_threads[axis].div_ceil(self.block[axis].into()))
+    }
+}
+
+pub enum Arguments<'a> {
+    /// Copies the nth argument into its slot.
+    Separate(&'a dyn Fn(usize, &mut [u8]) -> Result<()>),
+    /// All of them, each at its offset.
+    Packed(&'a [u8]),
+}
+
+/// A launch that has been checked.
+pub struct KernelLaunch {
+    pub function: Arc<Function>,
+    /// What the program called the kernel: a host stub or a handle.
+    pub named_as: Address,
+    pub(crate) launch: Launch,
+}
+
+impl Function {
+    /// Where each explicit argument lies among the packed ones.
+    pub fn argument_slots(&self) -> impl Iterator<Item = Range<usize>> {
+        let explicit = self.kernel().arguments.iter().filter(|argument| !argument.is_hidden());
+        explicit.map(|argument| argument.offset as usize..(argument.offset + argument.size) as usize)
+    }
+
+    fn pack(&self, arguments: Arguments) -> Result<Vec<u8>> {
+        let most = self.kernel().kernarg_bytes as usize;
+        limits::ARGUMENT_BYTES.check(most)?;
+        let mut packed = vec![0; self.argument_slots().map(|slot| slot.end).max().unwrap_or(0)];
+        match arguments {
+            Arguments::Separate(read) => {
+                self.argument_slots().enumerate().try_for_each(|(index, slot)| read(index, &mut packed[slot]))?;
+            }
+            // Hand-written kernels may take more than their metadata lists.
+            Arguments::Packed(bytes) => {
+                let bytes = &bytes[..bytes.len().min(most)];
+                packed.resize(packed.len().max(bytes.len()), 0);
+                packed[..bytes.len()].copy_from_slice(bytes);
+            }
+        }
+        Ok(packed)
+    }
+
+    fn check(&self, geometry: &Geometry, soname: Soname) -> Result<()> {
+        // HIP 7 took on CUDA's code for a shape that no device could run.
+        let misshapen = if soname >= Soname::V7 { Error::InvalidConfiguration } else { Error::InvalidValue };
+        let threads = geometry.block.iter().fold(1_u32, |threads, &side| threads.saturating_mul(side));
+        misshapen.unless(!geometry.grid_threads.contains(&0) && (1..=Device::MAX_BLOCK_THREADS).contains(&threads))?;
+        Error::InvalidConfiguration.unless(geometry.grid_threads.iter().all(|&side| side <= u32::MAX.into()))?;
+        let blocks = geometry.grid_blocks();
+        // Earlier chips take taller grids than their properties admit, and programs rely on it.
+        if self.device.target.processor.major >= 12 {
+            let fits = blocks.iter().zip(Device::MAX_GRID_BLOCKS).all(|(&blocks, most)| blocks <= most.into());
+            Error::InvalidConfiguration.unless(fits)?;
+        }
+        Error::InvalidValue.unless(geometry.shared_bytes <= self.spare_shared_bytes().into())?;
+        Error::LaunchFailure.unless(threads <= self.kernel().max_block_threads)?;
+        if geometry.cooperative {
+            let resident = self.occupancy(threads, geometry.shared_bytes)?.blocks_per_device;
+            let blocks = blocks.iter().fold(1_u64, |blocks, &side| blocks.saturating_mul(side));
+            Error::CooperativeLaunchTooLarge.unless(blocks <= resident.into())?;
+        }
+        Ok(())
+    }
+}
+
+impl KernelLaunch {
+    pub fn geometry(&self) -> Geometry {
+        let Launch { grid, block, dynamic_shared_bytes, cooperative, .. } = self.launch;
+        Geometry { grid_threads: grid, block, shared_bytes: dynamic_shared_bytes.into(), cooperative }
+    }
+
+    pub fn grid_blocks(&self) -> [u32; 3] {
+        self.geometry().grid_blocks().map(|blocks| blocks as u32)
+    }
+
+    pub fn arguments(&self) -> &[u8] {
+        &self.launch.arguments
+    }
+
+    pub(crate) fn with_cooperative(&self, cooperative: bool) -> Result<Arc<Self>> {
+        self.function.check(&Geometry { cooperative, ..self.geometry() }, Soname::V7)?;
+        let launch = Launch { cooperative, ..self.launch.clone() };
+        Ok(Arc::new(Self { function: self.function.clone(), named_as: self.named_as, launch }))
+    }
+
+    pub(crate) fn details(&self) -> Vec<(&'static str, String)> {
+        vec![("grid", format!("{:?}", self.grid_blocks())), ("block", format!("{:?}", self.launch.block))]
+    }
+}
+
+impl Runtime {
+    pub fn launch(&self, stream: &Arc<Stream>, launch: Arc<KernelLaunch>) -> Result<()> {
+        Error::InvalidDevice.unless(launch.function.device.ordinal == stream.device.ordinal)?;
+        self.submit(stream, Operation::Kernel(launch))
+    }
+
+    pub fn prepare_launch(
+        &self,
+        function: Arc<Function>,
+        named_as: Address,
+        geometry: Geometry,
+        arguments: Arguments,
+        soname: Soname,
+    ) -> Result<Arc<KernelLaunch>> {
+        function.check(&geometry, soname)?;
+        let launch = Launch {
+            module: function.loaded.clone(),
+            kernel: function.index,
+            grid: geometry.grid_threads,
+            // As on AMD's runtime, a block is never larger than the grid.
+            block: array::from_fn(|axis| geometry.block[axis].min(geometry.grid_threads[axis] as u32)),
+            dynamic_shared_bytes: geometry.shared_bytes as u32,
+            stack_bytes: function.device.stack_bytes() as u32,
+            arguments: function.pack(arguments)?,
+            cooperative: geometry.cooperative,
+            time_limit: self.diagnostics().settings.kernel_timeout,
+        };
+        Ok(Arc::new(KernelLaunch { function, named_as, launch }))
+    }
+}

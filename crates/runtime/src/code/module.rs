@@ -1,0 +1,214 @@
+//! A code object loaded on one device, with its functions and variables.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{CStr, CString};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anygpu_backend as backend;
+use anygpu_binary::{Bundle, CodeObject, Kernel, Symbol, SymbolKind};
+use anygpu_device::printable;
+use parking_lot::Mutex;
+
+use crate::memory::{Allocation, Kind};
+use crate::{Address, Device, Error, Extent, Handle, Region, Result, Runtime, Soname, diagnostics};
+
+/// Clang names a `__managed__` variable's initial value with this suffix, and makes the variable itself a pointer.
+const MANAGED_SUFFIX: &str = ".managed";
+
+pub struct Module {
+    pub handle: Handle<Module>,
+    device: Arc<Device>,
+    code: Arc<CodeObject>,
+    loaded: Arc<dyn backend::Module>,
+    /// By the kernel's index, made on first use.
+    functions: Mutex<HashMap<usize, Arc<Function>>>,
+    /// The homes of managed variables that the runtime allocated, with their sizes.
+    managed: Mutex<HashMap<String, (Address, u64)>>,
+}
+
+pub struct Function {
+    pub handle: Handle<Function>,
+    pub module: Handle<Module>,
+    pub device: Arc<Device>,
+    pub(super) loaded: Arc<dyn backend::Module>,
+    pub(super) index: usize,
+    code: Arc<CodeObject>,
+    name: CString,
+    display_name: String,
+    max_dynamic_shared_bytes: AtomicU32,
+}
+
+impl Module {
+    pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.code.kernels().iter().map(|kernel| kernel.name.as_str())
+    }
+
+    /// A variable's address and size.
+    pub fn variable(&self, name: &str) -> Result<(Address, u64)> {
+        let managed = self.managed.lock().get(name).copied();
+        managed.or_else(|| self.locate(self.code.symbol(name)?)).ok_or(Error::NotFound)
+    }
+
+    fn locate(&self, symbol: &Symbol) -> Option<(Address, u64)> {
+        let inside = symbol.address.checked_add(symbol.size).is_some_and(|end| end <= self.code.image_size());
+        (symbol.kind == SymbolKind::Object && inside).then(|| (self.loaded.base() + symbol.address, symbol.size))
+    }
+
+    /// Those that are not empty, and not kernel descriptors.
+    fn variables(&self) -> impl Iterator<Item = (Address, u64)> {
+        let symbols = self.code.symbols().iter().filter(|symbol| symbol.size > 0 && !symbol.name.ends_with(".kd"));
+        symbols.filter_map(|symbol| self.locate(symbol))
+    }
+
+    /// Tells the device code where a managed variable lives. The linker may have dropped one that no kernel uses.
+    pub(super) fn point_at(&self, name: &str, home: Address) -> Result<()> {
+        let Some((pointer, 8)) = self.code.symbol(name).and_then(|symbol| self.locate(symbol)) else { return Ok(()) };
+        let (to, from) = (Region::linear(pointer), Region::linear(&raw const home as Address));
+        // SAFETY: the pointer lies in the module, and the queue is finished while `home` lives.
+        self.device.with_queue(|queue| unsafe { queue.copy(to, from, Extent::linear(8)) })
+    }
+}
+
+impl Function {
+    pub fn kernel(&self) -> &Kernel {
+        &self.code.kernels()[self.index]
+    }
+
+    /// Mangled.
+    pub fn name(&self) -> &CStr {
+        &self.name
+    }
+
+    pub(crate) fn display_name(&self) -> &str {
+        &self.display_name
+    }
+
+    /// What a block has left for dynamic shared memory.
+    pub(super) fn spare_shared_bytes(&self) -> u32 {
+        self.device.profile.shared_memory_bytes.saturating_sub(self.kernel().shared_bytes)
+    }
+
+    /// As on AMD's runtime, launches do not heed it.
+    pub fn max_dynamic_shared_bytes(&self) -> u32 {
+        self.max_dynamic_shared_bytes.load(Relaxed).min(self.spare_shared_bytes())
+    }
+
+    pub fn set_max_dynamic_shared_bytes(&self, bytes: u32) -> Result<()> {
+        Error::InvalidValue.unless(bytes <= self.spare_shared_bytes())?;
+        self.max_dynamic_shared_bytes.store(bytes, Relaxed);
+        Ok(())
+    }
+}
+
+/// Says what a binary carries, when `uncovered` is the reason that it cannot run on `device`.
+pub(super) fn no_code(owner: &str, bundle: &Bundle, uncovered: &Device, device: &Device) {
+    let codes: BTreeSet<_> = bundle.entries().iter().map(|entry| entry.code.to_string()).collect();
+    let carried = if codes.is_empty() { "none".into() } else { Vec::from_iter(codes).join(", ") };
+    let (ordinal, target) = (uncovered.ordinal, uncovered.target);
+    let mut message = format!("{owner} has no code for device {ordinal} ({target}); it carries {carried}");
+    if ordinal != device.ordinal {
+        message += &format!(
+            "\nhint: AMD's runtime gives up at that device, so device {0} fails too; set HIP_VISIBLE_DEVICES={0}",
+            device.ordinal
+        );
+    }
+    diagnostics::say(message);
+}
+
+impl Runtime {
+    pub fn load_module_file(&self, path: &Path, soname: Soname) -> Result<Handle<Module>> {
+        let bytes = std::fs::read(path).map_err(|_| Error::FileNotFound)?;
+        self.load_module(&printable(&path.to_string_lossy()), Bundle::parse(&bytes), soname)
+    }
+
+    /// Loads on the current device. `owner` names the image in messages.
+    pub fn load_module(
+        &self,
+        owner: &str,
+        bundle: std::result::Result<Bundle, anygpu_binary::Error>,
+        soname: Soname,
+    ) -> Result<Handle<Module>> {
+        let device = self.current_device();
+        let bundle = bundle.map_err(|error| self.unreadable(owner, error))?;
+        if bundle.select(&device.target).is_none() {
+            no_code(owner, &bundle, device, device);
+            return Err(if soname == Soname::V7 { Error::InvalidImage } else { Error::NoBinaryForGpu });
+        }
+        let module = self.load(owner, &bundle, device)?;
+        self.allocate_managed_variables(&module).or_else(|error| self.unload(&module).and(Err(error)))?;
+        Ok(self.modules.insert(module.handle, module).handle)
+    }
+
+    fn allocate_managed_variables(&self, module: &Module) -> Result<()> {
+        let names: BTreeSet<_> = module.code.symbols().iter().map(|symbol| &symbol.name).collect();
+        for (initial, name) in names.iter().filter_map(|name| Some((name, name.strip_suffix(MANAGED_SUFFIX)?))) {
+            let (initial, bytes) = module.variable(initial)?;
+            let home = self.allocate_managed(bytes, 0)?;
+            module.managed.lock().insert(name.into(), (home, bytes));
+            let (to, from) = (Region::linear(home), Region::linear(initial));
+            // SAFETY: the initial value lies in the module, and its home is as large.
+            module.device.with_queue(|queue| unsafe { queue.copy(to, from, Extent::linear(bytes)) })?;
+            module.point_at(name, home)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn load(&self, owner: &str, bundle: &Bundle, device: &Arc<Device>) -> Result<Arc<Module>> {
+        let entry = bundle.select(&device.target).ok_or(Error::NoBinaryForGpu)?;
+        let code = Arc::new(bundle.code_object(entry).map_err(|error| self.unreadable(owner, error))?);
+        let loaded = self.platform.backend.load(device.index, code.clone()).map_err(|error| device.explain(error))?;
+        let (functions, managed) = Default::default();
+        let module = Module { handle: Handle::fresh(), device: device.clone(), code, loaded, functions, managed };
+        for (address, bytes) in module.variables() {
+            self.platform.allocations.insert_if_clear(Allocation::new(Kind::Variable, address, bytes, device.ordinal));
+        }
+        Ok(Arc::new(module))
+    }
+
+    pub(super) fn unreadable(&self, owner: &str, error: anygpu_binary::Error) -> Error {
+        if let anygpu_binary::Error::Unsupported(what) = &error {
+            self.diagnostics().refuse(format_args!("{what} (in {owner})"));
+        } else {
+            diagnostics::say(format_args!("{owner}: {error}"));
+        }
+        Error::InvalidImage
+    }
+
+    pub fn unload_module(&self, handle: Handle<Module>) -> Result<()> {
+        self.unload(&*self.modules.remove(handle)?)
+    }
+
+    /// A graph that holds one of the module's kernels keeps its code loaded.
+    pub(super) fn unload(&self, module: &Module) -> Result<()> {
+        module.device.drain()?;
+        for (address, _) in module.variables() {
+            self.platform.allocations.remove_at(address);
+        }
+        for (_, (home, _)) in module.managed.lock().drain() {
+            self.platform.allocations.remove_at(home);
+        }
+        module.functions.lock().drain().try_for_each(|(_, function)| self.functions.remove(function.handle).map(drop))
+    }
+
+    pub fn function(&self, module: &Module, name: &str) -> Result<Arc<Function>> {
+        let index = module.code.kernel_index(name).ok_or(Error::NotFound)?;
+        let create = || {
+            let function = Function {
+                handle: Handle::fresh(),
+                module: module.handle,
+                device: module.device.clone(),
+                loaded: module.loaded.clone(),
+                index,
+                code: module.code.clone(),
+                name: CString::new(name).unwrap_or_default(),
+                display_name: anygpu_binary::demangle(name),
+                max_dynamic_shared_bytes: u32::MAX.into(),
+            };
+            self.functions.insert(function.handle, Arc::new(function))
+        };
+        Ok(module.functions.lock().entry(index).or_insert_with(create).clone())
+    }
+}

@@ -1,0 +1,247 @@
+//! Instantiated graphs. An executable is its graph's nodes in one valid order, and a launch queues them in its stream.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::sync::Arc;
+
+use super::{Graph, Graphs, Node, Store, UserObject, replacement, same_kind};
+use crate::stream::Work;
+use crate::{Error, GraphMemory, Handle, Operation, Result, Runtime, Stream, limits};
+
+pub struct Executable {
+    graph: Handle<Graph>,
+    /// As the program gave them.
+    flags: u64,
+    /// Whether a launch first frees what the last one left allocated.
+    auto_free: bool,
+    plan: Plan,
+    positions: HashMap<Handle<Node>, usize>,
+}
+
+#[derive(Default)]
+struct Plan {
+    /// A child graph's steps follow its node's.
+    steps: Vec<Step>,
+    user_objects: Vec<Arc<UserObject>>,
+}
+
+struct Step {
+    node: Handle<Node>,
+    operation: Operation,
+    /// How far back each dependency lies, in ascending order.
+    dependencies: Box<[usize]>,
+    /// How many of the following steps are its child graph's.
+    inner_steps: usize,
+    enabled: bool,
+}
+
+/// Why an executable cannot take on another graph's parameters, and at which of that graph's nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    Topology(Handle<Node>),
+    NodeType(Handle<Node>),
+    Device(Handle<Node>),
+}
+
+impl Store {
+    fn executable(&mut self, handle: Handle<Executable>) -> Result<&mut Executable> {
+        self.executables.get_mut(&handle).ok_or(Error::InvalidValue)
+    }
+
+    fn plan(&self, graph: Handle<Graph>) -> Result<Plan> {
+        limits::GRAPH_NODES.check(self.measure(graph)?.0)?;
+        let mut plan = Plan::default();
+        self.extend_plan(&mut plan, graph)?;
+        Ok(plan)
+    }
+
+    /// Of the nodes that are ready, the oldest goes first, so graphs that were built alike get the same order.
+    fn extend_plan(&self, plan: &mut Plan, graph: Handle<Graph>) -> Result<()> {
+        plan.user_objects.extend(self.graph(graph)?.user_objects.iter().map(|(object, _)| object.clone()));
+        let mut unmet: HashMap<_, _> =
+            self.nodes_of(graph)?.map(|(handle, node)| (handle, node.dependencies.len())).collect();
+        let mut ready: BinaryHeap<_> =
+            unmet.iter().filter(|&(_, &count)| count == 0).map(|(&node, _)| Reverse(node)).collect();
+        let mut positions = HashMap::with_capacity(unmet.len());
+        while let Some(Reverse(handle)) = ready.pop() {
+            let (node, position) = (&self.nodes[&handle], plan.steps.len());
+            let mut dependencies: Box<[usize]> =
+                node.dependencies.iter().map(|from| position - positions[from]).collect();
+            dependencies.sort_unstable();
+            let operation = node.operation.clone();
+            plan.steps.push(Step { node: handle, operation, dependencies, inner_steps: 0, enabled: true });
+            positions.insert(handle, position);
+            if let Operation::Child(child) = node.operation {
+                self.extend_plan(plan, child)?;
+                plan.steps[position].inner_steps = plan.steps.len() - position - 1;
+            }
+            for &dependent in &node.dependents {
+                if *unmet.entry(dependent).and_modify(|count| *count -= 1).or_default() == 0 {
+                    ready.push(Reverse(dependent));
+                }
+            }
+        }
+        // Nodes on a cycle never become ready.
+        Error::InvalidValue.unless(positions.len() == unmet.len())
+    }
+}
+
+/// Gives `steps` the parameters of `new`, if the two have the same shape. They keep their nodes' handles.
+fn update(steps: &mut [Step], new: Vec<Step>) -> std::result::Result<(), Mismatch> {
+    if steps.len() != new.len() {
+        return Err(Mismatch::Topology(Handle::NULL));
+    }
+    for (old, new) in steps.iter().zip(&new) {
+        if !same_kind(&old.operation, &new.operation) {
+            return Err(Mismatch::NodeType(new.node));
+        }
+        if (&old.dependencies, old.inner_steps) != (&new.dependencies, new.inner_steps) {
+            return Err(Mismatch::Topology(new.node));
+        }
+        if let (Operation::Kernel(old), Operation::Kernel(launch)) = (&old.operation, &new.operation)
+            && old.function.device.ordinal != launch.function.device.ordinal
+        {
+            return Err(Mismatch::Device(new.node));
+        }
+    }
+    steps.iter_mut().zip(new).for_each(|(old, new)| old.operation = new.operation);
+    Ok(())
+}
+
+impl Executable {
+    fn position(&self, node: Handle<Node>) -> Result<usize> {
+        self.positions.get(&node).copied().ok_or(Error::InvalidValue)
+    }
+
+    /// Only kernels, copies and fills can be switched off.
+    fn switch(&mut self, node: Handle<Node>) -> Result<&mut bool> {
+        let position = self.position(node)?;
+        let step = &mut self.plan.steps[position];
+        Error::InvalidValue
+            .unless(matches!(step.operation, Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_)))?;
+        Ok(&mut step.enabled)
+    }
+
+    /// What one launch does. It fails before anything is queued if memory would be allocated or freed twice.
+    fn operations(&self) -> Result<Vec<Operation>> {
+        let mut allocated = HashMap::new();
+        let mut was_allocated = |memory: &GraphMemory, now| {
+            allocated.insert(memory.address(), now).unwrap_or_else(|| memory.is_allocated())
+        };
+        let mut operations = Vec::with_capacity(self.plan.steps.len());
+        for step in self.plan.steps.iter().filter(|step| step.enabled) {
+            match &step.operation {
+                Operation::Allocate(memory) if was_allocated(memory, true) => {
+                    Error::InvalidValue.unless(self.auto_free)?;
+                    operations.push(Operation::Free(memory.clone()));
+                }
+                Operation::Free(memory) => Error::InvalidValue.unless(was_allocated(memory, false))?,
+                _ => {}
+            }
+            operations.push(step.operation.clone());
+        }
+        Ok(operations)
+    }
+}
+
+impl Graphs {
+    pub fn instantiate(&self, handle: Handle<Graph>, flags: u64, auto_free: bool) -> Result<Handle<Executable>> {
+        let mut store = self.0.lock();
+        let graph = store.graph(handle)?;
+        Error::NotSupported.unless(!graph.has_memory_nodes || graph.executables == 0)?;
+        let plan = store.plan(handle)?;
+        let positions = plan.steps.iter().enumerate().map(|(position, step)| (step.node, position)).collect();
+        store.graph_mut(handle)?.executables += 1;
+        let executable = Handle::fresh();
+        store.executables.insert(executable, Executable { graph: handle, flags, auto_free, plan, positions });
+        Ok(executable)
+    }
+
+    pub fn destroy_executable(&self, handle: Handle<Executable>) -> Result<()> {
+        self.change(|store| {
+            let executable = store.executables.remove(&handle).ok_or(Error::InvalidValue)?;
+            store.released.extend(executable.plan.user_objects);
+            if let Ok(graph) = store.graph_mut(executable.graph) {
+                graph.executables -= 1;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn executable_flags(&self, handle: Handle<Executable>) -> Result<u64> {
+        Ok(self.0.lock().executable(handle)?.flags)
+    }
+
+    /// On a mismatch the executable stays as it was.
+    pub fn update(&self, handle: Handle<Executable>, graph: Handle<Graph>) -> Result<Option<Mismatch>> {
+        self.change(|store| {
+            let Plan { steps, mut user_objects } = store.plan(graph)?;
+            let plan = &mut store.executable(handle)?.plan;
+            let mismatch = update(&mut plan.steps, steps).err();
+            if mismatch.is_none() {
+                std::mem::swap(&mut plan.user_objects, &mut user_objects);
+            }
+            store.released.extend(user_objects);
+            Ok(mismatch)
+        })
+    }
+
+    /// Changes one node's parameters in an executable, and not in its graph.
+    pub fn update_node(&self, handle: Handle<Executable>, node: Handle<Node>, operation: Operation) -> Result<()> {
+        let mut store = self.0.lock();
+        let child = if let Operation::Child(child) = operation { Some(store.plan(child)?) } else { None };
+        let executable = store.executable(handle)?;
+        let position = executable.position(node)?;
+        let Plan { steps, user_objects } = &mut executable.plan;
+        let operation = replacement(&steps[position].operation, operation)?;
+        if let Some(child) = child {
+            let inner = position + 1..position + 1 + steps[position].inner_steps;
+            update(&mut steps[inner], child.steps).map_err(|_| Error::InvalidValue)?;
+            user_objects.extend(child.user_objects);
+        }
+        steps[position].operation = operation;
+        Ok(())
+    }
+
+    pub fn is_enabled(&self, handle: Handle<Executable>, node: Handle<Node>) -> Result<bool> {
+        Ok(*self.0.lock().executable(handle)?.switch(node)?)
+    }
+
+    pub fn set_enabled(&self, handle: Handle<Executable>, node: Handle<Node>, enabled: bool) -> Result<()> {
+        *self.0.lock().executable(handle)?.switch(node)? = enabled;
+        Ok(())
+    }
+}
+
+impl Runtime {
+    pub fn launch_graph(&self, handle: Handle<Executable>, stream: &Arc<Stream>) -> Result<()> {
+        let (operations, user_objects) = {
+            let mut store = self.graphs.0.lock();
+            let executable = store.executable(handle)?;
+            (executable.operations()?, executable.plan.user_objects.clone())
+        };
+        if self.captures.includes(stream)? {
+            let allocates = |operation: &_| matches!(operation, Operation::Allocate(_) | Operation::Free(_));
+            Error::StreamCaptureUnsupported.unless(!operations.iter().any(allocates))?;
+            let mut work = operations.into_iter().filter(|operation| !matches!(operation, Operation::Child(_)));
+            return work.try_for_each(|operation| self.capture(stream, operation));
+        }
+        stream.device.health()?;
+        let mut allocated = Vec::new();
+        let result = operations.into_iter().try_for_each(|operation| {
+            self.enqueue(stream, operation.clone())?;
+            allocated.extend(if let Operation::Allocate(memory) = operation { Some(memory) } else { None });
+            Ok(())
+        });
+        if result.is_err() {
+            // A launch that ran out of memory leaves nothing allocated, so that it can be tried again.
+            for memory in allocated.into_iter().filter(|memory| memory.is_allocated()) {
+                self.enqueue(stream, Operation::Free(memory))?;
+            }
+        }
+        if !user_objects.is_empty() {
+            stream.enqueue(Work::always(move || drop(user_objects)))?;
+        }
+        result
+    }
+}

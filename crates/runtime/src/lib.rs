@@ -1,0 +1,123 @@
+//! HIP's behaviour as a safe API: devices, memory, streams, events, graphs and modules. All validation is here.
+//!
+//! ```text
+//! request ─ prepare ─> Operation ─ submit ─┬─> a stream's thread ─> the back end's queue
+//!                          ^               └─> a node of the graph being captured
+//!                          └── launch ── Executable <─ instantiate ── Graph
+//! ```
+//!
+//! An [`Operation`] has been validated, and means the same in a stream and in a graph. The books (which addresses are
+//! allocated, how full a device is) change when a call is made; the back end hears of it in stream order.
+//!
+//! Objects that C code holds are named by [`Handle`]s, which are looked up and never dereferenced.
+
+mod code;
+mod device;
+pub mod diagnostics;
+mod error;
+mod event;
+mod graph;
+mod handle;
+pub mod limits;
+mod memory;
+mod operation;
+mod stream;
+pub mod thread;
+
+use std::sync::Arc;
+
+use anygpu_backend::Backend;
+pub use anygpu_backend::{Access, Address, Extent, MAPPING_GRANULARITY, Region};
+use anygpu_device::visibility::Visible;
+use anygpu_device::{Machine, Settings, env, visibility};
+
+pub use code::{Arguments, Function, Geometry, Image, KernelLaunch, Module, Occupancy, Registry, Soname};
+pub use device::{Device, DeviceSettings};
+use diagnostics::Diagnostics;
+pub use error::{Error, Result};
+pub use event::Event;
+pub use graph::{
+    CaptureInfo, CaptureMode, Executable, Graph, GraphMemory, Graphs, Mismatch, Node, UserObject, UserObjects,
+};
+pub use handle::{Handle, Table};
+pub use memory::{
+    Advice, Allocation, Block, CopyRequest, Direction, Fill, FillRequest, Kind, Location, Pool, PoolState, RangeAdvice,
+    Side, Transfer,
+};
+pub use operation::{HostFunction, Operation};
+pub use stream::{Attributes, Comparison, Stream, StreamOptions, ValueAction, ValueOperation};
+
+/// The virtual machine as one process sees it.
+pub struct Runtime {
+    platform: Arc<Platform>,
+    machine: Machine,
+    devices: Vec<Arc<Device>>,
+    registry: Arc<Registry>,
+    streams: Table<Stream>,
+    pub events: Table<Event>,
+    pub pools: Table<Pool>,
+    pub blocks: Table<Block>,
+    pub modules: Table<Module>,
+    pub functions: Table<Function>,
+    pub graphs: Graphs,
+    pub user_objects: UserObjects,
+    windows: memory::Windows,
+    captures: graph::Captures,
+}
+
+/// What every device shares.
+struct Platform {
+    backend: Box<dyn Backend>,
+    allocations: memory::Allocations,
+    diagnostics: Diagnostics,
+}
+
+impl Runtime {
+    /// Reads the machine, the masks and the settings from the environment.
+    pub fn from_env(registry: Arc<Registry>) -> anygpu_device::Result<Self> {
+        let machine = Machine::from_env()?;
+        let view = visibility::hip(&machine, &env::lookup);
+        if let Some(failure) = &view.failure {
+            diagnostics::say(failure);
+        }
+        let backend = Box::new(anygpu_backend::cpu::Cpu::default());
+        Self::new(machine, view.visible, Settings::from_env()?, backend, registry)
+    }
+
+    pub fn new(
+        machine: Machine,
+        visible: Vec<Visible>,
+        settings: Settings,
+        backend: Box<dyn Backend>,
+        registry: Arc<Registry>,
+    ) -> anygpu_device::Result<Self> {
+        let diagnostics = Diagnostics::new(settings)?;
+        let platform = Arc::new(Platform { backend, allocations: Default::default(), diagnostics });
+        let devices = visible.into_iter().enumerate();
+        let runtime = Self {
+            devices: devices.map(|(ordinal, visible)| Device::new(&platform, &machine, ordinal, visible)).collect(),
+            platform,
+            machine,
+            registry,
+            streams: Table::new(Error::ContextIsDestroyed),
+            events: Table::new(Error::InvalidHandle),
+            pools: Table::new(Error::InvalidValue),
+            blocks: Table::new(Error::InvalidValue),
+            modules: Table::new(Error::InvalidHandle),
+            functions: Table::new(Error::InvalidHandle),
+            graphs: Graphs::default(),
+            user_objects: UserObjects::default(),
+            windows: Default::default(),
+            captures: Default::default(),
+        };
+        for device in &runtime.devices {
+            runtime.pools.insert(device.default_pool.handle, device.default_pool.clone());
+        }
+        runtime.adopt_managed_variables();
+        Ok(runtime)
+    }
+
+    pub fn diagnostics(&self) -> &Diagnostics {
+        &self.platform.diagnostics
+    }
+}

@@ -1,0 +1,176 @@
+//! The book of every range of addresses that HIP knows.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Weak};
+
+use anygpu_backend::Placement;
+use parking_lot::{Mutex, RwLock};
+
+use super::advice::AdviceMap;
+use super::capacity::Charge;
+use super::virtual_memory::Mapping;
+use crate::{Address, Device, Error, GraphMemory, Platform, Pool, Result};
+
+pub enum Kind {
+    Device,
+    Host,
+    Managed,
+    /// The program's own memory, pinned.
+    Registered,
+    Pooled(Arc<Pool>),
+    /// Stays in the book for as long as its addresses are reserved, allocated or not.
+    Graph(Weak<GraphMemory>),
+    Mapped(Mapping),
+    Variable,
+    ManagedVariable,
+}
+
+pub struct Allocation {
+    pub kind: Kind,
+    pub address: Address,
+    /// As asked for, not rounded.
+    pub bytes: u64,
+    /// The ordinal of the device that holds it, or that was current when it was made.
+    pub device: usize,
+    pub flags: u32,
+    /// Unique over the life of the process.
+    pub id: u64,
+    pub sync_memory_operations: AtomicBool,
+    pub(super) reservation: Option<Reservation>,
+    pub(super) charge: Option<Charge>,
+    pub(super) advice: Mutex<AdviceMap>,
+    /// Whether a copy or fill may have used it from another device's stream.
+    pub(super) visited: AtomicBool,
+}
+
+impl Allocation {
+    pub(crate) fn new(kind: Kind, address: Address, bytes: u64, device: usize) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self {
+            kind,
+            address,
+            bytes,
+            device,
+            flags: 0,
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            sync_memory_operations: false.into(),
+            reservation: None,
+            charge: None,
+            advice: Mutex::default(),
+            visited: false.into(),
+        }
+    }
+
+    pub fn end(&self) -> Address {
+        self.address + self.bytes
+    }
+
+    pub fn is_host(&self) -> bool {
+        matches!(self.kind, Kind::Host | Kind::Registered)
+    }
+
+    pub fn is_managed(&self) -> bool {
+        matches!(self.kind, Kind::Managed | Kind::ManagedVariable)
+    }
+
+    pub(super) fn is_on_device(&self) -> bool {
+        !self.is_host() && !self.is_managed()
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        !self.is_on_device() || self.visited.load(Relaxed)
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        !matches!(self.kind, Kind::Graph(_)) || self.graph_memory().is_some_and(|memory| memory.is_allocated())
+    }
+
+    pub(super) fn is_freeable(&self) -> bool {
+        matches!(self.kind, Kind::Device | Kind::Host | Kind::Managed | Kind::Pooled(_) | Kind::Graph(_))
+            && self.is_live()
+    }
+
+    pub(crate) fn graph_memory(&self) -> Option<Arc<GraphMemory>> {
+        if let Kind::Graph(memory) = &self.kind { memory.upgrade() } else { None }
+    }
+}
+
+/// Addresses from the back end, given back on drop. The back end hears of every allocation and free from here.
+pub(crate) struct Reservation {
+    pub address: Address,
+    platform: Arc<Platform>,
+}
+
+impl Reservation {
+    pub fn new(device: &Device, placement: Placement, bytes: u64) -> Result<Self> {
+        let reserve = || device.platform.backend.reserve(placement, bytes);
+        // Frees that wait in streams are off the books, yet still hold their memory.
+        let address = match reserve() {
+            Ok(address) => address,
+            Err(_) => device.drain().and_then(|()| reserve().map_err(|error| device.explain(error)))?,
+        };
+        Ok(Self { address, platform: device.platform.clone() })
+    }
+
+    pub fn committed(device: &Device, placement: Placement, bytes: u64) -> Result<Self> {
+        let reservation = Self::new(device, placement, bytes)?;
+        reservation.commit().map_err(|error| device.explain(error))?;
+        Ok(reservation)
+    }
+
+    pub fn commit(&self) -> anygpu_backend::Result<()> {
+        self.platform.backend.commit(self.address)
+    }
+
+    pub fn decommit(&self) {
+        self.platform.backend.decommit(self.address);
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.platform.backend.release(self.address);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Allocations(RwLock<BTreeMap<Address, Arc<Allocation>>>);
+
+impl Allocations {
+    pub fn insert(&self, allocation: Allocation) {
+        self.0.write().insert(allocation.address, Arc::new(allocation));
+    }
+
+    /// Inserts an allocation that overlaps no other.
+    pub fn insert_if_clear(&self, allocation: Allocation) -> Option<Arc<Allocation>> {
+        let mut map = self.0.write();
+        let clear = map.range(..allocation.end()).next_back().is_none_or(|(_, last)| last.end() <= allocation.address);
+        clear.then(|| map.entry(allocation.address).or_insert(Arc::new(allocation)).clone())
+    }
+
+    /// Of two threads that free the same allocation, one fails.
+    pub fn remove(&self, allocation: &Allocation) -> Result<Arc<Allocation>> {
+        let mut map = self.0.write();
+        Error::InvalidValue.unless(map.get(&allocation.address).is_some_and(|found| found.id == allocation.id))?;
+        map.remove(&allocation.address).ok_or(Error::InvalidValue)
+    }
+
+    pub fn remove_at(&self, address: Address) -> Option<Arc<Allocation>> {
+        self.0.write().remove(&address)
+    }
+
+    pub fn find(&self, address: Address) -> Option<Arc<Allocation>> {
+        let map = self.0.read();
+        map.range(..=address).next_back().map(|(_, found)| found).filter(|found| address < found.end()).cloned()
+    }
+
+    pub fn any_starts_in(&self, range: std::ops::Range<Address>) -> bool {
+        self.0.read().range(range).next().is_some()
+    }
+
+    pub fn of_device(&self, ordinal: usize) -> Vec<Arc<Allocation>> {
+        self.0.read().values().filter(|allocation| allocation.device == ordinal).cloned().collect()
+    }
+}

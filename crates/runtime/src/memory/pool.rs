@@ -1,0 +1,160 @@
+//! Allocation in stream order. A pool is only an account: what it holds in reserve counts against its device.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anygpu_backend::Placement;
+use parking_lot::Mutex;
+
+use super::{Allocation, Capacity, Kind, Reservation, footprint};
+use crate::stream::Work;
+use crate::{Access, Address, Device, Error, Handle, Operation, Result, Runtime, Stream};
+
+pub struct Pool {
+    pub handle: Handle<Pool>,
+    /// The device's ordinal.
+    pub device: usize,
+    capacity: Arc<Capacity>,
+    max_bytes: u64,
+    state: Mutex<PoolState>,
+}
+
+#[derive(Default)]
+pub struct PoolState {
+    pub release_threshold: u64,
+    /// The three reuse policies, in the order of HIP's attributes. They change no result here.
+    pub reuse: [bool; 3],
+    pub used_high: u64,
+    pub reserved_high: u64,
+    used: u64,
+    reserved: u64,
+    access: BTreeMap<usize, Access>,
+}
+
+impl PoolState {
+    pub fn used(&self) -> u64 {
+        self.used
+    }
+
+    pub fn reserved(&self) -> u64 {
+        self.reserved
+    }
+}
+
+impl Pool {
+    pub(crate) fn new(device: usize, capacity: &Arc<Capacity>, release_threshold: u64, max_bytes: u64) -> Arc<Self> {
+        let access = [(device, Access::ReadWrite)].into();
+        let state = Mutex::new(PoolState { release_threshold, reuse: [true; 3], access, ..PoolState::default() });
+        let pool = Arc::new(Self { handle: Handle::fresh(), device, capacity: capacity.clone(), max_bytes, state });
+        capacity.watch(&pool);
+        pool
+    }
+
+    pub fn state<T>(&self, action: impl FnOnce(&mut PoolState) -> T) -> T {
+        action(&mut self.state.lock())
+    }
+
+    pub fn access(&self, device: &Device) -> Access {
+        self.state.lock().access.get(&device.ordinal).copied().unwrap_or(Access::None)
+    }
+
+    /// Gives back what is in reserve and unused, down to `bytes` in all.
+    pub fn trim_to(&self, bytes: u64) {
+        let mut state = self.state.lock();
+        let kept = state.reserved.min(bytes).max(state.used);
+        self.capacity.give(state.reserved - kept);
+        state.reserved = kept;
+    }
+
+    pub(crate) fn take(&self, bytes: u64) -> Result<()> {
+        self.capacity.under_pressure(|| {
+            let mut state = self.state.lock();
+            let used =
+                state.used.checked_add(bytes).filter(|&used| used <= self.max_bytes).ok_or(Error::OutOfMemory)?;
+            self.capacity.take(used.saturating_sub(state.reserved))?;
+            (state.used, state.reserved) = (used, state.reserved.max(used));
+            (state.used_high, state.reserved_high) =
+                (state.used_high.max(used), state.reserved_high.max(state.reserved));
+            Ok(())
+        })
+    }
+
+    pub(crate) fn give(&self, bytes: u64) {
+        self.state.lock().used -= bytes;
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.capacity.give(self.state.get_mut().reserved);
+    }
+}
+
+impl Device {
+    /// The pool that allocations in its streams come from, unless they name one.
+    pub fn pool(&self) -> Arc<Pool> {
+        self.current_pool.lock().clone().unwrap_or_else(|| self.default_pool.clone())
+    }
+
+    pub fn set_pool(&self, pool: Arc<Pool>) -> Result<()> {
+        Error::InvalidDevice.unless(pool.device == self.ordinal)?;
+        *self.current_pool.lock() = Some(pool);
+        Ok(())
+    }
+}
+
+impl Runtime {
+    pub fn create_pool(&self, device: &Device, max_bytes: Option<u64>) -> Handle<Pool> {
+        let pool = Pool::new(device.ordinal, &device.capacity, 0, max_bytes.unwrap_or(u64::MAX));
+        self.pools.insert(pool.handle, pool).handle
+    }
+
+    /// Its allocations live on until they are freed.
+    pub fn destroy_pool(&self, handle: Handle<Pool>) -> Result<()> {
+        let device = &self.devices[self.pools.get(handle)?.device];
+        Error::InvalidValue.unless(handle != device.default_pool.handle)?;
+        device.current_pool.lock().take_if(|pool| pool.handle == handle);
+        self.pools.remove(handle).map(drop)
+    }
+
+    pub fn set_pool_access(&self, pool: &Pool, device: &Device, access: Access) -> Result<()> {
+        let allowed = if device.ordinal == pool.device {
+            access == Access::ReadWrite
+        } else {
+            access == Access::None || self.link(device, &self.devices[pool.device]).is_some()
+        };
+        Error::InvalidDevice.unless(allowed)?;
+        pool.state.lock().access.insert(device.ordinal, access);
+        Ok(())
+    }
+
+    pub fn allocate_async(&self, stream: &Arc<Stream>, pool: Arc<Pool>, bytes: u64) -> Result<Address> {
+        if bytes == 0 {
+            return Ok(0);
+        }
+        let device = &self.devices[pool.device];
+        if self.captures.includes(stream)? {
+            return self.capture_allocation(stream, device, bytes);
+        }
+        device.health()?;
+        self.diagnostics().count_allocation()?;
+        pool.take(footprint(bytes))?;
+        let reservation = Reservation::committed(device, Placement::Device(device.index), bytes)
+            .inspect_err(|_| pool.give(footprint(bytes)))?;
+        let address = reservation.address;
+        let mut allocation = Allocation::new(Kind::Pooled(pool), address, bytes, device.ordinal);
+        allocation.reservation = Some(reservation);
+        self.platform.allocations.insert(allocation);
+        Ok(address)
+    }
+
+    /// The bytes are the device's again at once, so a stream can reuse them without waiting.
+    pub fn free_async(&self, stream: &Arc<Stream>, address: Address) -> Result<()> {
+        if self.captures.includes(stream)? {
+            return self.submit(stream, Operation::Free(self.graph_memory(address)?));
+        }
+        let release = self.retire(&self.freeable(address)?)?;
+        stream.enqueue(Work::always(release))?;
+        stream.device.health()
+    }
+}

@@ -1,0 +1,287 @@
+//! Copies and fills: checking them against the book, and deciding who waits for them.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anygpu_backend::{self as backend, Queue};
+use anygpu_device::Fault;
+
+use super::{Allocation, Kind};
+use crate::stream::Work;
+use crate::{Access, Address, Error, Extent, Operation, Region, Result, Runtime, Stream};
+
+/// An asynchronous copy from pageable memory returns early, as AMD's does, if it fits a staging buffer of this size.
+const STAGING_BYTES: u64 = 1 << 20;
+
+/// What the program says of a copy. The addresses decide where the bytes really are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    HostToHost,
+    HostToDevice,
+    DeviceToHost,
+    DeviceToDevice,
+    Inferred,
+}
+
+/// A position in a pitched array.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Side {
+    pub base: Address,
+    /// In bytes, rows and slices.
+    pub offset: [u64; 3],
+    pub pitch: u64,
+    /// Kept for the program to read back.
+    pub width: u64,
+    pub rows_per_slice: u64,
+}
+
+impl Side {
+    pub fn pitched(base: Address, pitch: u64, rows_per_slice: u64) -> Self {
+        Self { base, offset: [0; 3], pitch, width: pitch, rows_per_slice }
+    }
+
+    /// Where `extent` lies, and how many bytes it spans from there.
+    fn locate(&self, extent: Extent) -> Result<(Region, u64)> {
+        let [x, y, z] = self.offset;
+        Error::InvalidValue.unless(self.base != 0)?;
+        if extent.rows > 1 || extent.slices > 1 {
+            Error::InvalidPitchValue.unless(extent.row_bytes <= self.pitch)?;
+            Error::InvalidValue.unless(x <= self.pitch - extent.row_bytes)?;
+        }
+        Error::InvalidValue.unless(extent.slices == 1 || y.saturating_add(extent.rows) <= self.rows_per_slice)?;
+        let locate = || {
+            let slice_pitch = self.pitch.checked_mul(self.rows_per_slice)?;
+            let distance = |x: u64, y: u64, z: u64| {
+                x.checked_add(y.checked_mul(self.pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
+            };
+            let address = self.base.checked_add(distance(x, y, z)?)?;
+            let span = distance(extent.row_bytes, extent.rows - 1, extent.slices - 1)?;
+            address.checked_add(span)?;
+            Some((Region { address, row_pitch: self.pitch, slice_pitch }, span))
+        };
+        locate().ok_or(Error::InvalidValue)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CopyRequest {
+    pub to: Side,
+    pub from: Side,
+    pub extent: Extent,
+    pub direction: Direction,
+}
+
+impl CopyRequest {
+    pub fn linear(to: Address, from: Address, bytes: u64, direction: Direction) -> Self {
+        let side = |base| Side::pitched(base, bytes, 1);
+        Self { to: side(to), from: side(from), extent: Extent::linear(bytes), direction }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FillRequest {
+    pub to: Side,
+    pub value: u32,
+    /// 1, 2 or 4: how many of the value's low bytes repeat.
+    pub element_bytes: u32,
+    pub extent: Extent,
+}
+
+/// One side of a copy or fill, found in the book.
+#[derive(Clone, Copy)]
+struct Place {
+    region: Region,
+    pageable: bool,
+    /// The ordinal of the device whose memory it is.
+    device: Option<usize>,
+    /// Graph memory that is not allocated now, which only a graph's nodes may use.
+    dormant: bool,
+}
+
+/// A copy that has been checked.
+pub struct Transfer {
+    pub request: CopyRequest,
+    /// To and from. An empty copy has none.
+    places: Option<[Place; 2]>,
+    corrupt: bool,
+}
+
+/// A fill that has been checked.
+pub struct Fill {
+    pub request: FillRequest,
+    place: Option<Place>,
+}
+
+fn is_empty(extent: Extent) -> bool {
+    extent.row_bytes == 0 || extent.rows == 0 || extent.slices == 0
+}
+
+impl Transfer {
+    /// `staged` stands in for the source, and must outlive the queue's work.
+    pub(crate) fn run(&self, queue: &mut dyn Queue, staged: Option<&[u8]>) -> backend::Result<()> {
+        let Some([to, from]) = self.places else { return Ok(()) };
+        let from = staged.map_or(from.region, |bytes| Region::linear(bytes.as_ptr() as Address));
+        // SAFETY: `prepare_copy` found both sides in the book, whose memory is not released under queued work, or had
+        // its caller's word for them.
+        unsafe {
+            if self.corrupt {
+                corrupt_copy(queue, to.region, from, self.request.extent)
+            } else {
+                queue.copy(to.region, from, self.request.extent)
+            }
+        }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        match self.places.map(|places| places.map(|place| place.device)) {
+            Some([Some(to), Some(from)]) if to != from => "copy between devices",
+            Some([Some(_), Some(_)]) => "copy within a device",
+            Some([Some(_), None]) => "copy to device",
+            Some([None, Some(_)]) => "copy to host",
+            Some([None, None]) | None => "copy on the host",
+        }
+    }
+
+    fn check_live(&self) -> Result<()> {
+        Error::InvalidValue.unless(!self.places.iter().flatten().any(|place| place.dormant))
+    }
+}
+
+/// Delivers every byte inverted, so that no test's data comes out right by luck.
+///
+/// # Safety
+/// As for [`Queue::copy`].
+unsafe fn corrupt_copy(queue: &mut dyn Queue, to: Region, from: Region, extent: Extent) -> backend::Result<()> {
+    let mut bytes = vec![0_u8; (extent.row_bytes * extent.rows * extent.slices) as usize];
+    let packed = |address| Region { address, row_pitch: extent.row_bytes, slice_pitch: extent.row_bytes * extent.rows };
+    // SAFETY: the caller vouches for `to` and `from`, and the queue is finished while `bytes` lives.
+    unsafe {
+        queue.copy(packed(bytes.as_mut_ptr() as Address), from, extent).and(queue.finish())?;
+        bytes.iter_mut().for_each(|byte| *byte = !*byte);
+        queue.copy(to, packed(bytes.as_ptr() as Address), extent).and(queue.finish())
+    }
+}
+
+impl Fill {
+    pub(crate) fn run(&self, queue: &mut dyn Queue) -> backend::Result<()> {
+        let Some(place) = self.place else { return Ok(()) };
+        let pattern = &self.request.value.to_le_bytes()[..self.request.element_bytes as usize];
+        // SAFETY: `prepare_fill` found the region in the book, whose memory is not released under queued work.
+        unsafe { queue.fill(place.region, pattern, self.request.extent) }
+    }
+
+    fn check_live(&self) -> Result<()> {
+        Error::InvalidValue.unless(!self.place.is_some_and(|place| place.dormant))
+    }
+}
+
+impl Runtime {
+    /// # Safety
+    /// A side that HIP did not allocate is the process's own memory, and stays valid for as long as the copy may run.
+    pub unsafe fn prepare_copy(&self, request: CopyRequest) -> Result<Transfer> {
+        if is_empty(request.extent) {
+            return Ok(Transfer { request, places: None, corrupt: false });
+        }
+        let to = self.place(&request.to, request.extent, Access::ReadWrite)?;
+        let from = self.place(&request.from, request.extent, Access::Read)?;
+        let names_a_device = !matches!(request.direction, Direction::HostToHost | Direction::Inferred);
+        Error::InvalidValue.unless(!(names_a_device && to.pageable && from.pageable))?;
+        let between_devices = to.device.zip(from.device).is_some_and(|(to, from)| to != from);
+        let corrupt = between_devices && self.diagnostics().injects(Fault::PeerCopy);
+        Ok(Transfer { request, places: Some([to, from]), corrupt })
+    }
+
+    pub fn prepare_fill(&self, request: FillRequest) -> Result<Fill> {
+        Error::InvalidValue.unless(matches!(request.element_bytes, 1 | 2 | 4))?;
+        if is_empty(request.extent) {
+            return Ok(Fill { request, place: None });
+        }
+        let place = self.place(&request.to, request.extent, Access::ReadWrite).map_err(|_| Error::InvalidValue)?;
+        Error::InvalidValue.unless(!place.pageable)?;
+        Ok(Fill { request, place: Some(place) })
+    }
+
+    fn place(&self, side: &Side, extent: Extent, access: Access) -> Result<Place> {
+        let (region, span) = side.locate(extent)?;
+        let found = self.check_range(region.address, span, access)?;
+        // An offset must not carry a copy out of its allocation and into plain host memory.
+        Error::InvalidValue.unless(found.is_some() || self.platform.allocations.find(side.base).is_none())?;
+        Ok(Place {
+            region,
+            pageable: found.is_none(),
+            device: found.as_ref().filter(|found| found.is_on_device()).map(|found| found.device),
+            dormant: found.is_some_and(|found| !found.is_live()),
+        })
+    }
+
+    /// Finds the allocation that a range lies in, or none for pageable memory. Every range that a copy, fill or
+    /// stream value may not touch is refused here.
+    pub(crate) fn check_range(&self, address: Address, bytes: u64, access: Access) -> Result<Option<Arc<Allocation>>> {
+        let end = address.checked_add(bytes).ok_or(Error::InvalidValue)?;
+        let Some(allocation) = self.platform.allocations.find(address) else {
+            let stale = self.platform.backend.owns(address) || self.windows.contains(address);
+            return Error::InvalidValue.unless(!stale).map(|()| None);
+        };
+        if matches!(allocation.kind, Kind::Mapped(_)) {
+            self.check_mapped(address..end, access)?;
+        } else {
+            Error::InvalidValue.unless(end <= allocation.end())?;
+        }
+        Ok(Some(allocation))
+    }
+
+    /// Notes that a stream is about to use another device's memory, so that freeing it waits for that stream too.
+    pub(crate) fn note_visits(&self, stream: &Stream, operation: &Operation) {
+        let places = match operation {
+            Operation::Copy(transfer) => transfer.places.as_ref().map_or(&[][..], |places| places),
+            Operation::Fill(fill) => fill.place.as_slice(),
+            _ => &[],
+        };
+        let foreign = places.iter().filter(|place| place.device.is_some_and(|owner| owner != stream.device.ordinal));
+        for allocation in foreign.filter_map(|place| self.platform.allocations.find(place.region.address)) {
+            allocation.visited.store(true, Relaxed);
+        }
+    }
+
+    /// Copies in a stream's order, and returns when that is done.
+    pub fn copy(&self, stream: &Arc<Stream>, transfer: Transfer) -> Result<()> {
+        transfer.check_live()?;
+        self.run_now(stream, Work::Copy(Arc::new(transfer), None))
+    }
+
+    pub fn fill(&self, stream: &Arc<Stream>, fill: Fill) -> Result<()> {
+        fill.check_live()?;
+        self.run_now(stream, Work::Fill(Arc::new(fill)))
+    }
+
+    /// The program may reuse pageable memory as soon as this returns, so such a copy is staged or waited for.
+    pub fn copy_async(&self, stream: &Arc<Stream>, transfer: Transfer) -> Result<()> {
+        if self.captures.includes(stream)? {
+            return self.submit(stream, Operation::Copy(Arc::new(transfer)));
+        }
+        transfer.check_live()?;
+        let Some([to, from]) = transfer.places else { return Ok(()) };
+        let Extent { row_bytes, rows, slices } = transfer.request.extent;
+        if !to.pageable && !from.pageable {
+            self.submit(stream, Operation::Copy(Arc::new(transfer)))
+        } else if to.device == Some(stream.device.ordinal)
+            && (rows, slices) == (1, 1)
+            && row_bytes <= STAGING_BYTES
+            && !stream.is_idle()
+        {
+            stream.device.health()?;
+            // SAFETY: the source is pageable, and `prepare_copy` had its caller's word for it.
+            let source = unsafe { std::slice::from_raw_parts(from.region.address as *const u8, row_bytes as usize) };
+            stream.enqueue(Work::Copy(Arc::new(transfer), Some(source.into())))
+        } else {
+            self.copy(stream, transfer)
+        }
+    }
+
+    pub fn fill_async(&self, stream: &Arc<Stream>, fill: Fill) -> Result<()> {
+        if !self.captures.includes(stream)? {
+            fill.check_live()?;
+        }
+        self.submit(stream, Operation::Fill(Arc::new(fill)))
+    }
+}

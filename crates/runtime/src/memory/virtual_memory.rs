@@ -1,0 +1,190 @@
+//! Virtual memory management: the program reserves addresses, creates memory, and maps one into the other.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use anygpu_backend::{self as backend, Placement};
+use parking_lot::{Mutex, RwLock};
+
+use super::capacity::Charge;
+use super::{Allocation, Kind};
+use crate::{Access, Address, Device, Error, Handle, MAPPING_GRANULARITY, Result, Runtime};
+
+/// Memory with no address of its own. It lives while it is mapped, or its handle is held.
+pub struct Block {
+    /// The device's ordinal.
+    pub device: usize,
+    /// Kept for the program to read back.
+    pub handle_types: u32,
+    handle: Handle<Block>,
+    bytes: u64,
+    references: Mutex<u64>,
+    memory: Box<dyn backend::Block>,
+    _charge: Charge,
+}
+
+struct Window {
+    addresses: Range<Address>,
+    memory: Box<dyn backend::Window>,
+}
+
+impl Window {
+    fn offsets(&self, allocation: &Allocation) -> Range<u64> {
+        allocation.address - self.addresses.start..allocation.end() - self.addresses.start
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Windows(RwLock<BTreeMap<Address, Arc<Window>>>);
+
+impl Windows {
+    fn find(&self, address: Address) -> Option<Arc<Window>> {
+        let windows = self.0.read();
+        let (_, window) = windows.range(..=address).next_back()?;
+        window.addresses.contains(&address).then(|| window.clone())
+    }
+
+    pub(super) fn contains(&self, address: Address) -> bool {
+        self.find(address).is_some()
+    }
+}
+
+pub struct Mapping {
+    window: Arc<Window>,
+    block: Arc<Block>,
+    /// By each device's index in the machine.
+    access: Mutex<BTreeMap<usize, Access>>,
+}
+
+fn mapping(allocation: &Allocation) -> Result<&Mapping> {
+    if let Kind::Mapped(mapping) = &allocation.kind { Ok(mapping) } else { Err(Error::InvalidValue) }
+}
+
+fn granular(address: Address, bytes: u64) -> Result<Range<Address>> {
+    Error::InvalidValue.unless(bytes != 0 && (address | bytes).is_multiple_of(MAPPING_GRANULARITY))?;
+    Ok(address..address.checked_add(bytes).ok_or(Error::InvalidValue)?)
+}
+
+impl Runtime {
+    pub fn reserve_addresses(&self, bytes: u64, alignment: u64) -> Result<Address> {
+        granular(0, bytes)?;
+        Error::InvalidValue.unless(alignment == 0 || alignment.is_power_of_two())?;
+        let memory = self.platform.backend.window(bytes, alignment.max(MAPPING_GRANULARITY));
+        let memory = memory.map_err(|error| self.diagnostics().explain(error))?;
+        let base = memory.base();
+        self.windows.0.write().insert(base, Arc::new(Window { addresses: base..base + bytes, memory }));
+        Ok(base)
+    }
+
+    pub fn free_addresses(&self, address: Address, bytes: u64) -> Result<()> {
+        let addresses = granular(address, bytes)?;
+        let mut windows = self.windows.0.write();
+        Error::InvalidValue.unless(windows.get(&address).is_some_and(|window| window.addresses == addresses))?;
+        Error::InvalidValue.unless(!self.platform.allocations.any_starts_in(addresses))?;
+        windows.remove(&address);
+        Ok(())
+    }
+
+    pub fn create_block(&self, device: &Device, bytes: u64, handle_types: u32) -> Result<Handle<Block>> {
+        granular(0, bytes)?;
+        self.diagnostics().count_allocation()?;
+        let _charge = device.capacity.charge(bytes)?;
+        let memory = self.platform.backend.block(Placement::Device(device.index), bytes);
+        let memory = memory.map_err(|error| device.explain(error))?;
+        let (handle, references) = (Handle::fresh(), Mutex::new(1));
+        let block = Block { device: device.ordinal, handle_types, handle, bytes, references, memory, _charge };
+        Ok(self.blocks.insert(handle, Arc::new(block)).handle)
+    }
+
+    /// Takes a new reference to the block that is mapped at an address.
+    pub fn retain_block(&self, address: Address) -> Result<Handle<Block>> {
+        let allocation = self.allocation(address).ok_or(Error::InvalidValue)?;
+        let block = &mapping(&allocation)?.block;
+        let mut references = block.references.lock();
+        *references += 1;
+        Ok(self.blocks.insert(block.handle, block.clone()).handle)
+    }
+
+    pub fn release_block(&self, handle: Handle<Block>) -> Result<()> {
+        let block = self.blocks.get(handle)?;
+        let mut references = block.references.lock();
+        *references = references.checked_sub(1).ok_or(Error::InvalidValue)?;
+        if *references == 0 {
+            self.blocks.remove(handle)?;
+        }
+        Ok(())
+    }
+
+    pub fn map(&self, address: Address, bytes: u64, block: Handle<Block>) -> Result<()> {
+        let (addresses, block) = (granular(address, bytes)?, self.blocks.get(block)?);
+        let window = self.windows.find(address).ok_or(Error::InvalidValue)?;
+        Error::InvalidValue.unless(bytes <= block.bytes && addresses.end <= window.addresses.end)?;
+        let kind = Kind::Mapped(Mapping { window: window.clone(), block: block.clone(), access: Mutex::default() });
+        let allocation = self.platform.allocations.insert_if_clear(Allocation::new(kind, address, bytes, block.device));
+        let allocation = allocation.ok_or(Error::InvalidValue)?;
+        window.memory.map(window.offsets(&allocation), &*block.memory).or_else(|error| {
+            self.platform.allocations.remove(&allocation)?;
+            Err(self.diagnostics().explain(error))
+        })
+    }
+
+    pub fn unmap(&self, address: Address, bytes: u64) -> Result<()> {
+        for allocation in self.whole_mappings(address, bytes)? {
+            self.drain_users(&allocation)?;
+            self.platform.allocations.remove(&allocation)?;
+            let window = &mapping(&allocation)?.window;
+            window.memory.unmap(window.offsets(&allocation)).map_err(|error| self.diagnostics().explain(error))?;
+        }
+        Ok(())
+    }
+
+    pub fn set_access(&self, address: Address, bytes: u64, device: &Device, access: Access) -> Result<()> {
+        for allocation in self.whole_mappings(address, bytes)? {
+            let owner = &self.devices[allocation.device];
+            let reachable = owner.ordinal == device.ordinal || self.link(device, owner).is_some();
+            Error::InvalidDevice.unless(reachable || access == Access::None)?;
+            if access < self.access(allocation.address, device)? {
+                self.drain_users(&allocation)?;
+            }
+            let Mapping { window, access: granted, .. } = mapping(&allocation)?;
+            let mut granted = granted.lock();
+            granted.insert(device.index, access);
+            let granted: Vec<_> = granted.iter().map(|(&device, &access)| (device, access)).collect();
+            window.memory.protect(window.offsets(&allocation), &granted).map_err(|error| device.explain(error))?;
+        }
+        Ok(())
+    }
+
+    pub fn access(&self, address: Address, device: &Device) -> Result<Access> {
+        let allocation = self.allocation(address).ok_or(Error::InvalidValue)?;
+        let access = mapping(&allocation)?.access.lock().get(&device.index).copied();
+        Ok(access.unwrap_or(Access::None))
+    }
+
+    /// A range may run across mappings, if it meets no gap and some device has the access.
+    pub(super) fn check_mapped(&self, addresses: Range<Address>, needed: Access) -> Result<()> {
+        self.mappings(addresses)?.iter().try_for_each(|allocation| {
+            let widest = mapping(allocation)?.access.lock().values().copied().max();
+            Error::InvalidValue.unless(widest.unwrap_or(Access::None) >= needed)
+        })
+    }
+
+    fn whole_mappings(&self, address: Address, bytes: u64) -> Result<Vec<Arc<Allocation>>> {
+        let addresses = granular(address, bytes)?;
+        let found = self.mappings(addresses.clone())?;
+        Error::InvalidValue.unless(found.iter().all(|one| one.address >= address && one.end() <= addresses.end))?;
+        Ok(found)
+    }
+
+    fn mappings(&self, mut addresses: Range<Address>) -> Result<Vec<Arc<Allocation>>> {
+        let mut found = Vec::new();
+        while !addresses.is_empty() {
+            let allocation = self.allocation(addresses.start).ok_or(Error::InvalidValue)?;
+            mapping(&allocation)?;
+            addresses.start = allocation.end();
+            found.push(allocation);
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,176 @@
+//! Streams, and the order among them.
+//!
+//! A device's null stream and its blocking streams wait for each other's earlier work. That is arranged here, with
+//! fences, when work is submitted. Each stream's own queue and thread are in [`worker`].
+
+mod fence;
+mod values;
+mod work;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub(crate) use fence::Fence;
+pub use values::{Comparison, ValueAction, ValueOperation};
+pub(crate) use work::Work;
+
+use crate::{Device, Error, Handle, Result, Runtime, diagnostics, thread};
+
+/// Launch attributes of a stream or kernel node, by id. They change no result, but a program can read them back.
+pub type Attributes = BTreeMap<u32, [u8; 64]>;
+
+#[derive(Clone, Default)]
+pub struct StreamOptions {
+    /// Whether it ignores the null stream.
+    pub non_blocking: bool,
+    pub priority: i32,
+    /// One bit for each compute unit, or empty for all. Like the priority, it changes no result.
+    pub compute_units: Vec<u32>,
+}
+
+pub struct Stream {
+    pub id: u64,
+    pub device: Arc<Device>,
+    pub options: StreamOptions,
+    attributes: Mutex<Attributes>,
+    is_null: bool,
+    backlog: worker::Backlog,
+}
+
+impl Stream {
+    pub const LEGACY: Handle<Self> = Handle::from_bits(1);
+    pub const PER_THREAD: Handle<Self> = Handle::from_bits(2);
+    /// From the greatest priority to the least.
+    pub const PRIORITIES: std::ops::RangeInclusive<i32> = -1..=1;
+
+    fn new(device: &Arc<Device>, options: StreamOptions, is_null: bool) -> Arc<Self> {
+        let id = diagnostics::new_track();
+        if let Some(trace) = &device.platform.diagnostics.trace {
+            let stream = if is_null { "null stream".into() } else { format!("stream {id}") };
+            trace.name_track(id, &format!("device {}, {stream}", device.ordinal));
+        }
+        let (attributes, backlog) = Default::default();
+        Arc::new(Self { id, device: device.clone(), options, attributes, is_null, backlog })
+    }
+
+    pub fn attributes<T>(&self, action: impl FnOnce(&mut Attributes) -> T) -> T {
+        action(&mut self.attributes.lock())
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.is_null
+    }
+
+    /// Whether it takes turns with the null stream.
+    pub(crate) fn is_blocking(&self) -> bool {
+        !self.is_null && !self.options.non_blocking
+    }
+
+    /// The other streams whose work so far comes before this one's next.
+    fn predecessors(&self) -> Vec<Arc<Stream>> {
+        if self.is_null {
+            self.device.busy_streams.lock().values().filter(|stream| stream.is_blocking()).cloned().collect()
+        } else {
+            let null = self.device.null_stream.get().filter(|null| self.is_blocking() && !null.backlog.is_done());
+            null.into_iter().cloned().collect()
+        }
+    }
+
+    /// Whether work submitted now could start at once.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.backlog.is_done() && self.predecessors().iter().all(|stream| stream.backlog.is_done())
+    }
+
+    pub(crate) fn enqueue(self: &Arc<Self>, work: Work) -> Result<()> {
+        let turns: Vec<_> = self.predecessors().iter().filter_map(|stream| stream.unfinished()).collect();
+        self.push(turns, work)
+    }
+
+    pub(crate) fn wait_for(self: &Arc<Self>, fence: Arc<Fence>) -> Result<()> {
+        if fence.time().is_some() { Ok(()) } else { self.enqueue(Work::Wait(fence)) }
+    }
+
+    /// A new fence after everything so far.
+    pub(crate) fn mark(self: &Arc<Self>) -> Result<Arc<Fence>> {
+        let fence = Fence::new(self);
+        if self.is_idle() {
+            fence.signal();
+        } else {
+            self.enqueue(Work::Signal(fence.clone()))?;
+        }
+        Ok(fence)
+    }
+}
+
+impl Device {
+    pub fn null_stream(self: &Arc<Self>) -> Arc<Stream> {
+        self.null_stream.get_or_init(|| Stream::new(self, StreamOptions::default(), true)).clone()
+    }
+}
+
+impl Runtime {
+    pub fn stream(&self, handle: Handle<Stream>) -> Result<Arc<Stream>> {
+        let device = self.current_device();
+        if handle == Handle::NULL || handle == Stream::LEGACY {
+            Ok(device.null_stream())
+        } else if handle == Stream::PER_THREAD {
+            Ok(thread::with_lists(|lists| {
+                let found = lists.streams.iter().find(|stream| Arc::ptr_eq(&stream.device, device)).cloned();
+                found.unwrap_or_else(|| lists.streams.push_mut(Stream::new(device, Default::default(), false)).clone())
+            }))
+        } else {
+            self.streams.get(handle)
+        }
+    }
+
+    pub fn create_stream(&self, mut options: StreamOptions) -> Handle<Stream> {
+        options.priority = options.priority.clamp(*Stream::PRIORITIES.start(), *Stream::PRIORITIES.end());
+        let handle = Handle::fresh();
+        self.streams.insert(handle, Stream::new(self.current_device(), options, false));
+        handle
+    }
+
+    /// Work that the stream holds still runs.
+    pub fn destroy_stream(&self, handle: Handle<Stream>) -> Result<()> {
+        Error::InvalidHandle.unless(![Handle::NULL, Stream::LEGACY, Stream::PER_THREAD].contains(&handle))?;
+        self.abandon_capture(&*self.streams.remove(handle)?);
+        Ok(())
+    }
+
+    pub fn query_stream(&self, stream: &Stream) -> Result<()> {
+        self.captures.forbid_stream_wait(stream)?;
+        let done = if stream.is_null { stream.is_idle() } else { stream.backlog.is_done() };
+        stream.device.health()?;
+        Error::NotReady.unless(done)
+    }
+
+    pub fn synchronize_stream(&self, stream: &Arc<Stream>) -> Result<()> {
+        self.wait_for_streams(stream, stream.is_null)?;
+        stream.device.capacity.release_past_thresholds();
+        Ok(())
+    }
+
+    fn wait_for_streams(&self, stream: &Arc<Stream>, with_predecessors: bool) -> Result<()> {
+        self.captures.forbid_stream_wait(stream)?;
+        let others = if with_predecessors { stream.predecessors() } else { Vec::new() };
+        let fences: Vec<_> = others.iter().chain([stream]).filter_map(|stream| stream.unfinished()).collect();
+        fences.iter().try_for_each(|fence| fence.wait())?;
+        stream.device.health()
+    }
+
+    /// Does a copy or fill on the calling thread when its turn comes, which spares two thread switches.
+    pub(crate) fn run_now(&self, stream: &Arc<Stream>, work: Work) -> Result<()> {
+        self.wait_for_streams(stream, true)?;
+        stream.device.with_queue(|queue| work.run(stream, queue))
+    }
+
+    /// The callback runs in stream order, also after a failure, and is told of the device's health.
+    pub fn add_callback(&self, stream: &Arc<Stream>, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
+        self.captures.forbid_stream_wait(stream)?;
+        let device = stream.device.clone();
+        stream.enqueue(Work::always(move || callback(device.health())))
+    }
+}

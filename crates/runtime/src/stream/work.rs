@@ -1,0 +1,85 @@
+//! What a stream's thread does.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anygpu_backend::{self as backend, Queue};
+
+use super::{Fence, Stream, ValueOperation};
+use crate::{Extent, Fill, HostFunction, KernelLaunch, Transfer};
+
+pub(crate) enum Work {
+    Kernel(Arc<KernelLaunch>),
+    /// With the source's bytes, if they were staged.
+    Copy(Arc<Transfer>, Option<Box<[u8]>>),
+    Fill(Arc<Fill>),
+    Host(HostFunction),
+    Value(ValueOperation),
+    Wait(Arc<Fence>),
+    Signal(Arc<Fence>),
+    /// Runs on the host after all earlier work, also when that failed.
+    Always(Box<dyn FnOnce() -> backend::Result<()> + Send>),
+}
+
+impl Work {
+    pub fn always(action: impl FnOnce() + Send + 'static) -> Self {
+        Self::Always(Box::new(move || {
+            action();
+            Ok(())
+        }))
+    }
+
+    /// Its share of a queue's room, which bounds the memory that waiting work holds.
+    pub(super) fn weight(&self) -> usize {
+        1 + if let Self::Copy(_, Some(staged)) = self { staged.len() / 4096 } else { 0 }
+    }
+
+    pub(super) fn run(self, stream: &Stream, queue: &mut dyn Queue) -> backend::Result<()> {
+        let diagnostics = &stream.device.platform.diagnostics;
+        if diagnostics.trace.is_none() || stream.device.health().is_err() {
+            return self.execute(stream, queue);
+        }
+        let size = |extent: Extent| vec![("bytes", (extent.row_bytes * extent.rows * extent.slices).to_string())];
+        let (category, name, details) = match &self {
+            Self::Kernel(launch) => ("kernel", launch.function.display_name().to_owned(), launch.details()),
+            Self::Copy(transfer, _) => ("copy", transfer.name().to_owned(), size(transfer.request.extent)),
+            Self::Fill(fill) => ("copy", "fill".to_owned(), size(fill.request.extent)),
+            Self::Host(_) => ("host", "host function".to_owned(), Vec::new()),
+            _ => return self.execute(stream, queue),
+        };
+        let start = SystemTime::now();
+        let result = self.execute(stream, queue).and_then(|()| queue.finish());
+        diagnostics.span(stream.id, category, &name, start, &details);
+        result
+    }
+
+    fn execute(self, stream: &Stream, queue: &mut dyn Queue) -> backend::Result<()> {
+        let device = &stream.device;
+        let mut settle = || queue.finish().unwrap_or_else(|error| device.fail(error));
+        match self {
+            Self::Signal(fence) => {
+                settle();
+                fence.signal();
+                Ok(())
+            }
+            Self::Always(action) => {
+                settle();
+                action()
+            }
+            Self::Wait(fence) => {
+                fence.wait().expect("a stream's own fences come before its waits for them");
+                Ok(())
+            }
+            _ if device.health().is_err() => Ok(()),
+            Self::Kernel(launch) => {
+                let _running = device.platform.diagnostics.reporter.kernel(launch.function.display_name());
+                queue.launch(&launch.launch)
+            }
+            Self::Copy(transfer, None) => transfer.run(queue, None),
+            Self::Copy(transfer, Some(staged)) => transfer.run(queue, Some(&staged)).and(queue.finish()),
+            Self::Fill(fill) => fill.run(queue),
+            Self::Host(function) => queue.finish().map(|()| function.call()),
+            Self::Value(value) => value.run(device, queue),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What HIP keeps for each host thread.
+//!
+//! Static destructors call HIP after the main thread's locals have been destroyed, so nothing here ever is: a thread
+//! that ends only empties its lists.
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use crate::{CaptureMode, Error, Handle, Result, Soname, Stream};
+
+/// What `<<<...>>>` says, kept until the kernel's stub asks for it.
+pub struct CallConfiguration {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: usize,
+    pub stream: Handle<Stream>,
+    pub arguments: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(crate) struct Lists {
+    configurations: Vec<CallConfiguration>,
+    /// The devices that were current before each push of a context.
+    pub contexts: Vec<usize>,
+    /// The per-thread default streams, one for each device used.
+    pub streams: Vec<Arc<Stream>>,
+}
+
+struct EmptyOnExit;
+
+impl Drop for EmptyOnExit {
+    fn drop(&mut self) {
+        LISTS.with(|lists| lists.take());
+    }
+}
+
+thread_local! {
+    pub(crate) static DEVICE: Cell<Option<usize>> = const { Cell::new(None) };
+    pub(crate) static CAPTURE_MODE: Cell<CaptureMode> = const { Cell::new(CaptureMode::Global) };
+    /// The id of the stream whose work this thread does.
+    pub(crate) static SERVING: Cell<Option<u64>> = const { Cell::new(None) };
+    static TRACK: Cell<Option<u64>> = const { Cell::new(None) };
+    static LAST_RESULT: Cell<Result<()>> = const { Cell::new(Ok(())) };
+    static LAST_FAILURE: Cell<Result<()>> = const { Cell::new(Ok(())) };
+    static LISTS: ManuallyDrop<RefCell<Lists>> = ManuallyDrop::default();
+    static ON_EXIT: EmptyOnExit = const { EmptyOnExit };
+}
+
+pub(crate) fn with_lists<T>(action: impl FnOnce(&mut Lists) -> T) -> T {
+    let _ = ON_EXIT.try_with(|_| ());
+    LISTS.with(|lists| action(&mut lists.borrow_mut()))
+}
+
+/// This thread's number. `on_first` hears of a new one.
+pub(crate) fn track(on_first: impl FnOnce(u64)) -> u64 {
+    TRACK.get().unwrap_or_else(|| {
+        let track = crate::diagnostics::new_track();
+        TRACK.set(Some(track));
+        on_first(track);
+        track
+    })
+}
+
+pub fn push_configuration(configuration: CallConfiguration) {
+    with_lists(|lists| lists.configurations.push(configuration));
+}
+
+pub fn pop_configuration() -> Result<CallConfiguration> {
+    with_lists(|lists| lists.configurations.pop()).ok_or(Error::MissingConfiguration)
+}
+
+pub fn exchange_capture_mode(mode: CaptureMode) -> CaptureMode {
+    CAPTURE_MODE.replace(mode)
+}
+
+/// Notes how a call ended.
+pub fn record(result: Result<()>) {
+    LAST_RESULT.set(result);
+    if result.is_err_and(|error| error != Error::NotReady) {
+        LAST_FAILURE.set(result);
+    }
+}
+
+/// Before soname 7, a later success erases a failure.
+pub fn last_error(soname: Soname) -> Result<()> {
+    if soname >= Soname::V7 { LAST_FAILURE.get() } else { LAST_RESULT.get() }
+}
+
+pub fn clear_last_error() {
+    LAST_RESULT.set(Ok(()));
+    LAST_FAILURE.set(Ok(()));
+}
+
+/// Returns and clears the latest call's result, whatever it was.
+pub fn take_last_result() -> Result<()> {
+    LAST_RESULT.replace(Ok(()))
+}
