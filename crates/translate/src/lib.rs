@@ -1,1 +1,107 @@
-//! AMD machine code to LLVM IR, by way of a small wave IR.
+//! Translates AMD machine code for another processor.
+//!
+//! ```text
+//! machine code ─ decode ─> instructions   one spelling for every family
+//!              ─ flow ───> graph          all that the kernel can reach, with its float modes
+//!              ─ lift ───> wave IR        SSA, with no registers left
+//!              ─ passes ─> wave IR        masks, 64-bit values and address shapes recovered
+//!              ─ emit ───> LLVM IR        for one back end
+//! ```
+//!
+//! Translation fails only for a whole target or for want of LLVM. An instruction without a meaning becomes
+//! a [`Stop`], which ends the kernel if it is reached.
+
+#![forbid(unsafe_code)]
+
+mod decode;
+mod emit;
+mod family;
+mod flow;
+pub mod ir;
+mod lift;
+mod passes;
+
+use anygpu_binary::{CodeObject, Kernel};
+use anygpu_llvm::{Disassembler, Output};
+
+pub use emit::cpu::{Cpu, abi};
+pub use ir::{Stop, StopKind};
+
+use family::Family;
+use flow::{Mode, Node};
+use ir::Function;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("anygpu cannot run code for {0}; it runs gfx9 to gfx12")]
+    UnsupportedTarget(String),
+    #[error("the kernel asks for waves of {0} lanes, where there are only 32 and 64")]
+    WaveSize(u32),
+    #[error(transparent)]
+    Llvm(#[from] anygpu_llvm::Error),
+}
+
+/// A kernel and all that it can reach, decoded.
+pub struct Program<'a> {
+    family: Family,
+    kernel: &'a Kernel,
+    nodes: Vec<Node>,
+}
+
+/// A kernel for the CPU, before LLVM has seen it.
+pub struct CpuKernel {
+    pub llvm_ir: String,
+    /// What each wave needs to suspend.
+    pub frame_bytes: usize,
+    pub stops: Vec<Stop>,
+    cpu: Cpu,
+}
+
+impl<'a> Program<'a> {
+    pub fn decode(code: &CodeObject, kernel: &'a Kernel) -> Result<Self, Error> {
+        let family = Family::of(code.processor())?;
+        if ![32, 64].contains(&kernel.wave_size) || (family.is_gfx9() && kernel.wave_size == 32) {
+            return Err(Error::WaveSize(kernel.wave_size));
+        }
+        let disassembler = Disassembler::new(code.processor(), kernel.wave_size)?;
+        let rsrc1 = u32::from_le_bytes([48, 49, 50, 51].map(|at| kernel.descriptor[at]));
+        Ok(Self { family, kernel, nodes: flow::discover(code, &disassembler, kernel.entry, Mode::at_entry(rsrc1)) })
+    }
+
+    /// Each instruction's address and text, in the order of the code.
+    pub fn instructions(&self) -> Vec<(u64, &str)> {
+        let all = self.nodes.iter().flat_map(|node| &node.instructions);
+        let mut listing: Vec<_> = all.map(|inst| (inst.address, inst.text.as_str())).collect();
+        listing.sort_unstable();
+        listing.dedup();
+        listing
+    }
+
+    /// The simplified wave IR. With a `block`, it serves only launches whose workgroups all have that size.
+    pub fn wave_ir(&self, block: Option<[u32; 3]>) -> Function {
+        passes::simplify(&lift::lift(&self.nodes, self.family, self.kernel, block), self.kernel, block)
+    }
+
+    /// The wave IR as the CPU's lowering takes it.
+    pub fn cpu_ir(&self, block: Option<[u32; 3]>, cpu: Cpu) -> Function {
+        let threads = block.map_or(1024, |block| block.iter().product());
+        let function = passes::expand(&self.wave_ir(block), cpu == Cpu::Avx512);
+        let function = passes::spread_addresses(&function, threads.div_ceil(self.kernel.wave_size) as usize);
+        let mut function = passes::finish(&function);
+        passes::mark_polling_loops(&mut function);
+        function
+    }
+
+    pub fn for_cpu(&self, block: Option<[u32; 3]>, cpu: Cpu) -> CpuKernel {
+        let function = self.cpu_ir(block, cpu);
+        let lowered = emit::cpu::lower(&function, cpu, self.kernel.private_bytes);
+        CpuKernel { llvm_ir: lowered.llvm_ir, frame_bytes: lowered.frame_bytes, stops: function.stops, cpu }
+    }
+}
+
+impl CpuKernel {
+    /// An ELF object that defines [`abi::ENTRY`] and holds no run-time address.
+    pub fn object(&self) -> Result<Vec<u8>, Error> {
+        Ok(anygpu_llvm::compile(&self.llvm_ir, &self.cpu.target(), Output::Object)?)
+    }
+}

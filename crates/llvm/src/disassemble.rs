@@ -1,0 +1,40 @@
+//! AMD machine code to text.
+
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+
+use crate::Error;
+use crate::api::{self, Api, Owned};
+
+pub struct Disassembler {
+    api: &'static Api,
+    context: Owned,
+}
+
+impl Disassembler {
+    /// LLVM aborts the process on a `processor` that it cannot disassemble, so pass only gfx9 and later.
+    pub fn new(processor: &str, wave_size: u32) -> Result<Self, Error> {
+        let api = api::get()?;
+        let unknown = || Error::UnknownTarget(processor.to_owned());
+        let cpu = CString::new(processor).map_err(|_| unknown())?;
+        let features = if wave_size == 64 { c"+wavefrontsize64" } else { c"+wavefrontsize32" };
+        let (triple, none) = (c"amdgcn-amd-amdhsa", null_mut());
+        // SAFETY: the strings outlive the call, and the callbacks are optional.
+        let context =
+            unsafe { (api.create_disassembler)(triple.as_ptr(), cpu.as_ptr(), features.as_ptr(), none, 0, none, none) };
+        if context.is_null() {
+            return Err(unknown());
+        }
+        Ok(Self { api, context: Owned(context, api.dispose_disassembler) })
+    }
+
+    /// The text and length of the instruction that `bytes` start with, if they start with one.
+    pub fn instruction(&self, bytes: &[u8]) -> Option<(String, usize)> {
+        let mut text = [0u8; 512];
+        let (from, to) = (bytes.as_ptr(), text.as_mut_ptr().cast());
+        // SAFETY: both buffers come with their lengths.
+        let length = unsafe { (self.api.disassemble)(self.context.0, from, bytes.len() as u64, 0, to, text.len()) };
+        let text = CStr::from_bytes_until_nul(&text).ok().filter(|_| length > 0)?;
+        Some((text.to_string_lossy().trim().to_owned(), length))
+    }
+}

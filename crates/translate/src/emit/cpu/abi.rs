@@ -1,0 +1,108 @@
+//! What translated code and the CPU back end agree on.
+
+use crate::ir::Atomic;
+
+/// `extern "C" fn(*mut Context) -> u32`: runs a workgroup's pending waves, and gives one of the codes below.
+pub const ENTRY: &str = "workgroup";
+pub const FINISHED: u32 = 0;
+/// Some waves have looped for long. Call again to go on.
+pub const YIELDED: u32 = 1;
+/// Likewise, but one said that it waits.
+pub const SLEEPING: u32 = 2;
+/// This plus an index into the kernel's stops.
+pub const STOPPED: u32 = 3;
+
+pub const MOST_WAVES: usize = 32;
+
+/// Shared memory is a window into a larger buffer, so that one unsigned minimum makes any address safe:
+/// wild writes land at one limit, and wild reads at another, where nothing is ever written.
+pub mod shared {
+    /// How far before the window's start generated code may reach.
+    pub const BEFORE: usize = 128 << 10;
+    /// Where the guest's address 0 is.
+    pub const ORIGIN: u32 = 256 << 10;
+    pub const STORE_LIMIT: u32 = 768 << 10;
+    pub const LOAD_LIMIT: u32 = 1280 << 10;
+    /// The most that is added to an address after it is limited.
+    pub const REACH: u32 = 128 << 10;
+    pub const BUFFER_BYTES: usize = BEFORE + (LOAD_LIMIT + 2 * REACH) as usize;
+}
+
+/// One workgroup's state.
+#[repr(C, align(64))]
+pub struct Context {
+    /// A helper's operands: 64-bit addresses, or 32-bit ones packed at the front.
+    pub addresses: [u64; 64],
+    /// Its data, word by word.
+    pub data: [[u32; 64]; 4],
+    pub room: [u32; 64],
+    /// Where each wave goes on, 0 being its start.
+    pub resume: [u32; MOST_WAVES],
+    pub code_base: u64,
+    pub kernarg: u64,
+    pub dispatch_packet: u64,
+    pub queue: u64,
+    /// The start of the window.
+    pub shared: u64,
+    /// Wave after wave, each in rows that hold one word of every lane.
+    pub private: u64,
+    /// Wave after wave, the values that outlive a suspension.
+    pub frames: u64,
+    /// For each lane; a multiple of 16.
+    pub private_bytes: u32,
+    pub group_id: [u32; 3],
+    pub group_size: [u32; 3],
+    pub wave_size: u32,
+    /// The wave that is running.
+    pub wave: u32,
+    /// A bit for each wave that can run, and for each that waits at a barrier.
+    pub pending: u32,
+    pub arrived: u32,
+}
+
+/// How [`Context::addresses`] are meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addressing {
+    Global,
+    /// As `Global`, with [`Context::room`].
+    Limited,
+    Shared,
+    Private,
+    Flat,
+}
+
+/// Out-of-line work: `extern "C" fn(*mut Context, mask: u64, detail: u32) -> u64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Helper {
+    /// With the bytes for each lane.
+    Load(Addressing, u8),
+    Store(Addressing, u8),
+    /// `detail` is an index into [`ATOMICS`]. The data are the operand, which becomes the old value, then the expected one.
+    Atomic(Addressing, u8),
+    /// The first row of data, by the lane numbers in the second.
+    Permute,
+    Scatter,
+    Clock,
+}
+
+#[rustfmt::skip]
+pub const ATOMICS: [Atomic; 20] = {
+    use Atomic::*;
+    [Swap, CompareSwap, Add, Sub, SubClamp, SubIfEnough, SMin, SMax, UMin, UMax, And, Or, Xor, Increment, Decrement,
+     FAdd, FMin, FMax, AddHalves, AddBfloats]
+};
+
+impl Helper {
+    pub fn all() -> impl Iterator<Item = Self> {
+        use Addressing::*;
+        let accesses = [Global, Limited, Shared, Private, Flat].into_iter().flat_map(|addressing| {
+            let plain = [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
+            plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
+        });
+        accesses.chain([Self::Permute, Self::Scatter, Self::Clock])
+    }
+
+    pub fn symbol(self) -> String {
+        format!("anygpu_{self:?}").replace(['(', ')'], ".").replace(", ", ".")
+    }
+}

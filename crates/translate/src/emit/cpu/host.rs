@@ -1,0 +1,54 @@
+//! The kinds of CPU that code is generated for.
+
+use anygpu_llvm::Target;
+
+/// A level of vector instructions, not a model: machines that share one can share translations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cpu {
+    Avx512,
+    Avx2,
+    Neon,
+}
+
+impl Cpu {
+    /// The best first.
+    pub const ALL: [Self; 3] = [Self::Avx512, Self::Avx2, Self::Neon];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Avx512 => "avx512",
+            Self::Avx2 => "avx2",
+            Self::Neon => "neon",
+        }
+    }
+
+    /// Whether this machine can run such code.
+    pub fn is_available(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        {
+            macro_rules! has {
+                ($($feature:tt)*) => { true $(&& std::is_x86_feature_detected!($feature))* };
+            }
+            let avx2 = has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe");
+            match self {
+                Self::Avx512 => avx2 && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+                Self::Avx2 => avx2,
+                Self::Neon => false,
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        {
+            self == Self::Neon && cfg!(target_arch = "aarch64")
+        }
+    }
+
+    pub fn target(self) -> Target<'static> {
+        let (triple, cpu, features) = match self {
+            Self::Avx512 => ("x86_64-unknown-linux-gnu", "x86-64-v4", "-prefer-256-bit"),
+            Self::Avx2 => ("x86_64-unknown-linux-gnu", "x86-64-v3", ""),
+            Self::Neon => ("aarch64-unknown-linux-gnu", "generic", "+neon"),
+        };
+        // The wave IR's own passes have done the rest.
+        Target { triple, cpu, features, passes: "function(mem2reg,early-cse,adce)", effort: 2 }
+    }
+}

@@ -1,0 +1,194 @@
+//! A workgroup as one CPU function. A per-lane value is a vector as wide as the wave, and a mask an integer.
+//!
+//! The function runs the workgroup's waves one after another, each up to its next barrier ([`waves`]).
+
+pub mod abi;
+mod host;
+mod lanes;
+mod layout;
+mod liveness;
+mod memory;
+mod values;
+mod vector_access;
+mod waves;
+
+use rustc_hash::FxHashMap;
+
+pub use host::Cpu;
+
+use super::arithmetic::lanewise;
+use super::writer::{Type, Val, Writer};
+use crate::ir::{Exit, Fence, Function, Op, Space, Value, Width};
+use abi::Helper;
+use values::{Form, Home};
+
+pub struct Lowered {
+    pub llvm_ir: String,
+    /// For each wave; a multiple of 64.
+    pub frame_bytes: usize,
+}
+
+struct Emitter<'a> {
+    function: &'a Function,
+    cpu: Cpu,
+    w: Writer,
+    /// The wave size.
+    lanes: usize,
+    /// What every launch gives each lane at least.
+    private_bytes: u32,
+    varying: Vec<bool>,
+    defined: Vec<Option<Val>>,
+    /// For the values that outlive a suspension.
+    homes: FxHashMap<Value, Home>,
+    across: FxHashMap<Value, Vec<Value>>,
+    /// What the current stretch of straight code has already made.
+    made: FxHashMap<(Value, Form), Val>,
+    /// For each load, its words that are used.
+    parts: FxHashMap<Value, Vec<Value>>,
+    /// For each phi, its operands so far.
+    incoming: FxHashMap<Value, Vec<String>>,
+    resume_points: u32,
+    /// Whether a store of this kernel could be overtaken by a later coherent load.
+    stores_globally: bool,
+}
+
+/// `function` has no dead values.
+pub fn lower(function: &Function, cpu: Cpu, private_bytes: u32) -> Lowered {
+    let is_global_store = |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
+    let mut emitter = Emitter {
+        function,
+        cpu,
+        w: Writer::default(),
+        lanes: function.wave_size as usize,
+        private_bytes,
+        varying: function.varying(),
+        defined: vec![None; function.insts.len()],
+        homes: FxHashMap::default(),
+        across: liveness::live_across_suspensions(function),
+        made: FxHashMap::default(),
+        parts: FxHashMap::default(),
+        incoming: FxHashMap::default(),
+        resume_points: 0,
+        stores_globally: function.insts.iter().any(|inst| is_global_store(&inst.op)),
+    };
+    for &value in function.blocks.iter().flat_map(|block| &block.insts) {
+        if let Op::Part(_) = function[value].op {
+            emitter.parts.entry(function[value].args[0]).or_default().push(value);
+        }
+    }
+    let frame_bytes = emitter.assign_homes();
+    let bodies: Vec<_> = (0..function.blocks.len()).map(|id| emitter.block(id)).collect();
+    emitter.scheduler(frame_bytes);
+    for (id, body) in bodies.into_iter().enumerate() {
+        emitter.w.start_block(&format!("b{id}"));
+        for &phi in function.blocks[id].insts.iter().take_while(|&&value| function[value].op == Op::Phi) {
+            let line = format!("%p{} = phi {} {}", phi.0, emitter.type_of(phi), emitter.incoming[&phi].join(", "));
+            emitter.w.line(line);
+        }
+        emitter.w.text += &body;
+    }
+    let Writer { text, declarations, .. } = emitter.w;
+    let declarations: Vec<_> = declarations.into_iter().collect();
+    let attributes = r#"nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512""#;
+    let llvm_ir = format!("define i32 @{}(ptr %context) {attributes} {{\n{text}}}\n{}\n", abi::ENTRY, declarations.join("\n"));
+    Lowered { llvm_ir, frame_bytes }
+}
+
+impl Emitter<'_> {
+    /// The text that follows the block's phis.
+    fn block(&mut self, id: usize) -> String {
+        let block = &self.function.blocks[id];
+        self.w.label = format!("b{id}");
+        self.made.clear();
+        block.insts.iter().for_each(|&value| self.instruction(value));
+
+        let successors = block.exit.successors();
+        for &next in &successors {
+            let next = &self.function.blocks[next];
+            let edge = next.preds.iter().position(|&pred| pred == id).expect("edges are recorded at both ends");
+            for &phi in next.insts.iter().take_while(|&&value| self.function[value].op == Op::Phi) {
+                let value = self.like(self.function[phi].args[edge], phi);
+                self.incoming.entry(phi).or_default().push(format!("[{}, %{}]", value.name, self.w.label));
+            }
+        }
+        match (&block.exit, successors.as_slice()) {
+            (_, [only]) => self.w.line(format_args!("br label %b{only}")),
+            (Exit::Branch { condition, yes, no }, _) => {
+                let condition = self.get(*condition);
+                self.w.line(format_args!("br {condition}, label %b{yes}, label %b{no}"));
+            }
+            (Exit::Switch { value, cases, otherwise }, _) => {
+                let value = self.integer(*value);
+                let cases: Vec<_> = cases.iter().map(|(case, to)| format!("i32 {case}, label %b{to}")).collect();
+                self.w.line(format_args!("switch {value}, label %b{otherwise} [{}]", cases.join(" ")));
+            }
+            (Exit::Stop(stop), _) => self.w.line(format_args!("ret i32 {}", abi::STOPPED + stop)),
+            _ => self.w.line("br label %next"),
+        }
+        std::mem::take(&mut self.w.text)
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let inst = &self.function[value];
+        let result = match &inst.op {
+            Op::Spread(_) | Op::Part(_) => return,
+            Op::Phi => self.type_of(value).named(format_args!("%p{}", value.0)),
+            Op::Load(access) => return self.load(value, *access),
+            Op::Store(access) => return self.store(value, *access),
+            Op::Atomic(access, atomic) => self.atomic(value, *access, *atomic),
+            Op::LoadConstant => {
+                let pointer = self.pointer(inst.args[0]);
+                self.w.load(Type::int(32), &pointer, 1)
+            }
+            Op::Barrier | Op::Sleep | Op::Poll => return self.suspend(value),
+            // A workgroup's waves share one thread.
+            Op::Fence(Fence::Workgroup) => return,
+            Op::Fence(Fence::Wait) if !self.stores_globally => return,
+            Op::Fence(Fence::Wait) => return self.w.line("fence acq_rel"),
+            Op::Fence(Fence::System) => return self.w.line("fence seq_cst"),
+            Op::Clock => self.call_helper(Helper::Clock, None, 0),
+            Op::StopIf(stop) => return self.stop_if(inst.args[0], *stop),
+            op if !op.is_lanewise() => self.cross_lane(value),
+            Op::And | Op::Or | Op::Xor | Op::Select | Op::Merge if self.is_mask(value) => self.mask_logic(value),
+            op => {
+                let lanes = if self.varying[value.index()] { self.lanes } else { 0 };
+                let args: Vec<_> = (inst.args.iter().enumerate())
+                    .map(|(index, &arg)| match (op, index) {
+                        (Op::Select | Op::Merge, 0) if !self.varying[arg.index()] => self.get(arg),
+                        _ if lanes > 0 => self.vector(arg),
+                        _ => self.get(arg),
+                    })
+                    .collect();
+                lanewise(&mut self.w, op, inst.width, &args)
+            }
+        };
+        self.define(value, result);
+    }
+
+    fn stop_if(&mut self, condition: Value, stop: u32) {
+        let (stops, onwards) = (self.w.fresh("stop"), self.w.fresh("on"));
+        let bits = self.mask_bits(condition);
+        let fine = self.w.compare_to("icmp eq", &bits, 0);
+        self.w.branch_likely(&fine, &onwards, &stops);
+        self.w.start_block(&stops);
+        self.w.line(format_args!("ret i32 {}", abi::STOPPED + stop));
+        self.w.start_block(&onwards);
+    }
+
+    fn is_mask(&self, value: Value) -> bool {
+        self.function[value].width == Width::Bool && self.varying[value.index()]
+    }
+
+    /// The address of a field of the context.
+    fn field(&mut self, offset: usize) -> Val {
+        self.w.offset_by(&Type::POINTER.named("%context"), offset as i64)
+    }
+
+    fn call_helper(&mut self, helper: Helper, mask: Option<Value>, detail: usize) -> Val {
+        let zero = Type::int(64).constant(0);
+        let mask = mask.map_or(zero, |mask| self.mask_bits(mask));
+        let (mask, detail) = (self.w.resize(&mask, 64), Type::int(32).constant(detail as i64));
+        let args = [&Type::POINTER.named("%context"), &mask, &detail];
+        self.w.call_for(&helper.symbol(), Type::int(64), &args)
+    }
+}

@@ -1,0 +1,217 @@
+//! Gets each value in the form that its use needs, from wherever it is kept.
+
+use std::mem::offset_of;
+
+use super::abi::Context;
+use super::{Cpu, Emitter};
+use crate::emit::writer::{Element, Type, Val};
+use crate::ir::{Input, Op, Spread, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// As [`Emitter::type_of`] says, though perhaps as floats.
+    Own,
+    /// With an element for each lane, also if it is uniform or a mask.
+    Vector,
+}
+
+/// Where a value that outlives a suspension is kept.
+#[derive(Clone, Copy)]
+pub struct Home {
+    /// Its place in the wave's frame.
+    pub offset: usize,
+    /// Barriers are frequent, so a value that crosses one is written to the frame once and read from there.
+    /// Any other is a variable that goes to the frame only when the wave does yield.
+    pub always_in_frame: bool,
+}
+
+impl Emitter<'_> {
+    pub fn type_of(&self, value: Value) -> Type {
+        let ty = Type::of(self.function[value].width);
+        match self.varying[value.index()] {
+            true if self.is_mask(value) => self.mask_type(),
+            true => ty.times(self.lanes),
+            false => ty,
+        }
+    }
+
+    pub fn mask_type(&self) -> Type {
+        Type::int(self.lanes as u32)
+    }
+
+    /// Gives the size of a frame.
+    pub fn assign_homes(&mut self) -> usize {
+        let (function, across) = (self.function, &self.across);
+        let at = |barriers: bool| {
+            let lists = across.iter().filter(move |(at, _)| (function[**at].op == Op::Barrier) == barriers);
+            lists.flat_map(|(_, values)| values).map(move |&value| (value, barriers))
+        };
+        let mut kept: Vec<_> = at(true).chain(at(false)).collect();
+        // The largest first, which aligns them all.
+        kept.sort_unstable_by_key(|&(value, barrier)| (std::cmp::Reverse(self.type_of(value).bytes()), value, !barrier));
+        kept.dedup_by_key(|entry| entry.0);
+        let mut offset = 0;
+        for (value, always_in_frame) in kept {
+            self.homes.insert(value, Home { offset, always_in_frame });
+            offset += self.type_of(value).bytes();
+        }
+        offset.next_multiple_of(64)
+    }
+
+    /// The address of a value's place in the frame, or of its variable, and its alignment.
+    pub fn place(&mut self, value: Value, in_frame: bool) -> (Val, usize) {
+        let pointer = match in_frame {
+            true => self.w.offset_by(&Type::POINTER.named("%frame"), self.homes[&value].offset as i64),
+            false => Type::POINTER.named(format_args!("%home{}", value.0)),
+        };
+        (pointer, self.type_of(value).bytes().min(64))
+    }
+
+    /// A mask may come as a vector, and a per-lane value as a scalar.
+    pub fn define(&mut self, value: Value, mut result: Val) {
+        if self.is_mask(value) && result.ty.lanes > 0 {
+            self.made.insert((value, Form::Vector), result.clone());
+            result = self.w.bitcast(&result, self.mask_type());
+        }
+        let result = self.w.splat(&result, self.type_of(value).lanes);
+        if let Some(home) = self.homes.get(&value) {
+            let (pointer, align) = self.place(value, home.always_in_frame);
+            let bits = self.w.int(&result);
+            self.w.store(&bits, &pointer, align);
+            self.made.insert((value, Form::Own), result.clone());
+        }
+        self.defined[value.index()] = Some(result);
+    }
+
+    pub fn get(&mut self, value: Value) -> Val {
+        if let Some(made) = self.made.get(&(value, Form::Own)) {
+            return made.clone();
+        }
+        let (inst, ty) = (&self.function[value], self.type_of(value));
+        let made = match &inst.op {
+            Op::Const(bits) => return ty.constant(*bits as i64),
+            Op::LaneConstant(lanes) => ty.list(lanes.iter().map(|&lane| lane as i64)),
+            Op::Input(input) => self.input(*input, ty),
+            Op::WaveConstant(waves) => {
+                let stored = Type::int(ty.bits().max(8));
+                let entries: Vec<_> = waves.iter().map(|&entry| stored.constant(entry as i64).to_string()).collect();
+                let table = format!("@waves{} = private constant [{} x {stored}] [{}]", value.0, waves.len(), entries.join(", "));
+                self.w.declarations.insert(table);
+                let entry = self.w.define(Type::POINTER, format_args!("getelementptr {stored}, ptr @waves{}, i64 %wave64", value.0));
+                let entry = self.w.load(stored, &entry, 1);
+                self.w.resize(&entry, ty.bits())
+            }
+            Op::Spread(spread) => self.spread(spread, &inst.args),
+            _ => match self.homes.get(&value) {
+                Some(home) => {
+                    let (pointer, align) = self.place(value, home.always_in_frame);
+                    self.w.load(ty, &pointer, align)
+                }
+                None => return self.defined[value.index()].clone().expect("a value is emitted before its uses"),
+            },
+        };
+        self.made.insert((value, Form::Own), made.clone());
+        made
+    }
+
+    pub fn integer(&mut self, value: Value) -> Val {
+        let own = self.get(value);
+        self.w.int(&own)
+    }
+
+    pub fn pointer(&mut self, address: Value) -> Val {
+        let address = self.integer(address);
+        self.w.cast("inttoptr", &address, Element::Pointer)
+    }
+
+    pub fn vector(&mut self, value: Value) -> Val {
+        if let Some(made) = self.made.get(&(value, Form::Vector)) {
+            return made.clone();
+        }
+        let own = self.get(value);
+        let vector = if self.is_mask(value) { self.bits_to_lanes(&own) } else { self.w.splat(&own, self.lanes) };
+        self.made.insert((value, Form::Vector), vector.clone());
+        vector
+    }
+
+    pub fn integer_vector(&mut self, value: Value) -> Val {
+        let vector = self.vector(value);
+        self.w.int(&vector)
+    }
+
+    fn bits_to_lanes(&mut self, bits: &Val) -> Val {
+        if self.cpu == Cpu::Avx512 {
+            return self.w.bitcast(bits, Type::int(1).times(self.lanes));
+        }
+        // Without mask registers, LLVM does better from a comparison of words than from a vector of bits.
+        let each_bit = Type::int(32).list((0..32).map(|lane| 1 << lane));
+        let words = (0..self.lanes as i64).step_by(32).map(|first| {
+            let word = self.w.with_constant("lshr", bits, first);
+            let word = self.w.resize(&word, 32);
+            let word = self.w.splat(&word, 32);
+            let own_bit = self.w.binary("and", &word, &each_bit);
+            self.w.compare("icmp eq", &own_bit, &each_bit)
+        });
+        let words: Vec<_> = words.collect();
+        self.w.concat(&words)
+    }
+
+    /// A mask, or a uniform condition, with a bit for each lane.
+    pub fn mask_bits(&mut self, mask: Value) -> Val {
+        let own = self.get(mask);
+        self.w.cast("sext", &own, self.mask_type().element)
+    }
+
+    /// `value` in exactly the type of `model`.
+    pub fn like(&mut self, value: Value, model: Value) -> Val {
+        match self.varying[model.index()] {
+            true if self.is_mask(model) => self.mask_bits(value),
+            true => self.integer_vector(value),
+            false => self.integer(value),
+        }
+    }
+
+    fn input(&mut self, input: Input, ty: Type) -> Val {
+        let offset = match input {
+            Input::Wave => return ty.named("%wave"),
+            Input::CodeBase => offset_of!(Context, code_base),
+            Input::Kernarg => offset_of!(Context, kernarg),
+            Input::DispatchPacket => offset_of!(Context, dispatch_packet),
+            Input::Queue => offset_of!(Context, queue),
+            Input::PrivateBytes => offset_of!(Context, private_bytes),
+            Input::GroupId(axis) => offset_of!(Context, group_id) + 4 * usize::from(axis),
+            Input::GroupSize(axis) => offset_of!(Context, group_size) + 4 * usize::from(axis),
+        };
+        self.fixed_field(offset, ty)
+    }
+
+    /// A field of the context that does not change while the function runs.
+    pub fn fixed_field(&mut self, offset: usize, ty: Type) -> Val {
+        let pointer = self.field(offset);
+        self.w.define(ty, format_args!("load {ty}, {pointer}, !invariant.load !{{}}"))
+    }
+
+    fn spread(&mut self, spread: &Spread, args: &[Value]) -> Val {
+        let mut groups = args.chunks(self.lanes / spread.group);
+        let bases = self.by_group(groups.next().unwrap_or_default());
+        let mut value = self.w.binary("add", &bases, &bases.ty.list(spread.offsets.iter().copied()));
+        for (wrap, sources) in spread.wraps.iter().zip(groups) {
+            let sources = self.by_group(sources);
+            let wrapped = self.w.compare("icmp ugt", &sources, &sources.ty.list(wrap.offsets.iter().map(|&offset| i64::from(!offset))));
+            let corrected = self.w.with_constant("sub", &value, wrap.scale);
+            value = self.w.select(&wrapped, &corrected, &value);
+        }
+        value
+    }
+
+    /// A vector with each of these uniform values in its share of the lanes.
+    fn by_group(&mut self, values: &[Value]) -> Val {
+        let group = self.lanes / values.len();
+        let splat = |&value| {
+            let scalar = self.integer(value);
+            self.w.splat(&scalar, group)
+        };
+        let parts: Vec<_> = values.iter().map(splat).collect();
+        self.w.concat(&parts)
+    }
+}

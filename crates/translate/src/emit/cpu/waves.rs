@@ -1,0 +1,141 @@
+//! Takes turns among a workgroup's waves, inside the generated function.
+//!
+//! A wave suspends by recording where it goes on and jumping back to the scheduler. When none is left to run,
+//! those at the barrier are released, unless some have yielded: then the function returns, so that the
+//! back end can run whatever they may be waiting for. A wave that ends is simply never pending again.
+
+use std::mem::offset_of;
+
+use super::Emitter;
+use super::abi::{Context, FINISHED, SLEEPING, YIELDED};
+use crate::emit::writer::Type;
+use crate::ir::{Op, Value};
+
+/// How many turns a loop that may poll takes before its wave yields.
+const PATIENCE: u32 = 4096;
+
+impl Emitter<'_> {
+    pub fn scheduler(&mut self, frame_bytes: usize) {
+        let mut variables: Vec<_> = self.homes.iter().filter(|(_, home)| !home.always_in_frame).map(|(&value, _)| value).collect();
+        variables.sort_unstable();
+        let variables: String =
+            variables.iter().map(|&value| format!("  %home{} = alloca {}, align 64\n", value.0, self.type_of(value))).collect();
+        let resumes: String = (1..=self.resume_points).map(|point| format!(" i32 {point}, label %resume{point}")).collect();
+        let field = |offset: usize| format!("getelementptr i8, ptr %context, i64 {offset}");
+        let [pending, arrived, wave, resume, frames, shared] = [
+            offset_of!(Context, pending),
+            offset_of!(Context, arrived),
+            offset_of!(Context, wave),
+            offset_of!(Context, resume),
+            offset_of!(Context, frames),
+            offset_of!(Context, shared),
+        ]
+        .map(field);
+        self.w.declarations.insert("declare i32 @llvm.cttz.i32(i32, i1) nounwind".to_owned());
+        self.w.text += &format!(
+            "entry:
+{variables}  %pending = alloca i32
+  %arrived = alloca i32
+  %yielded = alloca i32
+  %outcome = alloca i32
+  %patience = alloca i32
+  %pending.field = {pending}
+  %arrived.field = {arrived}
+  %wave.field = {wave}
+  %resume.field = {resume}
+  %frames.field = {frames}
+  %shared.field = {shared}
+  %frames = load ptr, ptr %frames.field, !invariant.load !{{}}
+  %shared = load ptr, ptr %shared.field, !invariant.load !{{}}
+  %pending.first = load i32, ptr %pending.field
+  %arrived.first = load i32, ptr %arrived.field
+  store i32 %pending.first, ptr %pending
+  store i32 %arrived.first, ptr %arrived
+  store i32 0, ptr %yielded
+  store i32 {YIELDED}, ptr %outcome
+  br label %turn
+turn:
+  %waves = load i32, ptr %pending
+  %wave = call i32 @llvm.cttz.i32(i32 %waves, i1 true)
+  %waves.less = add i32 %waves, -1
+  %waves.left = and i32 %waves, %waves.less
+  %bit = xor i32 %waves, %waves.left
+  store i32 %waves.left, ptr %pending
+  store i32 %wave, ptr %wave.field
+  store i32 {PATIENCE}, ptr %patience
+  %wave64 = zext i32 %wave to i64
+  %frame.offset = mul i64 %wave64, {frame_bytes}
+  %frame = getelementptr i8, ptr %frames, i64 %frame.offset
+  %resume = getelementptr i32, ptr %resume.field, i64 %wave64
+  %point = load i32, ptr %resume
+  switch i32 %point, label %lost [i32 0, label %b0{resumes}]
+lost:
+  unreachable
+barrier:
+  %arrived.before = load i32, ptr %arrived
+  %arrived.after = or i32 %arrived.before, %bit
+  store i32 %arrived.after, ptr %arrived
+  br label %next
+yield:
+  %yielded.before = load i32, ptr %yielded
+  %yielded.after = or i32 %yielded.before, %bit
+  store i32 %yielded.after, ptr %yielded
+  br label %next
+next:
+  %more = icmp ne i32 %waves.left, 0
+  br i1 %more, label %turn, label %round
+round:
+  %yielded.all = load i32, ptr %yielded
+  %arrived.all = load i32, ptr %arrived
+  %any.yielded = icmp ne i32 %yielded.all, 0
+  br i1 %any.yielded, label %park, label %release
+park:
+  store i32 %yielded.all, ptr %pending.field
+  store i32 %arrived.all, ptr %arrived.field
+  %why = load i32, ptr %outcome
+  ret i32 %why
+release:
+  store i32 %arrived.all, ptr %pending
+  store i32 0, ptr %arrived
+  %any.arrived = icmp ne i32 %arrived.all, 0
+  br i1 %any.arrived, label %turn, label %finish
+finish:
+  ret i32 {FINISHED}
+"
+        );
+    }
+
+    pub fn suspend(&mut self, at: Value) {
+        self.resume_points += 1;
+        let (point, op) = (self.resume_points, &self.function[at].op);
+        let (resume, onwards) = (format!("resume{point}"), format!("after{point}"));
+        if *op == Op::Poll {
+            let (counter, tired) = (Type::POINTER.named("%patience"), format!("tired{point}"));
+            let left = self.w.load(Type::int(32), &counter, 4);
+            let left = self.w.with_constant("sub", &left, 1);
+            self.w.store(&left, &counter, 4);
+            let patient = self.w.compare_to("icmp ne", &left, 0);
+            self.w.branch_likely(&patient, &onwards, &tired);
+            self.w.start_block(&tired);
+        } else if *op == Op::Sleep {
+            self.w.line(format_args!("store i32 {SLEEPING}, ptr %outcome"));
+        }
+        let variables: Vec<_> = self.across[&at].iter().copied().filter(|value| !self.homes[value].always_in_frame).collect();
+        self.move_variables(&variables, true);
+        self.w.line(format_args!("store i32 {point}, ptr %resume"));
+        self.w.line(if *op == Op::Barrier { "br label %barrier" } else { "br label %yield" });
+        self.w.start_block(&resume);
+        self.move_variables(&variables, false);
+        self.w.line(format_args!("br label %{onwards}"));
+        self.w.start_block(&onwards);
+        self.made.clear();
+    }
+
+    fn move_variables(&mut self, values: &[Value], to_frame: bool) {
+        for &value in values {
+            let ((from, align), (to, _)) = (self.place(value, !to_frame), self.place(value, to_frame));
+            let contents = self.w.load(self.type_of(value), &from, align);
+            self.w.store(&contents, &to, align);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The wave IR to LLVM IR. [`writer`] and [`arithmetic`] serve every back end.
+
+mod arithmetic;
+pub mod cpu;
+mod writer;

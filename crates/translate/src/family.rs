@@ -1,0 +1,40 @@
+//! The differences between instruction set families that the text of an instruction does not show.
+
+use crate::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Family {
+    /// gfx900 to gfx90c, the first CDNA included.
+    Gfx9,
+    Gfx90a,
+    Gfx942,
+    Gfx950,
+    Gfx10,
+    Gfx11,
+    Gfx12,
+}
+
+impl Family {
+    pub fn of(processor: &str) -> Result<Self, Error> {
+        Ok(match processor.strip_prefix("gfx").unwrap_or_default() {
+            "900" | "902" | "904" | "906" | "908" | "909" | "90c" | "9-generic" => Self::Gfx9,
+            "90a" => Self::Gfx90a,
+            "942" | "9-4-generic" => Self::Gfx942,
+            "950" => Self::Gfx950,
+            "1010" | "1011" | "1012" | "1013" | "10-1-generic" => Self::Gfx10,
+            "1030" | "1031" | "1032" | "1033" | "1034" | "1035" | "1036" | "10-3-generic" => Self::Gfx10,
+            "1100" | "1101" | "1102" | "1103" | "1150" | "1151" | "1152" | "1153" | "11-generic" => Self::Gfx11,
+            "1200" | "1201" | "12-generic" => Self::Gfx12,
+            _ => return Err(Error::UnsupportedTarget(processor.to_owned())),
+        })
+    }
+
+    pub fn is_gfx9(self) -> bool {
+        self < Self::Gfx10
+    }
+
+    /// Whether the three thread indices share `v0`.
+    pub fn packs_thread_ids(self) -> bool {
+        !matches!(self, Self::Gfx9 | Self::Gfx10)
+    }
+}

@@ -1,0 +1,80 @@
+//! The wave's modes, which are followed at translation: code that runs in two modes is translated twice.
+
+use super::tracker::Tracker;
+use crate::decode::{Instruction, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mode {
+    /// The MODE register.
+    pub bits: u32,
+    /// Which operands M0 indexes (`s_set_gpr_idx_on`): three sources, then the destination.
+    pub indexed: u8,
+}
+
+/// The part of a hardware register that `s_getreg` and `s_setreg` name.
+pub struct HardwareField {
+    pub register: u16,
+    pub start: u32,
+    pub bits: u32,
+}
+
+impl HardwareField {
+    pub const MODE: u16 = 1;
+
+    pub fn of(inst: &Instruction) -> Self {
+        let code = inst.immediate();
+        Self { register: code & 63, start: u32::from(code >> 6 & 31), bits: u32::from(code >> 11) + 1 }
+    }
+
+    pub fn mask(&self) -> u32 {
+        (u32::MAX >> (32 - self.bits)) << self.start
+    }
+}
+
+impl Mode {
+    const HALF_OVERFLOW: u32 = 23;
+
+    pub fn at_entry(rsrc1: u32) -> Self {
+        let bit = |from: u32, to: u32| (rsrc1 >> from & 1) << to;
+        Self { bits: rsrc1 >> 12 & 0xff | bit(21, 8) | bit(23, 9) | bit(26, Self::HALF_OVERFLOW), indexed: 0 }
+    }
+
+    /// 0 to nearest even, 1 up, 2 down, 3 towards zero. Halves share the setting of doubles.
+    pub fn rounding(self, single: bool) -> u32 {
+        self.bits >> if single { 0 } else { 2 } & 3
+    }
+
+    pub fn flushes_inputs(self, single: bool) -> bool {
+        self.bits >> if single { 4 } else { 6 } & 1 == 0
+    }
+
+    pub fn flushes_outputs(self, single: bool) -> bool {
+        self.bits >> if single { 5 } else { 7 } & 1 == 0
+    }
+
+    pub fn clamps_half_overflow(self) -> bool {
+        self.bits >> Self::HALF_OVERFLOW & 1 == 1
+    }
+
+    /// The mode after `inst`. A write of a value that is not known leaves it, and the lifter checks that.
+    pub(super) fn after(self, inst: &Instruction, tracker: &Tracker) -> Self {
+        let with = |mask: u32, bits: u32| Self { bits: self.bits & !mask | bits & mask, ..self };
+        match inst.name.as_str() {
+            "s_round_mode" => with(0x0f, inst.word),
+            "s_denorm_mode" => with(0xf0, inst.word << 4),
+            "s_set_gpr_idx_on" => Self { indexed: (inst.word >> 8 & 15) as u8, ..self },
+            "s_set_gpr_idx_mode" => Self { indexed: (inst.word & 15) as u8, ..self },
+            "s_set_gpr_idx_off" => Self { indexed: 0, ..self },
+            "s_setreg_b32" | "s_setreg_imm32_b32" => {
+                let field = HardwareField::of(inst);
+                let value = inst.operands.last().filter(|_| field.register == HardwareField::MODE);
+                let value = value.and_then(|value| match value.kind {
+                    Kind::Float(number) => Some((number as f32).to_bits()),
+                    _ => tracker.number(value),
+                });
+                value.map_or(self, |value| with(field.mask(), value << field.start))
+            }
+            _ => self,
+        }
+    }
+}

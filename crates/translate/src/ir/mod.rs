@@ -1,0 +1,199 @@
+//! The wave IR: one wave's program in SSA form.
+//!
+//! A value has only a [`Width`]; operations say how they read its bits. Whether it is uniform or per-lane
+//! follows from its operands ([`Function::varying`]), and a per-lane [`Width::Bool`] is a lane mask.
+//! EXEC is an ordinary mask: a write under it is an [`Op::Merge`], and a memory operation takes it as an operand.
+
+mod build;
+mod evaluate;
+mod fold;
+mod graph;
+mod logic;
+mod op;
+mod print;
+
+use smallvec::SmallVec;
+
+pub use build::{Builder, Operand};
+pub use evaluate::evaluate;
+pub use graph::{Dominators, reverse_postorder};
+pub use op::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An index into [`Function::blocks`].
+pub type BlockId = usize;
+
+pub type Args = SmallVec<[Value; 3]>;
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub width: Width,
+    pub args: Args,
+    pub block: BlockId,
+    /// The address, in the code object, of the guest instruction that this came from.
+    pub origin: u32,
+    /// The bits that may be set, in any lane.
+    pub possible_bits: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    /// Phis first. [Floating](Op::is_floating) values are in no block's list.
+    pub insts: Vec<Value>,
+    /// Each at most once, in the order of every phi's operands.
+    pub preds: Vec<BlockId>,
+    pub exit: Exit,
+}
+
+/// How a block ends. Conditions are uniform: a wave has one program counter.
+#[derive(Clone, Debug, Default)]
+pub enum Exit {
+    Jump(BlockId),
+    Branch {
+        condition: Value,
+        yes: BlockId,
+        no: BlockId,
+    },
+    Switch {
+        value: Value,
+        cases: Vec<(u32, BlockId)>,
+        otherwise: BlockId,
+    },
+    #[default]
+    End,
+    /// Ends the whole kernel, with that entry of [`Function::stops`].
+    Stop(u32),
+}
+
+impl Exit {
+    /// The distinct blocks that may come next.
+    pub fn successors(&self) -> SmallVec<[BlockId; 2]> {
+        let mut all: SmallVec<[BlockId; 2]> = match self {
+            Exit::Jump(to) => [*to].into_iter().collect(),
+            Exit::Branch { yes, no, .. } => [*yes, *no].into(),
+            Exit::Switch { cases, otherwise, .. } => cases.iter().map(|case| case.1).chain([*otherwise]).collect(),
+            Exit::End | Exit::Stop(_) => SmallVec::new(),
+        };
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    pub fn operand(&self) -> Option<Value> {
+        match self {
+            Exit::Branch { condition: value, .. } | Exit::Switch { value, .. } => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn map(&self, value: impl Fn(Value) -> Value, block: impl Fn(BlockId) -> BlockId) -> Exit {
+        match self {
+            Exit::Jump(to) => Exit::Jump(block(*to)),
+            Exit::Branch { condition, yes, no } => {
+                Exit::Branch { condition: value(*condition), yes: block(*yes), no: block(*no) }
+            }
+            Exit::Switch { value: on, cases, otherwise } => Exit::Switch {
+                value: value(*on),
+                cases: cases.iter().map(|&(case, to)| (case, block(to))).collect(),
+                otherwise: block(*otherwise),
+            },
+            other => other.clone(),
+        }
+    }
+}
+
+/// Why a kernel cannot go on from some point.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stop {
+    pub kind: StopKind,
+    /// What happened and where, without the kernel's name.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopKind {
+    /// The guest asked for it, or jumped to nowhere.
+    Trap,
+    Unsupported,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub wave_size: u32,
+    pub insts: Vec<Inst>,
+    /// In reverse postorder. Block 0 is the entry and has no predecessor.
+    pub blocks: Vec<Block>,
+    pub stops: Vec<Stop>,
+}
+
+impl std::ops::Index<Value> for Function {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}
+
+impl Function {
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Every value, each after its operands except around loops.
+    pub fn ordered(&self) -> Vec<Value> {
+        let floating = (0..self.insts.len() as u32).map(Value).filter(|&value| self[value].op.is_floating());
+        floating.chain(self.blocks.iter().flat_map(|block| &block.insts).copied()).collect()
+    }
+
+    /// Which values an effect or a branch depends on.
+    pub fn live(&self) -> Vec<bool> {
+        let effects = self.blocks.iter().flat_map(|block| &block.insts).filter(|&&value| self[value].op.has_effect());
+        let roots = effects.copied().chain(self.blocks.iter().filter_map(|block| block.exit.operand()));
+        self.reach(roots.collect(), |_| true)
+    }
+
+    /// `roots` and all that they depend on, looking only at the operands of values that pass `through`.
+    pub fn reach(&self, mut roots: Vec<Value>, through: impl Fn(&Inst) -> bool) -> Vec<bool> {
+        let mut reached = vec![false; self.insts.len()];
+        while let Some(value) = roots.pop() {
+            if !std::mem::replace(&mut reached[value.index()], true) && through(&self[value]) {
+                roots.extend(&self[value].args);
+            }
+        }
+        reached
+    }
+
+    /// Which values may differ between lanes.
+    pub fn varying(&self) -> Vec<bool> {
+        let mut varying = vec![false; self.insts.len()];
+        let order = self.ordered();
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for &value in &order {
+                let inst = &self[value];
+                let varies = match &inst.op {
+                    // Every lane that reads one address gets the same word, and the others' are unspecified.
+                    Op::Load(access) if matches!(access.space, Space::Global | Space::Shared) => {
+                        varying[inst.args[1].index()] || access.has_room
+                    }
+                    Op::Permute => varying[inst.args[0].index()],
+                    op => op.varies().unwrap_or_else(|| inst.args.iter().any(|arg| varying[arg.index()])),
+                };
+                changed |= varies && !std::mem::replace(&mut varying[value.index()], true);
+            }
+        }
+        varying
+    }
+}

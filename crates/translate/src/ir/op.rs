@@ -1,0 +1,342 @@
+//! The operations of the wave IR. None has undefined behaviour.
+
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    /// An operation that has no value, or whose words are taken by [`Op::Part`].
+    Void,
+    Bool,
+    B32,
+    B64,
+}
+
+impl Width {
+    pub fn bits(self) -> u32 {
+        match self {
+            Width::Void => 0,
+            Width::Bool => 1,
+            Width::B32 => 32,
+            Width::B64 => 64,
+        }
+    }
+
+    pub fn ones(self) -> u64 {
+        u64::MAX.unbounded_shr(64 - self.bits())
+    }
+
+    pub fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    pub fn signed(self, bits: u64) -> i64 {
+        let spare = 64 - self.bits();
+        (bits << spare) as i64 >> spare
+    }
+}
+
+/// Operands have the result's width unless said otherwise. Float operations work in the format of that
+/// width, round to nearest even and keep denormals: the lifter spells out any other mode.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Const(u64),
+    Input(Input),
+    /// One constant for each lane.
+    LaneConstant(Rc<[u64]>),
+    /// One uniform constant for each wave of the workgroup.
+    WaveConstant(Rc<[u64]>),
+    Phi,
+
+    Add,
+    Sub,
+    Mul,
+    And,
+    Or,
+    Xor,
+    /// Shift counts are 32 bits wide and taken modulo the width.
+    Shl,
+    LShr,
+    AShr,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+    PopCount,
+    /// The width, for zero.
+    LeadingZeros,
+    TrailingZeros,
+    BitReverse,
+    Compare(Compare),
+    /// `condition, yes, no`
+    Select,
+    /// `mask, new, old`: a select that stands for a write under EXEC.
+    Merge,
+    /// `a, b`: whether their sum overflows, unsigned.
+    Carry,
+    /// `a, b, carry`
+    AddCarry,
+    /// From 32 bits to 64.
+    ZeroExtend,
+    SignExtend,
+    Low,
+    High,
+    /// `low, high`
+    Pair,
+
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    Fma,
+    /// A NaN loses to a number, and -0 is less than +0.
+    FMin,
+    FMax,
+    FNeg,
+    FAbs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Truncate,
+    RoundEven,
+    /// `x, exponent`, the second a 32-bit integer.
+    Ldexp,
+    FCompare(FloatCompare),
+    /// From a 32-bit integer.
+    IntToFloat { signed: bool },
+    /// To a 32-bit integer, saturating; NaN gives 0.
+    FloatToInt { signed: bool },
+    /// Between single and double precision.
+    FloatToFloat,
+    /// Between the low 16 bits, as a half, and single precision. The high bits are ignored, or zero.
+    HalfToFloat,
+    FloatToHalf,
+    /// The steps of the hardware's division, which last until it is known whether they form a whole one.
+    Division(DivisionStep),
+
+    /// A mask as an integer as wide as the wave.
+    Ballot,
+    /// The inverse of [`Op::Ballot`].
+    Lanes,
+    /// Whether any lane of a mask is set.
+    Any,
+    /// `value, lane`, the lane uniform and in range.
+    ReadLane,
+    /// `value, mask`: the lowest lane of the mask, or lane 0.
+    FirstLane,
+    /// `old, lane, new`
+    WriteLane,
+    /// `value, source`: each lane reads the lane that it names, modulo the wave size.
+    Permute,
+    /// `mask, value, target`: each lane of the mask writes to the lane that it names. The highest wins; the rest get 0.
+    Scatter,
+    /// A per-lane value in terms of a few uniform ones.
+    Spread(Rc<Spread>),
+
+    /// `mask, address` and perhaps `room`. Lanes outside the mask get unspecified values.
+    Load(Access),
+    /// `mask, address, data..` and perhaps `room`. The data are all words, or all pairs of words.
+    Store(Access),
+    /// `mask, address, operand` and, for a swap, `expected`. Gives the old contents.
+    Atomic(Access, Atomic),
+    /// One word of a load, or the pair that starts there. One of fewer than four bytes is zero-extended.
+    Part(u8),
+    /// `address`: one word of memory that no running kernel writes.
+    LoadConstant,
+    Barrier,
+    /// A hint that the wave waits for another.
+    Sleep,
+    /// The head of a loop that may be waiting for another wave, which must then get its turn.
+    Poll,
+    Fence(Fence),
+    /// A counter that ticks at 100 MHz.
+    Clock,
+    /// `condition`: stops the kernel with that entry of `Function::stops`.
+    StopIf(u32),
+}
+
+impl Op {
+    /// Whether the value belongs to no block, and is made again wherever it is used.
+    pub fn is_floating(&self) -> bool {
+        matches!(self, Op::Const(_) | Op::Input(_) | Op::LaneConstant(_) | Op::WaveConstant(_))
+    }
+
+    /// Whether it must happen even if nothing uses its value.
+    pub fn has_effect(&self) -> bool {
+        matches!(self, Op::Store(_) | Op::Atomic(..) | Op::Barrier | Op::Sleep | Op::Poll | Op::Fence(_) | Op::StopIf(_))
+    }
+
+    /// Whether the same operands always give the same value.
+    pub fn is_pure(&self) -> bool {
+        !self.has_effect() && !matches!(self, Op::Phi | Op::Load(_) | Op::Clock)
+    }
+
+    /// Whether each lane of the result depends on only the same lane of the operands.
+    pub fn is_lanewise(&self) -> bool {
+        use Op::*;
+        self.is_pure()
+            && !self.is_floating()
+            && !matches!(self, Ballot | Lanes | Any | ReadLane | FirstLane | WriteLane | Permute | Scatter | Spread(_))
+            && !matches!(self, LoadConstant)
+    }
+
+    /// Whether the result differs between lanes, where that does not simply follow the operands.
+    pub fn varies(&self) -> Option<bool> {
+        use Op::*;
+        match self {
+            LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Load(_) | Atomic(..) => Some(true),
+            Ballot | Any | ReadLane | FirstLane => Some(false),
+            _ => None,
+        }
+    }
+
+    pub fn is_commutative(&self) -> bool {
+        use Op::*;
+        matches!(self, Add | Mul | And | Or | Xor | UMin | UMax | SMin | SMax | Carry)
+    }
+}
+
+/// What a launch tells a wave. All are uniform.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    /// Where the code object's address 0 lies.
+    CodeBase,
+    Kernarg,
+    DispatchPacket,
+    Queue,
+    /// The size of each lane's private memory.
+    PrivateBytes,
+    GroupId(u8),
+    /// This workgroup's own size, which is less than the launch's in a partial one.
+    GroupSize(u8),
+    /// The wave's number within its workgroup.
+    Wave,
+}
+
+impl Input {
+    pub fn width(self) -> Width {
+        match self {
+            Input::CodeBase | Input::Kernarg | Input::DispatchPacket | Input::Queue => Width::B64,
+            _ => Width::B32,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compare {
+    Eq,
+    Ne,
+    ULt,
+    ULe,
+    SLt,
+    SLe,
+}
+
+/// The outcomes for which a float comparison holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FloatCompare(pub u8);
+
+impl FloatCompare {
+    pub const LESS: u8 = 1;
+    pub const EQUAL: u8 = 2;
+    pub const GREATER: u8 = 4;
+    pub const UNORDERED: u8 = 8;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DivisionStep {
+    /// `x, denominator, numerator`
+    Scale,
+    /// `denominator, numerator`: whether the quotient needs scaling back.
+    Rescales,
+    /// `a, b, c, rescale`
+    Fmas,
+    /// `quotient, denominator, numerator`
+    Fixup,
+}
+
+/// Lane `l` holds `base[l / group] + offsets[l]`, less the `scale` of each wrap that it has passed.
+/// The operands are the bases, then as many sources for each wrap.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Spread {
+    pub group: usize,
+    pub offsets: Vec<i64>,
+    pub wraps: Vec<Wrap>,
+}
+
+/// A 32-bit value that was widened. Lane `l` has wrapped if `source[l / group] + offsets[l]` overflows, unsigned.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Wrap {
+    pub offsets: Rc<[u32]>,
+    pub scale: i64,
+}
+
+/// The high words of flat addresses that mean shared and private memory.
+pub const SHARED_APERTURE: u64 = 0x1_0000;
+pub const PRIVATE_APERTURE: u64 = 0x2_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Global,
+    /// 32-bit addresses. Far out of range, reads give 0 and writes are dropped.
+    Shared,
+    /// 32-bit addresses into each lane's own memory.
+    Private,
+    /// Any of the three, by the address's aperture.
+    Flat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    /// For each lane: 1, 2, 4, 8, 12 or 16.
+    pub bytes: u8,
+    /// Whether its cache bits ask to see, or be seen by, other workgroups. Atomic loads and stores look so.
+    pub coherent: bool,
+    /// Whether a last operand says how many leading words each lane may touch. Later ones read as 0.
+    pub has_room: bool,
+}
+
+impl Access {
+    pub fn words(self) -> usize {
+        usize::from(self.bytes).div_ceil(4)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+pub enum Atomic {
+    Swap,
+    CompareSwap,
+    Add,
+    Sub,
+    /// Subtracts unless that would go below zero, in which case it stores 0.
+    SubClamp,
+    /// Subtracts unless that would go below zero, in which case it does nothing.
+    SubIfEnough,
+    SMin,
+    SMax,
+    UMin,
+    UMax,
+    And,
+    Or,
+    Xor,
+    /// Counts up to the operand, then from 0.
+    Increment,
+    /// Counts down to 0, then from the operand.
+    Decrement,
+    FAdd,
+    FMin,
+    FMax,
+    AddHalves,
+    AddBfloats,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fence {
+    /// The wave waits for its own global accesses. Releases look so, but so does every use of a loaded value.
+    Wait,
+    /// Orders memory among the waves of a workgroup.
+    Workgroup,
+    /// A cache write-back or invalidate: orders memory among all.
+    System,
+}

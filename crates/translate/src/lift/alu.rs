@@ -1,0 +1,139 @@
+//! The typed helpers that rows of the table are written with.
+
+use std::ops::Deref;
+
+use super::types::{Class, Ty};
+use crate::ir::{Builder, Value, Width};
+
+/// What a row computes with.
+pub struct Alu<'a> {
+    pub builder: &'a Builder,
+    pub source: Ty,
+    pub result: Ty,
+}
+
+impl Deref for Alu<'_> {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        self.builder
+    }
+}
+
+impl Alu<'_> {
+    pub fn min(&self, a: Value, b: Value) -> Value {
+        match self.source.class {
+            Class::Unsigned => self.umin(a, b),
+            Class::Signed => self.smin(a, b),
+            _ => self.fmin(a, b),
+        }
+    }
+
+    pub fn max(&self, a: Value, b: Value) -> Value {
+        match self.source.class {
+            Class::Unsigned => self.umax(a, b),
+            Class::Signed => self.smax(a, b),
+            _ => self.fmax(a, b),
+        }
+    }
+
+    pub fn median(&self, a: Value, b: Value, c: Value) -> Value {
+        self.max(self.min(a, b), self.min(self.max(a, b), c))
+    }
+
+    /// `result`, or a NaN if `a` or `b` is one.
+    pub fn keeping_nan(&self, a: Value, b: Value, result: Value) -> Value {
+        self.select(self.unordered(a, b), self.fadd(a, b), result)
+    }
+
+    pub fn minimum(&self, a: Value, b: Value) -> Value {
+        self.keeping_nan(a, b, self.fmin(a, b))
+    }
+
+    pub fn maximum(&self, a: Value, b: Value) -> Value {
+        self.keeping_nan(a, b, self.fmax(a, b))
+    }
+
+    /// A shift count, as far as the source type reads it.
+    pub fn count(&self, count: Value) -> Value {
+        if self.source.bits == 16 { self.and(count, 15) } else { count }
+    }
+
+    pub fn widen(&self, value: Value) -> Value {
+        if self.source.is_signed() { self.sign_extend(value) } else { self.zero_extend(value) }
+    }
+
+    pub fn wide_product(&self, a: Value, b: Value) -> Value {
+        self.mul(self.widen(a), self.widen(b))
+    }
+
+    /// The low word of a count of bits.
+    pub fn narrow(&self, value: Value) -> Value {
+        if self.width(value) == Width::B64 { self.low(value) } else { value }
+    }
+
+    /// A bit position, or -1 where `of` has no bit set.
+    pub fn position(&self, found: Value, of: Value) -> Value {
+        self.unless(self.narrow(found), self.eq(of, 0), -1)
+    }
+
+    /// `count` ones, from the lowest bit.
+    pub fn ones(&self, like: Value, count: Value) -> Value {
+        self.add(self.shl(self.like(like, 1), count), -1)
+    }
+
+    /// The field of `count` bits from `start`, extended by the source type. `count` is less than the width.
+    pub fn extract(&self, value: Value, start: Value, count: Value) -> Value {
+        if !self.source.is_signed() {
+            return self.and(self.lshr(value, start), self.ones(value, count));
+        }
+        let spare = self.neg(count);
+        self.unless(self.ashr(self.shl(self.ashr(value, start), spare), spare), self.eq(count, 0), 0)
+    }
+
+    pub fn halves(&self, low: Value, high: Value) -> Value {
+        self.or(self.and(low, 0xffff), self.shl(high, 16))
+    }
+
+    pub fn difference(&self, a: Value, b: Value) -> Value {
+        self.sub(self.max(a, b), self.min(a, b))
+    }
+
+    /// The sum of the differences between the `bits`-bit fields of `a` and `b`.
+    pub fn sum_of_differences(&self, a: Value, b: Value, bits: u32, skip_zeros: bool) -> Value {
+        (0..32).step_by(bits as usize).fold(self.word(0), |sum, at| {
+            let (x, y) = (self.field(a, at, bits, false), self.field(b, at, bits, false));
+            let skipped = self.and(self.eq(y, 0), self.boolean(skip_zeros));
+            self.add(sum, self.unless(self.sub(self.umax(x, y), self.umin(x, y)), skipped, 0))
+        })
+    }
+
+    /// `v_perm_b32`: each byte of `selectors` picks a byte of `high:low`, a sign, or a constant.
+    pub fn permute_bytes(&self, high: Value, low: Value, selectors: Value) -> Value {
+        (0..32).step_by(8).fold(self.word(0), |all, at| {
+            let selector = self.field(selectors, at, 8, false);
+            let plain = self.lshr(self.select(self.ult(selector, 4), low, high), self.shl(selector, 3));
+            let signed = self.select(self.ult(selector, 10), low, high);
+            let sign = self.ashr(self.shl(signed, self.shl(self.and(self.not(selector), 1), 4)), 31);
+            let constant = self.select(self.eq(selector, 12), self.word(0), 0xff);
+            let byte = self.select(self.ult(selector, 8), plain, self.select(self.ult(selector, 12), sign, constant));
+            self.or(all, self.shl(self.and(byte, 0xff), i64::from(at)))
+        })
+    }
+
+    /// The low word of `high:low` shifted right by `count`, modulo 32.
+    pub fn funnel(&self, high: Value, low: Value, count: Value) -> Value {
+        let rest = match self.known(count).map(|count| count % 32) {
+            Some(0) => return low,
+            Some(count) => self.shl(high, 32 - count as i64),
+            None => self.shl(self.shl(high, 1), self.not(count)),
+        };
+        self.or(self.lshr(low, count), rest)
+    }
+
+    /// How many bits of `mask`, which stands for the lanes from `first` on, are below each lane.
+    pub fn bits_below(&self, mask: Value, first: u32) -> Value {
+        let below = self.per_lane(|lane| ((1u64 << lane) - 1).unbounded_shr(first) as u32);
+        self.pop_count(self.and(mask, below))
+    }
+}

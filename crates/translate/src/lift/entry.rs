@@ -1,0 +1,95 @@
+//! The registers that a wave starts with, as its kernel descriptor asks for them.
+//!
+//! The layout is that of LLVM's AMDGPU user guide, under "Initial Kernel Execution State".
+
+use super::Lifter;
+use super::buffer::PRIVATE_DESCRIPTOR;
+use crate::decode::Register;
+use crate::family::Family;
+use crate::ir::{Input, Op, Value, Width};
+
+const RSRC2: usize = 52;
+const CODE_PROPERTIES: usize = 56;
+
+impl Lifter<'_> {
+    fn descriptor_bit(&self, field: usize, bit: usize) -> bool {
+        self.kernel.descriptor[field + bit / 8] >> (bit % 8) & 1 == 1
+    }
+
+    pub fn has_private_descriptor(&self) -> bool {
+        self.descriptor_bit(CODE_PROPERTIES, 0)
+    }
+
+    pub fn enter(&mut self, block: Option<[u32; 3]>) {
+        let b = self.b;
+        let size = [0, 1, 2].map(|axis| block.map_or(b.input(Input::GroupSize(axis)), |block| b.word(block[axis as usize])));
+        let threads = b.mul(b.mul(size[0], size[1]), size[2]);
+        self.enter_scalars(threads);
+
+        // The mask changes no wave's number, and tells later passes how small the ids are.
+        let most_waves = b.known(threads).unwrap_or(1024).div_ceil(b.wave_size.into()).next_power_of_two();
+        let wave = b.and(b.input(Input::Wave), most_waves as i64 - 1);
+        let thread = b.add(b.mul(wave, i64::from(b.wave_size)), b.per_lane(|lane| lane));
+        let whole_waves = b.known(threads).is_some_and(|threads| threads % u64::from(b.wave_size) == 0);
+        let active = if whole_waves { b.boolean(true) } else { b.ult(thread, threads) };
+        let exec = self.mask_operand(Register::EXEC);
+        self.write(&exec, b.ballot(active)).unwrap_or_else(|_| unreachable!("EXEC is a register"));
+
+        let mut ids = [b.and(thread, 1023), b.word(0), b.word(0)];
+        for axis in 0..2 {
+            if size[axis + 1..].iter().any(|&later| b.known(later) != Some(1)) {
+                ids[axis + 1] = self.divide_small(ids[axis], size[axis]);
+                ids[axis] = b.and(b.sub(ids[axis], b.mul(ids[axis + 1], size[axis])), 1023);
+            }
+        }
+        let wanted = 1 + usize::from(self.kernel.descriptor[RSRC2 + 1] >> 3 & 3);
+        ids.iter_mut().skip(wanted).for_each(|id| *id = b.word(0));
+        if self.family.packs_thread_ids() {
+            ids = [b.or(b.or(ids[0], b.shl(ids[1], 10)), b.shl(ids[2], 20)), b.word(0), b.word(0)];
+        }
+        ids.into_iter().enumerate().for_each(|(axis, id)| self.set(Register::V0.plus(axis), id));
+        self.commit();
+    }
+
+    /// Exact for numbers up to 1024, which is all that a workgroup needs.
+    fn divide_small(&self, number: Value, by: Value) -> Value {
+        let b = self.b;
+        let inverse = b.known(by).map(|by| b.word((1u32 << 20).div_ceil(by as u32))).unwrap_or_else(|| {
+            let by = b.make(Op::IntToFloat { signed: true }, Width::B32, &[by]);
+            b.make(Op::FloatToInt { signed: true }, Width::B32, &[b.ceil(b.fdiv(b.like(by, 1048576.0), by))])
+        });
+        b.and(b.lshr(b.mul(number, inverse), 20), 1023)
+    }
+
+    fn enter_scalars(&mut self, threads: Value) {
+        let b = self.b;
+        let pointer = |input| vec![b.low(b.input(input)), b.high(b.input(input))];
+        let user = [
+            PRIVATE_DESCRIPTOR.map(|word| b.word(word)).to_vec(),
+            pointer(Input::DispatchPacket),
+            pointer(Input::Queue),
+            pointer(Input::Kernarg),
+            // The dispatch's number, and the start of private memory, which is addressed from 0 here.
+            vec![b.word(0); 2],
+            vec![b.word(0); 2],
+            vec![b.input(Input::PrivateBytes)],
+        ];
+        let enabled = user.into_iter().enumerate().filter(|(bit, _)| self.descriptor_bit(CODE_PROPERTIES, *bit));
+        let mut values: Vec<_> = enabled.flat_map(|(_, words)| words).collect();
+        // Preloaded arguments would fill any gap, but such a kernel starts with code that loads them itself.
+        values.resize(usize::from(self.kernel.descriptor[RSRC2] >> 1 & 31), b.word(0));
+
+        let [x, y, z] = [0, 1, 2].map(|axis| b.input(Input::GroupId(axis)));
+        let wave = b.input(Input::Wave);
+        let waves = b.lshr(b.add(threads, i64::from(b.wave_size) - 1), i64::from(b.wave_size.ilog2()));
+        let wave_field = b.shl(wave, if self.family.is_gfx9() { 6 } else { 20 });
+        let info = b.or(b.or(b.shl(b.one_if(b.eq(wave, 0)), 31), wave_field), waves);
+        values.extend([x, y, z, info].into_iter().zip(7..).filter(|&(_, bit)| self.descriptor_bit(RSRC2, bit)).map(|on| on.0));
+        values.into_iter().enumerate().for_each(|(index, value)| self.set(Register(0).plus(index), value));
+        if self.family == Family::Gfx12 {
+            self.set(Register::TTMP.plus(7), b.or(b.and(y, 0xffff), b.shl(z, 16)));
+            self.set(Register::TTMP.plus(8), b.shl(wave, 25));
+            self.set(Register::TTMP.plus(9), x);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! How a row of the table is found and applied: types, modifiers and float modes go around the operation here.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::alu::Alu;
+use super::table::ROWS;
+use super::types::{Class, Ty};
+use super::{Lifter, Result, math, unknown, unsupported};
+use crate::decode::Instruction;
+use crate::ir::{DivisionStep, Op, Value};
+
+/// How an operation takes one of its operands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// As the mnemonic's source type.
+    Source,
+    /// Likewise, but a denormal is never flushed.
+    Exact,
+    /// The bits of the source type, with only its sign modifiers applied.
+    Bits,
+    /// As the mnemonic's result type.
+    Result,
+    /// The destination, as the result type. It is not in the operand list a second time.
+    Old,
+    /// A signed integer as wide as the source type, or 32 bits if that is less.
+    Count,
+    Word,
+    Mask,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Int,
+    Float,
+}
+
+pub struct Row {
+    /// Stems or whole mnemonics, separated by spaces. One with its `s_` or `v_` is for that unit alone.
+    pub names: &'static str,
+    /// Of the source type.
+    pub kind: Kind,
+    pub roles: &'static [Role],
+    pub compute: fn(&Alu, &[Value]) -> Value,
+}
+
+/// Mnemonics whose suffixes do not say what their registers hold, under names that do.
+const RETYPED: &[(&str, &str)] = &[
+    ("cvt_f32_ubyte0", "cvt_ubyte0_f32_u32"),
+    ("cvt_f32_ubyte1", "cvt_ubyte1_f32_u32"),
+    ("cvt_f32_ubyte2", "cvt_ubyte2_f32_u32"),
+    ("cvt_f32_ubyte3", "cvt_ubyte3_f32_u32"),
+    ("cvt_pk_rtz_f16_f32", "cvt_two_halves_rtz_b32_f32"),
+    ("cvt_pk_f16_f32", "cvt_two_halves_b32_f32"),
+    ("cvt_pk_bf16_f32", "cvt_two_bfloats_b32_f32"),
+    ("cvt_pk_u16_u32", "cvt_two_shorts_b32_u32"),
+    ("cvt_pk_i16_i32", "cvt_two_shorts_b32_i32"),
+    ("sad_u8", "sad_u8_b32_b32"),
+    ("msad_u8", "msad_u8_b32_b32"),
+    ("sad_hi_u8", "sad_hi_u8_b32_b32"),
+    ("sad_u16", "sad_u16_b32_b32"),
+];
+
+#[derive(Clone, Copy)]
+pub struct Meaning<'a> {
+    pub row: &'static Row,
+    pub stem: &'a str,
+    pub source: Ty,
+    pub result: Ty,
+}
+
+impl<'a> Meaning<'a> {
+    /// `name` is a mnemonic without its `unit`.
+    pub fn find(unit: &str, name: &'a str) -> Result<Self> {
+        static INDEX: LazyLock<FxHashMap<(&str, Kind), &Row>> = LazyLock::new(|| {
+            ROWS.iter().flat_map(|row| row.names.split(' ').map(move |name| ((name, row.kind), row))).collect()
+        });
+        let name = RETYPED.iter().find(|pair| pair.0 == name).map_or(name, |pair| pair.1);
+        let Some((stem, result, source)) = Ty::split(name) else { return unknown() };
+        let kind = if source.is_float() { Kind::Float } else { Kind::Int };
+        let keys = [format!("{unit}_{name}"), name.to_owned(), format!("{unit}_{stem}"), stem.to_owned()];
+        match keys.iter().find_map(|key| INDEX.get(&(key.as_str(), kind)).copied()) {
+            Some(row) => Ok(Self { row, stem, source, result }),
+            None => unknown(),
+        }
+    }
+
+    pub fn type_of(&self, role: Role) -> Ty {
+        match role {
+            Role::Source | Role::Exact | Role::Bits => self.source,
+            Role::Result | Role::Old => self.result,
+            Role::Count => Ty { class: Class::Signed, bits: if self.source.bits == 16 { 16 } else { 32 } },
+            Role::Word | Role::Mask => Ty::U32,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sign {
+    pub neg: bool,
+    pub abs: bool,
+}
+
+impl Lifter<'_> {
+    /// An operand's bits, already moved to the low end, as the value that operations work on.
+    pub fn interpret(&self, bits: Value, ty: Ty, role: Role, sign: Sign) -> Value {
+        let b = self.b;
+        let narrowed = |bits| if ty.bits < 32 { b.field(bits, 0, ty.bits, ty.is_signed()) } else { bits };
+        if !ty.is_float() || role == Role::Bits {
+            let sign_bit = 1 << (ty.bits - 1);
+            let bits = if sign.abs { b.and(bits, !sign_bit) } else { bits };
+            return narrowed(if sign.neg { b.xor(bits, sign_bit) } else { bits });
+        }
+        let value = match (ty.class, ty.bits) {
+            (Class::Bfloat, _) => b.shl(bits, 16),
+            (_, 16) => b.half_to_float(bits),
+            _ => bits,
+        };
+        let value = if sign.abs { b.fabs(value) } else { value };
+        let value = if sign.neg { b.fneg(value) } else { value };
+        let flushes = role != Role::Exact && self.mode.flushes_inputs(ty == Ty::F32);
+        if flushes && ty.class == Class::Float { math::flush(b, value, ty) } else { value }
+    }
+
+    /// The bits of the result. Above a narrow type's they are unspecified.
+    pub fn apply(&self, inst: &Instruction, meaning: &Meaning, args: &[Value]) -> Result<Value> {
+        let (b, Meaning { row, source, result, .. }) = (self.b, *meaning);
+        let alu = Alu { builder: b, source, result };
+        if result.is_float() {
+            return self.finish_float(inst, (row.compute)(&alu, args), result);
+        }
+        if !inst.has("clamp") || source.is_float() {
+            return Ok((row.compute)(&alu, args));
+        }
+        if result.bits == 64 || !["add", "sub", "subrev", "mul", "mul_lo", "mad"].contains(&meaning.stem) {
+            return unsupported("a clamp of this integer operation");
+        }
+        // In 64 bits, where it cannot overflow.
+        let widen = |&arg| if source.is_signed() { b.sign_extend(arg) } else { b.zero_extend(arg) };
+        let exact = (row.compute)(&alu, &args.iter().map(widen).collect::<Vec<_>>());
+        Ok(self.saturate(exact, result))
+    }
+
+    /// A signed 64-bit number, limited to the range of `ty`.
+    pub fn saturate(&self, exact: Value, ty: Ty) -> Value {
+        let (least, most) = ty.range();
+        self.b.low(self.b.smin(self.b.smax(exact, least), most))
+    }
+
+    /// Applies the output modifiers and modes to a float, and gives its bits as `ty`.
+    pub fn finish_float(&self, inst: &Instruction, mut value: Value, ty: Ty) -> Result<Value> {
+        let b = self.b;
+        if self.mode.rounding(ty == Ty::F32) != 0 {
+            return unsupported("float arithmetic in a directed rounding mode");
+        }
+        if let Some(factor) = inst.number("mul").map(|by| by as f64).or(inst.number("div").map(|by| 1.0 / by as f64)) {
+            value = b.fmul(value, factor);
+        }
+        if inst.has("clamp") {
+            value = b.fmin(b.select(b.fgt(value, 0.0), value, 0.0), 1.0);
+        }
+        if ty.class == Class::Bfloat {
+            return Ok(math::float_to_bfloat(b, value));
+        }
+        if ty == Ty::F16 && self.mode.clamps_half_overflow() {
+            let finite = b.flt(b.fabs(value), f64::INFINITY);
+            value = b.select(finite, b.fmax(b.fmin(value, 65504.0), -65504.0), value);
+        }
+        let bits = if ty == Ty::F16 { b.float_to_half(value) } else { value };
+        // Flushing the steps of a division would hide that it is one, and its last step flushes anyway.
+        let is_step = matches!(b.function()[bits].op, Op::Division(DivisionStep::Fmas));
+        Ok(match (self.mode.flushes_outputs(ty == Ty::F32) && !is_step, ty) {
+            (false, _) => bits,
+            (true, Ty::F16) => b.select(b.eq(b.and(bits, 0x7c00), 0), b.and(bits, 0x8000), bits),
+            (true, _) => math::flush(b, bits, ty),
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Reads and writes of registers and constants, as raw bits.
+
+use super::types::Ty;
+use super::{Lifter, Result, unsupported};
+use crate::decode::{Instruction, Kind, Operand, Register};
+use crate::flow::Node;
+use crate::ir::{Op, PRIVATE_APERTURE, SHARED_APERTURE, Value, Width};
+
+/// How far M0 may index from a register: the largest tuple that a compiler allocates.
+const INDEXED_RANGE: usize = 32;
+
+/// The registers that the code may write.
+pub fn mentioned(nodes: &[Node]) -> Vec<Register> {
+    let mut seen = [false; Register::COUNT];
+    let mut mark = |first: Register, count: usize| seen.iter_mut().skip(first.index()).take(count).for_each(|x| *x = true);
+    [(Register::VCC, 2), (Register::EXEC, 2), (Register::M0, 1), (Register::SCC, 1)].map(|(first, count)| mark(first, count));
+    for (node, inst) in nodes.iter().flat_map(|node| node.instructions.iter().map(move |inst| (node, inst))) {
+        let reach = if node.mode.indexed != 0 || inst.name.contains("rel") { INDEXED_RANGE } else { 0 };
+        for operand in inst.operands.iter().chain(inst.partner.iter().flat_map(|partner| &partner.operands)) {
+            operand.first().inspect(|&first| mark(first, operand.count() + reach));
+        }
+    }
+    (0..Register::COUNT as u16).map(Register).filter(|register| seen[register.index()]).collect()
+}
+
+impl Lifter<'_> {
+    pub fn commit(&mut self) {
+        for (register, value) in self.writes.drain(..) {
+            self.registers[register.index()] = value;
+        }
+    }
+
+    /// A register in every lane, active or not.
+    pub fn get(&self, register: Register) -> Value {
+        self.registers[register.index()]
+    }
+
+    /// A register in the active lanes only.
+    pub fn get_active(&self, register: Register) -> Value {
+        let value = self.get(register);
+        self.b.operands(value, Op::Merge).filter(|[mask, _, _]| *mask == self.exec).map_or(value, |[_, new, _]| new)
+    }
+
+    pub fn set(&mut self, register: Register, value: Value) {
+        self.writes.push((register, value));
+    }
+
+    pub fn set_masked(&mut self, register: Register, value: Value, mask: Value) {
+        let value = if register.is_vector() { self.b.merge(mask, value, self.get(register)) } else { value };
+        self.set(register, value);
+    }
+
+    pub fn scc(&self) -> Value {
+        self.get(Register::SCC)
+    }
+
+    pub fn mask_in(&self, first: Register) -> Value {
+        let low = self.get(first);
+        self.b.lanes(if self.b.wave_size == 64 { self.b.pair(low, self.get(first.plus(1))) } else { low })
+    }
+
+    pub fn read_mask(&self, operand: &Operand) -> Result<Value> {
+        let ty = if self.b.wave_size == 64 { Ty::U64 } else { Ty::U32 };
+        Ok(self.b.lanes(self.read(operand, ty)?))
+    }
+
+    /// The bits of inactive lanes become 0.
+    pub fn write_mask(&mut self, operand: &Operand, bits: Value, active: Value) -> Result {
+        self.write(operand, self.b.ballot(self.b.merge(active, bits, 0)))
+    }
+
+    pub fn mask_operand(&self, first: Register) -> Operand {
+        Operand::registers(first, self.b.wave_size as usize / 32)
+    }
+
+    /// An operand's whole register or pair in the active lanes, or its constant as `ty` would be encoded.
+    pub fn read(&self, operand: &Operand, ty: Ty) -> Result<Value> {
+        self.read_with(operand, ty, |register| self.get_active(register))
+    }
+
+    pub fn read_all_lanes(&self, operand: &Operand, ty: Ty) -> Result<Value> {
+        self.read_with(operand, ty, |register| self.get(register))
+    }
+
+    pub fn read_with(&self, operand: &Operand, ty: Ty, get: impl Fn(Register) -> Value) -> Result<Value> {
+        let (b, width) = (self.b, ty.width());
+        Ok(match &operand.kind {
+            Kind::Registers { first, count: 2.. } if width == Width::B64 => b.pair(get(*first), get(first.plus(1))),
+            Kind::Registers { first, .. } | Kind::Half { register: first, .. } if width == Width::B32 => get(*first),
+            Kind::Null => b.constant(width, 0),
+            Kind::Integer(inline @ -16..=64) => b.constant(width, *inline as u64),
+            // A literal has 32 bits, which a 64-bit operand extends by its type.
+            Kind::Integer(literal) => b.constant(width, ty.literal(*literal as u32)),
+            Kind::Float(number) => b.constant(width, ty.inline_float(*number)),
+            Kind::Other(name) => {
+                let wide = match name.as_str() {
+                    "src_shared_base" => b.constant(Width::B64, SHARED_APERTURE << 32),
+                    "src_shared_limit" => b.constant(Width::B64, SHARED_APERTURE << 32 | 0xffff_ffff),
+                    "src_private_base" => b.constant(Width::B64, PRIVATE_APERTURE << 32),
+                    "src_private_limit" => b.constant(Width::B64, PRIVATE_APERTURE << 32 | 0xffff_ffff),
+                    "src_scc" => b.zero_extend(b.one_if(self.scc())),
+                    "src_vccz" => b.zero_extend(b.one_if(b.not(b.any(self.mask_in(Register::VCC))))),
+                    "src_execz" => b.zero_extend(b.one_if(b.not(b.any(self.exec)))),
+                    _ => return unsupported(format!("the operand {name}")),
+                };
+                if width == Width::B64 { wide } else { b.low(wide) }
+            }
+            _ => return unsupported("an operand of an unexpected size"),
+        })
+    }
+
+    /// Each register of a tuple, in the active lanes.
+    pub fn read_words(&self, operand: &Operand) -> Result<Vec<Value>> {
+        let Some(first) = operand.first() else { return unsupported("an operand that is no register") };
+        Ok((0..operand.count()).map(|index| self.get_active(first.plus(index))).collect())
+    }
+
+    pub fn write(&mut self, operand: &Operand, value: Value) -> Result {
+        self.write_masked(operand, value, self.exec)
+    }
+
+    pub fn write_masked(&mut self, operand: &Operand, value: Value, mask: Value) -> Result {
+        match self.b.width(value) {
+            Width::B64 => self.write_words(operand, &[self.b.low(value), self.b.high(value)], mask),
+            _ => self.write_words(operand, &[value], mask),
+        }
+    }
+
+    pub fn write_words(&mut self, operand: &Operand, words: &[Value], mask: Value) -> Result {
+        match operand.first() {
+            Some(first) if operand.count() >= words.len() => {
+                words.iter().enumerate().for_each(|(index, &word)| self.set_masked(first.plus(index), word, mask));
+                Ok(())
+            }
+            None if operand.kind == Kind::Null => Ok(()),
+            _ => unsupported("a destination of an unexpected kind"),
+        }
+    }
+
+    /// The registers that `index` may choose from `first` on. Any other index stops the kernel.
+    fn indexable(&self, inst: &Instruction, first: Register, index: Value) -> impl Iterator<Item = (Register, Value)> {
+        let end = if first.is_vector() { (first.index() + 1).next_multiple_of(256) } else { 106 };
+        let count = INDEXED_RANGE.min(end.saturating_sub(first.index()));
+        let b = self.b;
+        self.refuse_if(b.and(b.uge(index, count as i64), b.any(self.exec)), inst, "a register index past 31");
+        (0..count).map(move |offset| (first.plus(offset), b.eq(index, offset as i64)))
+    }
+
+    pub fn get_indexed(&self, inst: &Instruction, first: Register, index: Value) -> Value {
+        let choose = |others, (register, chosen)| self.b.select(chosen, self.get_active(register), others);
+        self.indexable(inst, first, index).fold(self.b.word(0), choose)
+    }
+
+    pub fn set_indexed(&mut self, inst: &Instruction, first: Register, index: Value, value: Value) {
+        for (register, chosen) in self.indexable(inst, first, index).collect::<Vec<_>>() {
+            self.set_masked(register, self.b.select(chosen, value, self.get_active(register)), self.exec);
+        }
+    }
+}

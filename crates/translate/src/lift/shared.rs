@@ -1,0 +1,56 @@
+//! The instructions of shared memory (LDS).
+
+use super::memory::{Data, Place, parse_atomic};
+use super::types::Ty;
+use super::{Lifter, Result, operand};
+use crate::decode::{Instruction, Register};
+use crate::ir::{Atomic, Space, Value};
+
+impl Lifter<'_> {
+    pub fn shared(&mut self, inst: &Instruction, name: &str) -> Result {
+        let b = self.b;
+        let (verb, rest) = name.split_once('_').unwrap_or((name, ""));
+        match verb {
+            "nop" => return Ok(()),
+            "swizzle" | "permute" | "bpermute" => return self.crossbar(inst, name),
+            "load" | "store" => {}
+            _ => return self.shared_atomic(inst, name),
+        }
+        let loads = verb == "load";
+        let (address, first_data, rest) = match rest.strip_prefix("addtid_") {
+            Some(rest) => (b.add(b.and(self.get(Register::M0), 0xffff), b.per_lane(|lane| 4 * lane)), 0, rest),
+            None => (self.read(operand(inst, usize::from(loads))?, Ty::U32)?, 1, rest),
+        };
+        let pair = rest.strip_prefix("2addr_").map(|rest| rest.strip_prefix("stride64_").map_or((1, rest), |rest| (64, rest)));
+        let data = Data::parse(pair.map_or(rest, |pair| pair.1))?;
+        let offset = |key| inst.number(key).unwrap_or(0);
+        let offsets = match pair {
+            Some((stride, _)) => ["offset0", "offset1"].map(|key| offset(key) * stride * i64::from(data.bytes)).to_vec(),
+            None => vec![offset("offset")],
+        };
+        let places: Vec<_> = offsets.into_iter().map(|offset| self.shared_place(address, offset)).collect();
+        if loads {
+            let words: Vec<_> = places.into_iter().flat_map(|place| self.load(inst, &[place], data)).collect();
+            return self.write_loaded(operand(inst, 0)?, data, &words);
+        }
+        places.into_iter().zip(first_data..).try_for_each(|(place, from)| self.store(inst, &[place], data, operand(inst, from)?))
+    }
+
+    fn shared_place(&self, address: Value, offset: i64) -> Place {
+        Place { space: Space::Shared, mask: self.exec, address: self.b.add(address, offset), room: None }
+    }
+
+    fn shared_atomic(&mut self, inst: &Instruction, name: &str) -> Result {
+        let returns = name.contains("_rtn");
+        let (atomic, at) = (parse_atomic(&name.replace("_rtn", ""))?, usize::from(returns));
+        let place = self.shared_place(self.read(operand(inst, at)?, Ty::U32)?, inst.number("offset").unwrap_or(0));
+        let mut words = self.read_words(operand(inst, at + 1)?)?;
+        if atomic.0 == Atomic::CompareSwap {
+            // `ds_cmpst` takes the expected value first, and its successor `ds_cmpstore` takes it last.
+            let at_front = if name.starts_with("cmpstore") { words.len() } else { 0 };
+            words.splice(at_front..at_front, self.read_words(operand(inst, at + 2)?)?);
+        }
+        let old = self.atomic(&[place], atomic, &words)?;
+        if returns { self.write(operand(inst, 0)?, old) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,84 @@
+//! Writes out the named operations that a back end has no instruction for.
+
+use super::rebuild::rebuild;
+use crate::ir::{Builder, DivisionStep, Function, Op, Value, Width};
+use crate::lift::math::{Format, exponent, power_of_two, sign_of};
+
+/// Always expands the steps of a division that were not recognised as a whole one.
+pub fn expand(function: &Function, has_ldexp: bool) -> Function {
+    rebuild(function, |r, value| {
+        let args = matches!(function[value].op, Op::Division(_) | Op::Ldexp).then(|| r.args(value))?;
+        match (&function[value].op, args.as_slice()) {
+            (Op::Ldexp, &[x, power]) if !has_ldexp => Some(ldexp(r, x, power)),
+            (Op::Division(DivisionStep::Scale), &[x, denominator, numerator]) => Some(scale(r, x, denominator, numerator).0),
+            (Op::Division(DivisionStep::Rescales), &[denominator, numerator]) => Some(scale(r, numerator, denominator, numerator).1),
+            (Op::Division(DivisionStep::Fmas), &[a, b, c, rescale]) => Some(fma_and_rescale(r, [a, b, c], rescale)),
+            (Op::Division(DivisionStep::Fixup), &[quotient, denominator, numerator]) => Some(fix_up(r, quotient, denominator, numerator)),
+            _ => None,
+        }
+    })
+}
+
+/// Three multiplications, of which only the last can round a result that is not zero.
+fn ldexp(b: &Builder, x: Value, power: Value) -> Value {
+    let bias = Format::of(b.width(x)).bias;
+    let normal = |power| b.smin(b.smax(power, 1 - bias), bias);
+    let last = normal(power);
+    let middle = normal(b.sub(power, last));
+    let first = normal(b.sub(b.sub(power, last), middle));
+    [first, middle, last].into_iter().fold(x, |x, power| b.fmul(x, power_of_two(b, b.width(x), power)))
+}
+
+/// What a division scales by to keep its intermediate results normal.
+fn scaling(width: Width) -> f64 {
+    2f64.powi(if width == Width::B64 { 128 } else { 64 })
+}
+
+/// `x`, which is one of the other two, scaled; and whether their quotient is then off by that factor.
+fn scale(b: &Builder, x: Value, denominator: Value, numerator: Value) -> (Value, Value) {
+    let (width, format) = (b.width(x), Format::of(b.width(x)));
+    let (up, down) = (b.fmul(x, scaling(width)), b.fmul(x, 1.0 / scaling(width)));
+    let only = |which: Value, scaled: Value| b.select(b.feq(x, which), scaled, x);
+    let is_denormal = |value| b.flt(b.fabs(value), format.least_normal());
+    let gap = b.sub(exponent(b, numerator), exponent(b, denominator));
+    let huge_denominator = b.fgt(b.fabs(denominator), 1.0 / format.least_normal());
+    let tiny_quotient = is_denormal(b.fdiv(numerator, denominator));
+    // The first case that holds decides.
+    let cases = [
+        (b.or(b.feq(numerator, 0.0), b.feq(denominator, 0.0)), b.like(x, f64::NAN), false),
+        (b.sge(gap, (format.bias + 1) / 4 * 3), only(denominator, up), true),
+        (is_denormal(denominator), up, false),
+        (b.and(huge_denominator, tiny_quotient), only(denominator, down), true),
+        (huge_denominator, down, false),
+        (tiny_quotient, only(numerator, up), true),
+        (b.ule(exponent(b, numerator), i64::from(format.fraction_bits) + 1), up, false),
+    ];
+    cases.into_iter().rev().fold((x, b.boolean(false)), |(value, flag), (holds, scaled, rescales)| {
+        (b.select(holds, scaled, value), b.select(holds, b.boolean(rescales), flag))
+    })
+}
+
+/// The last step of the division: `c` is the scaled quotient and `a * b` its correction.
+fn fma_and_rescale(builder: &Builder, [a, b, c]: [Value; 3], rescale: Value) -> Value {
+    let factor = scaling(builder.width(a));
+    let sum = builder.fma(a, b, c);
+    // A denormal must be rounded once. `c` scaled down is one, and the rest of the sum decides the tie.
+    let rest = builder.fma(a, b, builder.fsub(c, sum));
+    let nearest = builder.fmul(sum, 1.0 / factor);
+    let excess = builder.fma(nearest, -factor, sum);
+    let half_step = Format::of(builder.width(a)).least_normal() * factor / 2f64.powi(Format::of(builder.width(a)).fraction_bits as i32 + 1);
+    let past_tie = builder.and(builder.fgt(builder.fabs(rest), 0.0), builder.sge(builder.xor(rest, excess), 0));
+    let wrong_way = builder.and(builder.feq(builder.fabs(excess), half_step), past_tie);
+    let down = builder.select(wrong_way, builder.fmul(builder.fadd(sum, excess), 1.0 / factor), nearest);
+    builder.select(rescale, builder.select(builder.fgt(builder.fabs(c), 1.0), builder.fmul(sum, factor), down), sum)
+}
+
+/// Gives the quotient its sign, and the special cases their results.
+fn fix_up(b: &Builder, quotient: Value, denominator: Value, numerator: Value) -> Value {
+    let format = Format::of(b.width(quotient));
+    let ordinary = |x| b.and(b.fgt(b.fabs(x), 0.0), b.flt(b.fabs(x), f64::INFINITY));
+    let gap = b.sub(exponent(b, numerator), exponent(b, denominator));
+    let in_range = b.and(b.sge(gap, -format.bias - i64::from(format.fraction_bits)), b.flt(b.fabs(quotient), f64::INFINITY));
+    let signed = b.or(b.fabs(quotient), sign_of(b, b.xor(numerator, denominator)));
+    b.select(b.and(b.and(ordinary(denominator), ordinary(numerator)), in_range), signed, b.fdiv(numerator, denominator))
+}

@@ -1,0 +1,43 @@
+//! Marks the loops that may be waiting for another wave.
+//!
+//! Machine code has no reliable sign of a spin, so any loop counts in which a branch depends on what the loop loads.
+
+use rustc_hash::FxHashSet;
+
+use crate::ir::{Args, BlockId, Function, Inst, Op, Value, Width};
+
+pub fn mark_polling_loops(function: &mut Function) {
+    for head in 0..function.blocks.len() {
+        if !may_poll(function, &body(function, head)) {
+            continue;
+        }
+        let Function { insts, blocks, .. } = function;
+        let phis = blocks[head].insts.iter().take_while(|value| insts[value.index()].op == Op::Phi).count();
+        blocks[head].insts.insert(phis, Value(insts.len() as u32));
+        insts.push(Inst { op: Op::Poll, width: Width::Void, args: Args::new(), block: head, origin: 0, possible_bits: 0 });
+    }
+}
+
+/// The blocks of the cycles in which `head` comes first. Every cycle has such a block, irreducible or not.
+fn body(function: &Function, head: BlockId) -> FxHashSet<BlockId> {
+    let (mut body, mut to_visit) = (FxHashSet::default(), vec![head]);
+    while let Some(block) = to_visit.pop() {
+        to_visit.extend(function.blocks[block].preds.iter().filter(|&&pred| pred >= head && body.insert(pred)));
+    }
+    body
+}
+
+fn may_poll(function: &Function, body: &FxHashSet<BlockId>) -> bool {
+    let mut to_visit: Vec<_> = body.iter().filter_map(|&block| function.blocks[block].exit.operand()).collect();
+    let mut seen = FxHashSet::default();
+    while let Some(value) = to_visit.pop() {
+        let inst = &function[value];
+        if body.contains(&inst.block) && seen.insert(value) {
+            if matches!(inst.op, Op::Load(_) | Op::Atomic(..)) {
+                return true;
+            }
+            to_visit.extend(&inst.args);
+        }
+    }
+    false
+}

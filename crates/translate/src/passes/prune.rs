@@ -1,0 +1,41 @@
+//! Removes the branches that can go only one way, and the blocks that nothing then reaches.
+
+use crate::ir::{Exit, Function, Op, reverse_postorder};
+
+pub fn prune_branches(function: &mut Function) {
+    let mut pruned = false;
+    for id in 0..function.blocks.len() {
+        let exit = &function.blocks[id].exit;
+        let only = match (exit, exit.operand().and_then(|value| function.constant(value))) {
+            (Exit::Branch { yes, no, .. }, Some(truth)) => *if truth == 1 { yes } else { no },
+            (Exit::Switch { cases, otherwise, .. }, Some(value)) => {
+                cases.iter().find(|case| u64::from(case.0) == value).map_or(*otherwise, |case| case.1)
+            }
+            _ => continue,
+        };
+        function.blocks[id].exit = Exit::Jump(only);
+        pruned = true;
+    }
+    if !pruned {
+        return;
+    }
+    let successors: Vec<_> = function.blocks.iter().map(|block| block.exit.successors()).collect();
+    let order = reverse_postorder(successors.len(), |id| successors[id].clone());
+    let mut position = vec![None; successors.len()];
+    order.iter().enumerate().for_each(|(at, &id)| position[id] = Some(at));
+    let renumber = |(at, &id): (usize, &usize)| {
+        let mut block = std::mem::take(&mut function.blocks[id]);
+        let kept: Vec<_> = block.preds.iter().map(|&pred| position[pred].filter(|_| successors[pred].contains(&id))).collect();
+        for value in &block.insts {
+            let inst = &mut function.insts[value.index()];
+            inst.block = at;
+            if inst.op == Op::Phi {
+                inst.args = inst.args.iter().zip(&kept).filter_map(|(&arg, pred)| pred.map(|_| arg)).collect();
+            }
+        }
+        block.preds = kept.into_iter().flatten().collect();
+        block.exit = block.exit.map(|value| value, |to| position[to].expect("a reachable block's successors are reachable"));
+        block
+    };
+    function.blocks = order.iter().enumerate().map(renumber).collect();
+}

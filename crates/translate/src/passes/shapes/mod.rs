@@ -1,0 +1,134 @@
+//! Turns per-lane index arithmetic into scalar arithmetic, and says of each address how its lanes lie.
+//!
+//! Most addresses are a uniform base plus an offset for each lane that is known at translation, perhaps with
+//! one base for each row of a 2D block. Such a value becomes a [`Op::Spread`] of its bases, which lets the
+//! CPU use plain vector loads and stores where it would otherwise gather and scatter.
+
+mod analysis;
+mod tables;
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use analysis::{Shape, Shapes};
+use tables::Table;
+
+use super::rebuild::{Rebuilder, rebuild};
+use crate::ir::{Builder, Function, Input, Op, Spread, Value, Width, Wrap};
+
+/// `waves` is the most that a workgroup has.
+pub fn spread_addresses(function: &Function, waves: usize) -> Function {
+    let tables = tables::tables(function, waves);
+    let pass = Pass { function, shapes: Shapes::new(function, &tables), tables, bases: RefCell::default() };
+    rebuild(function, |r, value| pass.replace(r, value))
+}
+
+struct Pass<'a> {
+    function: &'a Function,
+    tables: Vec<Option<Table>>,
+    shapes: Shapes<'a>,
+    /// For an old value, the new uniform values that are its groups' first lanes, if nothing wraps.
+    bases: RefCell<FxHashMap<Value, Vec<Value>>>,
+}
+
+impl<'a> Pass<'a> {
+    fn size(&self) -> usize {
+        self.function.wave_size as usize
+    }
+
+    fn replace(&'a self, r: &Rebuilder<'a>, value: Value) -> Option<Value> {
+        let inst = &self.function[value];
+        if let Op::Load(_) | Op::Store(_) | Op::Atomic(..) = inst.op {
+            let mut args = r.args(value);
+            args[1] = self.spread(r, inst.args[1]).unwrap_or(args[1]);
+            return Some(r.make(inst.op.clone(), inst.width, &args));
+        }
+        let table = self.tables[value.index()].as_ref();
+        if !self.shapes.varying[value.index()] {
+            return None;
+        }
+        let shape = self.shapes.of(value);
+        if let Some(shape) = &shape {
+            let bases = (0..self.size()).step_by(shape.group).map(|lane| self.base(r, value, shape, lane)).collect();
+            self.bases.borrow_mut().insert(value, bases);
+        }
+        match table {
+            Some(table) if inst.width == Width::Bool => {
+                let ballot = |wave: &[u64]| wave.iter().enumerate().map(|(lane, bit)| bit << lane).sum();
+                Some(r.lanes(by_wave(r, r.mask_width(), table.chunks(self.size()).map(ballot).collect())))
+            }
+            Some(table) if table.chunks(self.size()).all(|wave| *wave == table[..self.size()]) && table.iter().any(|&x| x != table[0]) => {
+                Some(r.make(Op::LaneConstant(table[..self.size()].into()), inst.width, &[]))
+            }
+            // With more groups, the guest's own vector operation is the cheaper way to the whole value.
+            _ => shape.filter(|shape| shape.group == self.size() && shape.wraps.is_empty()).and_then(|_| self.spread(r, value)),
+        }
+    }
+
+    /// An old value in one lane, if nothing wraps.
+    fn in_lane(&self, r: &Rebuilder, value: Value, lane: usize) -> Value {
+        let value = r.resolve(value);
+        match (self.bases.borrow().get(&value), self.shapes.of(value)) {
+            (Some(bases), Some(shape)) if shape.offsets[lane] == 0 => bases[lane / shape.group],
+            (Some(bases), Some(shape)) => r.add(bases[lane / shape.group], shape.offsets[lane]),
+            _ => r.get(value),
+        }
+    }
+
+    fn base(&'a self, r: &Rebuilder<'a>, value: Value, shape: &Shape, lane: usize) -> Value {
+        let inst = &self.function[value];
+        if let Some(table) = &self.tables[value.index()] {
+            return by_wave(r, inst.width, table.iter().skip(lane).step_by(self.size()).copied().collect());
+        }
+        match inst.op {
+            Op::Phi => r.new_phi(inst.width, move |r, edge| self.in_lane(r, inst.args[edge], lane)),
+            Op::ZeroExtend | Op::SignExtend => {
+                // From the group's least lane, so that the others can wrap only upwards.
+                let least = least_lane(shape, lane);
+                r.sub(r.make(inst.op.clone(), Width::B64, &[self.in_lane(r, inst.args[0], least)]), shape.offsets[least])
+            }
+            _ => {
+                let args: Vec<_> = inst.args.iter().map(|&arg| self.in_lane(r, arg, lane)).collect();
+                r.make(inst.op.clone(), inst.width, &args)
+            }
+        }
+    }
+
+    fn spread(&self, r: &Rebuilder, value: Value) -> Option<Value> {
+        let value = r.resolve(value);
+        let (shape, mut args) = (self.shapes.of(value)?, self.bases.borrow().get(&value)?.clone());
+        if args.len() == 1 && shape.wraps.is_empty() && shape.offsets.iter().all(|&offset| offset == 0) {
+            return Some(args[0]);
+        }
+        let mut wraps = Vec::new();
+        for &(extension, scale) in &shape.wraps {
+            let (inst, narrow) = (&self.function[extension], self.shapes.of(extension)?);
+            // Flipping the sign bit makes a signed overflow an unsigned one.
+            let flip = if inst.op == Op::SignExtend { 1 << 31 } else { 0 };
+            let source = |lane| r.xor(self.in_lane(r, inst.args[0], least_lane(&narrow, lane)), flip);
+            args.extend((0..self.size()).step_by(shape.group).map(source));
+            let above_least = |lane: usize| (narrow.offsets[lane] - narrow.offsets[least_lane(&narrow, lane)]) as u32;
+            wraps.push(Wrap { offsets: (0..self.size()).map(above_least).collect(), scale });
+        }
+        let spread = Spread { group: shape.group, offsets: shape.offsets.clone(), wraps };
+        Some(r.make(Op::Spread(spread.into()), self.function[value].width, &args))
+    }
+}
+
+/// The lane with the least offset in the group of `lane`.
+fn least_lane(shape: &Shape, lane: usize) -> usize {
+    let first = lane / shape.group * shape.group;
+    (first..first + shape.group).min_by_key(|&lane| shape.offsets[lane]).unwrap_or(first)
+}
+
+fn by_wave(b: &Builder, width: Width, values: Vec<u64>) -> Value {
+    if values.iter().all(|&value| value == values[0]) {
+        return b.constant(width, values[0]);
+    }
+    let step = values[1].wrapping_sub(values[0]) as u32;
+    if width == Width::B32 && values.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) as u32 == step) {
+        return b.add(b.mul(b.input(Input::Wave), i64::from(step)), values[0] as i64);
+    }
+    b.make(Op::WaveConstant(values.into()), width, &[])
+}
