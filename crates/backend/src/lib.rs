@@ -3,7 +3,9 @@
 //! The runtime validates everything and keeps the books (capacity, handles, stream order). A back end
 //! only does the work, and is the only code that dereferences a device address.
 
+mod cache;
 pub mod cpu;
+mod dispatch;
 
 use std::ops::Range;
 use std::sync::Arc;

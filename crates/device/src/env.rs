@@ -18,6 +18,8 @@ pub const LOG: &str = "ANYGPU_LOG";
 pub const REPORT: &str = "ANYGPU_REPORT";
 /// The path of the LLVM 22 library to translate with.
 pub const LLVM: &str = "ANYGPU_LLVM";
+/// The vector instructions to translate to (`avx512`, `avx2` or `neon`), in place of the best that the host has.
+pub const CPU: &str = "ANYGPU_CPU";
 /// The size that the cache of translated kernels is pruned to, such as `2GiB`.
 pub const CACHE_LIMIT: &str = "ANYGPU_CACHE_LIMIT";
 

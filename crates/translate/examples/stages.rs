@@ -10,8 +10,11 @@ use anygpu_translate::{Cpu, Program};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let args: Vec<_> = std::env::args().skip(1).collect();
-    let [file, name, stage, options @ ..] = args.as_slice() else { return Err("see the top of this file for usage".into()) };
-    let sizes = |option: &String| option.split(',').map(|size| size.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok();
+    let [file, name, stage, options @ ..] = args.as_slice() else {
+        return Err("see the top of this file for usage".into());
+    };
+    let sizes =
+        |option: &String| option.split(',').map(|size| size.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok();
     let block = options.iter().find_map(sizes);
     let cpu = Cpu::ALL.into_iter().find(|cpu| options.iter().any(|option| option == cpu.name())).unwrap_or(Cpu::Avx512);
     let code = CodeObject::parse(std::fs::read(file)?)?;
@@ -29,7 +32,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 let ours = start.elapsed();
                 let (bytes, count) = (lowered.object()?.len(), program.instructions().len());
                 let each = start.elapsed() / count as u32;
-                println!("{count:6} instructions, {each:8.0?} each; {ours:8.1?} before LLVM; {bytes:7} bytes  {:.60}", kernel.name);
+                println!(
+                    "{count:6} instructions, {each:8.0?} each; {ours:8.1?} before LLVM; {bytes:7} bytes  {:.60}",
+                    kernel.name
+                );
             }
         }
     }

@@ -31,6 +31,9 @@ use family::Family;
 use flow::{Mode, Node};
 use ir::Function;
 
+/// Differs between any two versions of the translator.
+pub const FINGERPRINT: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("SOURCE_HASH"));
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("anygpu cannot run code for {0}; it runs gfx9 to gfx12")]

@@ -1,12 +1,21 @@
 //! The back end that runs on the host's own cores. Device memory is the process's memory.
 
+mod faults;
+mod helpers;
+mod job;
+mod kernel;
+mod launch;
+mod link;
 mod memory;
+mod module;
+mod pool;
+mod workgroup;
 
 use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
 
-use crate::{Address, Backend, Block, Error, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
+use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
 
 #[derive(Default)]
 pub struct Cpu {
@@ -51,17 +60,20 @@ impl Backend for Cpu {
         Ok(Box::new(self.blocks.create(bytes)?))
     }
 
-    fn load(&self, _device: usize, _code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
-        Err(Error::Unsupported("the CPU back end cannot load code objects".into()))
+    fn load(&self, _device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
+        Ok(Arc::new(module::CpuModule::load(code)?))
     }
 
     fn queue(&self, _: usize) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(CpuQueue {}))
+        Ok(Box::new(CpuQueue::default()))
     }
 }
 
 /// Does all its work before each call returns.
-struct CpuQueue {}
+#[derive(Default)]
+struct CpuQueue {
+    launcher: launch::Launcher,
+}
 
 impl Queue for CpuQueue {
     unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
@@ -76,11 +88,12 @@ impl Queue for CpuQueue {
         Ok(())
     }
 
-    fn launch(&mut self, _launch: &Launch) -> Result<()> {
-        Err(Error::Unsupported("the CPU back end cannot launch kernels".into()))
+    fn launch(&mut self, launch: &Launch) -> Result<()> {
+        self.launcher.run(launch)
     }
 
     fn finish(&mut self) -> Result<()> {
+        self.launcher.rest();
         Ok(())
     }
 }

@@ -78,8 +78,24 @@ impl Instruction {
 }
 
 const FLAGS: &[&str] = &[
-    "clamp", "glc", "slc", "dlc", "sc0", "sc1", "nt", "nv", "offen", "idxen", "addr64", "lds", "gds", "tfe", "high",
-    "row_mirror", "row_half_mirror", "scc",
+    "clamp",
+    "glc",
+    "slc",
+    "dlc",
+    "sc0",
+    "sc1",
+    "nt",
+    "nv",
+    "offen",
+    "idxen",
+    "addr64",
+    "lds",
+    "gds",
+    "tfe",
+    "high",
+    "row_mirror",
+    "row_half_mirror",
+    "scc",
 ];
 
 /// Splits at the spaces and commas that are outside brackets.

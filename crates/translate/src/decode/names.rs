@@ -74,7 +74,8 @@ const REPLACED: &[(&[&str], Pairs)] = &[
 ];
 
 pub fn normalise(mnemonic: &str) -> String {
-    let bare = ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(mnemonic, |name, end| name.strip_suffix(end).unwrap_or(name));
+    let bare =
+        ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(mnemonic, |name, end| name.strip_suffix(end).unwrap_or(name));
     let mut name = RENAMED.iter().find(|pair| pair.0 == bare).map_or(bare, |pair| pair.1).to_owned();
     // Where old names count an inverted operand from 1, new ones count from 0.
     for (old, new) in [("andn1", "and_not0"), ("andn2", "and_not1"), ("orn1", "or_not0"), ("orn2", "or_not1")] {

@@ -30,9 +30,15 @@ impl Register {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
-    Registers { first: Register, count: usize },
+    Registers {
+        first: Register,
+        count: usize,
+    },
     /// Half of a vector register.
-    Half { register: Register, high: bool },
+    Half {
+        register: Register,
+        high: bool,
+    },
     Integer(i64),
     /// An inline constant, whose bits depend on the type that it is read as.
     Float(f64),
@@ -93,7 +99,8 @@ impl Operand {
 
 pub(super) fn integer(text: &str) -> Option<i64> {
     let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
-    let size: u64 = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16)).ok()?;
+    let size: u64 =
+        digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16)).ok()?;
     Some((size as i64).wrapping_mul(sign))
 }
 
@@ -117,8 +124,10 @@ fn kind(text: &str) -> Option<Kind> {
         }
         _ => {}
     }
-    let files = [("ttmp", Register::TTMP, 16), ("s", Register(0), 106), ("v", Register::V0, 256), ("a", Register::A0, 256)];
-    let (rest, file, size) = files.into_iter().find_map(|(name, file, size)| Some((text.strip_prefix(name)?, file, size)))?;
+    let files =
+        [("ttmp", Register::TTMP, 16), ("s", Register(0), 106), ("v", Register::V0, 256), ("a", Register::A0, 256)];
+    let (rest, file, size) =
+        files.into_iter().find_map(|(name, file, size)| Some((text.strip_prefix(name)?, file, size)))?;
     let number = |digits: &str| digits.parse::<usize>().ok().filter(|&number| number < size);
     if let Some((index, half @ ("l" | "h"))) = rest.split_once('.') {
         return Some(Kind::Half { register: file.plus(number(index)?), high: half == "h" });

@@ -96,8 +96,10 @@ fn float(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Option<Val> {
         Op::FMul => binary(w, "fmul"),
         Op::FDiv => binary(w, "fdiv"),
         Op::FCompare(outcomes) => {
-            const TESTS: [&str; 16] =
-                ["false", "olt", "oeq", "ole", "ogt", "one", "oge", "ord", "uno", "ult", "ueq", "ule", "ugt", "une", "uge", "true"];
+            const TESTS: [&str; 16] = [
+                "false", "olt", "oeq", "ole", "ogt", "one", "oge", "ord", "uno", "ult", "ueq", "ule", "ugt", "une",
+                "uge", "true",
+            ];
             binary(w, &format!("fcmp {}", TESTS[usize::from(outcomes.0)]))
         }
         Op::Fma => intrinsic(w, "fma"),

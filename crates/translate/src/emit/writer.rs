@@ -54,7 +54,11 @@ impl Type {
     /// As intrinsics' names spell it.
     pub fn suffix(self) -> String {
         let letter = if matches!(self.element, Element::Float(_)) { 'f' } else { 'i' };
-        if self.lanes == 0 { format!("{letter}{}", self.bits()) } else { format!("v{}{letter}{}", self.lanes, self.bits()) }
+        if self.lanes == 0 {
+            format!("{letter}{}", self.bits())
+        } else {
+            format!("v{}{letter}{}", self.lanes, self.bits())
+        }
     }
 
     pub fn named(self, name: impl Display) -> Val {
@@ -73,7 +77,11 @@ impl Type {
     }
 
     fn repeat(self, literal: impl Display) -> Val {
-        if self.lanes == 0 { self.named(literal) } else { self.named(format_args!("splat ({} {literal})", self.times(0))) }
+        if self.lanes == 0 {
+            self.named(literal)
+        } else {
+            self.named(format_args!("splat ({} {literal})", self.times(0)))
+        }
     }
 
     /// A vector of these integers.
@@ -223,7 +231,11 @@ impl Writer {
 
     /// One lane. A scalar is the same in all.
     pub fn extract(&mut self, value: &Val, lane: &Val) -> Val {
-        if value.ty.lanes == 0 { value.clone() } else { self.define(value.ty.times(0), format_args!("extractelement {value}, {lane}")) }
+        if value.ty.lanes == 0 {
+            value.clone()
+        } else {
+            self.define(value.ty.times(0), format_args!("extractelement {value}, {lane}"))
+        }
     }
 
     /// Calls a function that is declared on the way.

@@ -204,12 +204,15 @@ impl Explorer<'_> {
                     Flow::Next(self.reach(target, mode, context))
                 }
                 None => {
-                    let calls = context.into_iter().flat_map(|entry| self.calls.range((entry, 0, None)..(entry + 1, 0, None)));
+                    let calls =
+                        context.into_iter().flat_map(|entry| self.calls.range((entry, 0, None)..(entry + 1, 0, None)));
                     let mut places: Vec<_> = calls.map(|&(_, site, caller)| (site, caller)).collect();
                     if context.is_none() || pointer.and_then(Operand::first) != Some(RETURN_ADDRESS) {
                         places.extend(self.address_taken.iter().map(|&target| (target, context)));
                     }
-                    Flow::Computed(places.into_iter().map(|(at, context)| (at, self.reach(at, mode, context))).collect())
+                    Flow::Computed(
+                        places.into_iter().map(|(at, context)| (at, self.reach(at, mode, context))).collect(),
+                    )
                 }
             },
             _ => return None,

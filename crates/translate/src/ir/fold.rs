@@ -204,7 +204,9 @@ impl Builder {
         [Op::Merge, Op::Select].into_iter().find_map(|op| {
             let ([mask, a, b], [other, c, d]) = (self.operands(low, op.clone())?, self.operands(high, op.clone())?);
             // Bounded, since a register that many nested branches write is a long chain of these.
-            let shallow = self.operands(b, op.clone()).is_none_or(|[_, _, older]| self.operands::<3>(older, op.clone()).is_none());
+            let shallow = self
+                .operands(b, op.clone())
+                .is_none_or(|[_, _, older]| self.operands::<3>(older, op.clone()).is_none());
             (mask == other && shallow).then(|| self.make(op, Width::B64, &[mask, self.pair(a, c), self.pair(b, d)]))
         })
     }
@@ -265,7 +267,9 @@ impl Builder {
             Op::Or | Op::Xor => bits(0) | bits(1),
             Op::Select | Op::Merge => bits(1) | bits(2),
             Op::Add if bits(0) & bits(1) == 0 => bits(0) | bits(1),
-            Op::Add => up_to(bits(0).checked_add(bits(1))) & u64::MAX.unbounded_shl((bits(0) | bits(1)).trailing_zeros()),
+            Op::Add => {
+                up_to(bits(0).checked_add(bits(1))) & u64::MAX.unbounded_shl((bits(0) | bits(1)).trailing_zeros())
+            }
             Op::Mul => {
                 let zeros = bits(0).trailing_zeros() + bits(1).trailing_zeros();
                 up_to(bits(0).checked_mul(bits(1))) & u64::MAX.unbounded_shl(zeros)

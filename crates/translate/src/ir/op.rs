@@ -102,9 +102,13 @@ pub enum Op {
     Ldexp,
     FCompare(FloatCompare),
     /// From a 32-bit integer.
-    IntToFloat { signed: bool },
+    IntToFloat {
+        signed: bool,
+    },
     /// To a 32-bit integer, saturating; NaN gives 0.
-    FloatToInt { signed: bool },
+    FloatToInt {
+        signed: bool,
+    },
     /// Between single and double precision.
     FloatToFloat,
     /// Between the low 16 bits, as a half, and single precision. The high bits are ignored, or zero.
@@ -162,7 +166,10 @@ impl Op {
 
     /// Whether it must happen even if nothing uses its value.
     pub fn has_effect(&self) -> bool {
-        matches!(self, Op::Store(_) | Op::Atomic(..) | Op::Barrier | Op::Sleep | Op::Poll | Op::Fence(_) | Op::StopIf(_))
+        matches!(
+            self,
+            Op::Store(_) | Op::Atomic(..) | Op::Barrier | Op::Sleep | Op::Poll | Op::Fence(_) | Op::StopIf(_)
+        )
     }
 
     /// Whether the same operands always give the same value.

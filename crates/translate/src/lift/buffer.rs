@@ -31,11 +31,13 @@ impl Lifter<'_> {
         // Both ways are written out, and the descriptor, once it is known, leaves one.
         let swizzles = if self.family >= crate::family::Family::Gfx11 { 3 << 30 } else { SWIZZLE };
         let special = b.ne(b.or(b.and(flags, i64::from(ADD_THREAD_ID)), b.and(high, i64::from(swizzles))), 0);
-        let private = b.and(b.eq(flags, i64::from(ADD_THREAD_ID)), b.boolean(self.has_private_descriptor() && !indexed));
+        let private =
+            b.and(b.eq(flags, i64::from(ADD_THREAD_ID)), b.boolean(self.has_private_descriptor() && !indexed));
         self.refuse_if(b.and_not(special, private), inst, "a swizzled buffer");
         // Scalar offsets into private memory count the bytes of the whole wave.
         let own_offset = b.add(b.lshr(b.add(low, scalar_offset), i64::from(b.wave_size.ilog2())), offset);
-        let private_place = Place { space: Space::Private, mask: b.and(self.exec, private), address: own_offset, room: None };
+        let private_place =
+            Place { space: Space::Private, mask: b.and(self.exec, private), address: own_offset, room: None };
 
         let stride = b.field(high, 16, 14, false);
         let start = b.add(b.pair(low, b.and(high, 0xffff)), b.zero_extend(scalar_offset));
@@ -50,7 +52,10 @@ impl Lifter<'_> {
         } else {
             let unchecked = b.select(b.eq(records, 0), b.word(0), -1);
             let rule = b.field(flags, 28, 2, false);
-            [structured, by_index, unchecked].into_iter().zip(0..).fold(raw, |others, (bytes, code)| b.select(b.eq(rule, code), bytes, others))
+            [structured, by_index, unchecked]
+                .into_iter()
+                .zip(0..)
+                .fold(raw, |others, (bytes, code)| b.select(b.eq(rule, code), bytes, others))
         };
         let is_atomic = inst.name.contains("atomic");
         let within = b.uge(available, i64::from(if is_atomic { bytes } else { bytes.min(4) }));

@@ -16,10 +16,18 @@ impl Lifter<'_> {
             let classes = self.source(inst, 1, y, if ty.bits == 16 { Ty::U16 } else { Ty::U32 }, Role::Word)?;
             self.is_of_class(self.source(inst, 0, x, ty, Role::Bits)?, ty, classes)
         } else {
-            self.compare(predicate, ty, self.source(inst, 0, x, ty, Role::Source)?, self.source(inst, 1, y, ty, Role::Source)?)?
+            self.compare(
+                predicate,
+                ty,
+                self.source(inst, 0, x, ty, Role::Source)?,
+                self.source(inst, 1, y, ty, Role::Source)?,
+            )?
         };
         let (active, exec) = (self.write_enable(inst)?, self.mask_operand(Register::EXEC));
-        destination.iter().chain((unit == "cmpx").then_some(&exec)).try_for_each(|to| self.write_mask(to, holds, active))
+        destination
+            .iter()
+            .chain((unit == "cmpx").then_some(&exec))
+            .try_for_each(|to| self.write_mask(to, holds, active))
     }
 
     pub fn compare(&self, predicate: &str, ty: Ty, x: Value, y: Value) -> Result<Value> {
@@ -74,7 +82,8 @@ impl Lifter<'_> {
                 None => runs.push((from, to, accepted)),
             }
         }
-        let test = |&(from, to, accepted): &(i64, i64, Value)| b.and(accepted, b.ule(b.sub(magnitude, from), to - from));
+        let test =
+            |&(from, to, accepted): &(i64, i64, Value)| b.and(accepted, b.ule(b.sub(magnitude, from), to - from));
         runs.iter().map(test).fold(b.boolean(false), |any, holds| b.or(any, holds))
     }
 }

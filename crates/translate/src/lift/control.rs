@@ -47,7 +47,9 @@ impl Lifter<'_> {
             "getpc_b64" | "setpc_b64" | "swappc_b64" | "call_b64" => return Some(self.program_counter(inst, name)),
             "set_gpr_idx_on" | "set_gpr_idx_idx" => return Some(self.set_register_index(inst)),
             "memtime" | "memrealtime" => return Some(self.read_clock(inst)),
-            "sendmsg_rtn_b64" | "sendmsg_rtn_b32" if inst.text.contains("GET_REALTIME") => return Some(self.read_clock(inst)),
+            "sendmsg_rtn_b64" | "sendmsg_rtn_b32" if inst.text.contains("GET_REALTIME") => {
+                return Some(self.read_clock(inst));
+            }
             "getreg_b32" => return Some(self.get_hardware_register(inst)),
             "setreg_b32" | "setreg_imm32_b32" => return Some(self.set_hardware_register(inst)),
             _ => return None,

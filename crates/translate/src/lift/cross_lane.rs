@@ -19,7 +19,9 @@ impl Lifter<'_> {
     pub fn cross_lane(&mut self, inst: &Instruction, name: &str) -> Option<Result> {
         Some(match name {
             "readlane_b32" | "readfirstlane_b32" | "writelane_b32" => self.single_lane(inst, name),
-            "permlane16_b32" | "permlanex16_b32" | "permlane16_var_b32" | "permlanex16_var_b32" => self.permute_row(inst, name),
+            "permlane16_b32" | "permlanex16_b32" | "permlane16_var_b32" | "permlanex16_var_b32" => {
+                self.permute_row(inst, name)
+            }
             "permlane64_b32" => self.swap_halves(inst),
             _ => return None,
         })
@@ -55,7 +57,8 @@ impl Lifter<'_> {
         let mut choice = self.read(operand(inst, 2)?, Ty::U32)?;
         if !name.contains("_var") {
             let upper = self.read(operand(inst, 3)?, Ty::U32)?;
-            choice = b.lshr(b.select(b.ult(b.per_lane(|lane| lane % 16), 8), choice, upper), b.per_lane(|lane| lane % 8 * 4));
+            choice = b
+                .lshr(b.select(b.ult(b.per_lane(|lane| lane % 16), 8), choice, upper), b.per_lane(|lane| lane % 8 * 4));
         }
         let across = if name.starts_with("permlanex") { 16 } else { 0 };
         let source = b.or(b.per_lane(|lane| lane & !15 ^ across), b.and(choice, 15));
@@ -76,7 +79,10 @@ impl Lifter<'_> {
     pub fn dpp(&self, inst: &Instruction) -> Result<Option<Moved>> {
         let b = self.b;
         let Some((pattern, _)) = inst.modifiers.iter().find(|(key, _)| {
-            key.starts_with("row_") && key != "row_mask" || key.starts_with("wave_") || key == "quad_perm" || key == "dpp8"
+            key.starts_with("row_") && key != "row_mask"
+                || key.starts_with("wave_")
+                || key == "quad_perm"
+                || key == "dpp8"
         }) else {
             return if inst.has("row_mask") { unsupported("this DPP pattern") } else { Ok(None) };
         };

@@ -22,7 +22,8 @@ impl Lifter<'_> {
 
     pub fn enter(&mut self, block: Option<[u32; 3]>) {
         let b = self.b;
-        let size = [0, 1, 2].map(|axis| block.map_or(b.input(Input::GroupSize(axis)), |block| b.word(block[axis as usize])));
+        let size =
+            [0, 1, 2].map(|axis| block.map_or(b.input(Input::GroupSize(axis)), |block| b.word(block[axis as usize])));
         let threads = b.mul(b.mul(size[0], size[1]), size[2]);
         self.enter_scalars(threads);
 
@@ -84,7 +85,9 @@ impl Lifter<'_> {
         let waves = b.lshr(b.add(threads, i64::from(b.wave_size) - 1), i64::from(b.wave_size.ilog2()));
         let wave_field = b.shl(wave, if self.family.is_gfx9() { 6 } else { 20 });
         let info = b.or(b.or(b.shl(b.one_if(b.eq(wave, 0)), 31), wave_field), waves);
-        values.extend([x, y, z, info].into_iter().zip(7..).filter(|&(_, bit)| self.descriptor_bit(RSRC2, bit)).map(|on| on.0));
+        values.extend(
+            [x, y, z, info].into_iter().zip(7..).filter(|&(_, bit)| self.descriptor_bit(RSRC2, bit)).map(|on| on.0),
+        );
         values.into_iter().enumerate().for_each(|(index, value)| self.set(Register(0).plus(index), value));
         if self.family == Family::Gfx12 {
             self.set(Register::TTMP.plus(7), b.or(b.and(y, 0xffff), b.shl(z, 16)));

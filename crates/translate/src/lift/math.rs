@@ -101,7 +101,8 @@ pub fn reciprocal_root(b: &Builder, x: Value) -> Value {
     let root = b.sqrt(x);
     let rough = b.fdiv(b.like(x, 1.0), root);
     // One correction for the two roundings, which is NaN only where the rough result is exact.
-    let shortfall = b.fma(b.fmul(b.fma(root, root, b.fneg(x)), 0.5), b.fmul(rough, rough), b.fma(b.fneg(root), rough, 1.0));
+    let shortfall =
+        b.fma(b.fmul(b.fma(root, root, b.fneg(x)), 0.5), b.fmul(rough, rough), b.fma(b.fneg(root), rough, 1.0));
     b.select(b.flt(b.fabs(shortfall), 1e-6), b.fma(shortfall, rough, rough), rough)
 }
 
@@ -112,7 +113,8 @@ fn polynomial(b: &Builder, x: Value, coefficients: &[f64]) -> Value {
 
 pub fn exp2(b: &Builder, x: Value) -> Value {
     // A Chebyshev fit on [-0.5, 0.5].
-    const FIT: [f64; 7] = [0.000_154_531_63, 0.001_339_086_3, 0.009_618_083, 0.055_503_57, 0.240_226_5, std::f64::consts::LN_2, 1.0];
+    const FIT: [f64; 7] =
+        [0.000_154_531_63, 0.001_339_086_3, 0.009_618_083, 0.055_503_57, 0.240_226_5, std::f64::consts::LN_2, 1.0];
     // Adding this leaves the nearest integer in the low bits.
     const SHIFTER: f64 = 12_582_912.0;
     let shifted = b.fadd(x, SHIFTER);
@@ -124,8 +126,17 @@ pub fn exp2(b: &Builder, x: Value) -> Value {
 
 pub fn log2(b: &Builder, x: Value) -> Value {
     // A Chebyshev fit of (log2(1 + f) / f - log2(e)) / f, for 1 + f in [√½, √2].
-    const FIT: [f64; 9] =
-        [-0.110_707_246, 0.183_549_37, -0.189_390_6, 0.204_932_75, -0.239_871_79, 0.288_556_8, -0.360_685_02, 0.480_898_3, -0.721_347_5];
+    const FIT: [f64; 9] = [
+        -0.110_707_246,
+        0.183_549_37,
+        -0.189_390_6,
+        0.204_932_75,
+        -0.239_871_79,
+        0.288_556_8,
+        -0.360_685_02,
+        0.480_898_3,
+        -0.721_347_5,
+    ];
     const LOG2_E: f64 = std::f32::consts::LOG2_E as f64;
     let power = b.ashr(b.sub(x, std::f64::consts::FRAC_1_SQRT_2), 23);
     let f = b.fsub(b.sub(x, b.shl(power, 23)), 1.0);
@@ -183,7 +194,9 @@ pub fn convert(e: &Alu, x: Value) -> Value {
     let width = e.result.width();
     match (e.source.is_float(), e.result.is_float()) {
         (true, true) if width != e.width(x) => e.make(Op::FloatToFloat, width, &[x]),
-        (false, true) => e.make(Op::IntToFloat { signed: e.source.is_signed() || e.possible_bits(x) >> 31 == 0 }, width, &[x]),
+        (false, true) => {
+            e.make(Op::IntToFloat { signed: e.source.is_signed() || e.possible_bits(x) >> 31 == 0 }, width, &[x])
+        }
         (true, false) if e.result.bits == 32 => e.make(Op::FloatToInt { signed: e.result.is_signed() }, width, &[x]),
         (true, false) => {
             let (least, most) = e.result.range();

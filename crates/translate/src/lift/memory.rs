@@ -91,7 +91,9 @@ impl Lifter<'_> {
         let returns = match verb {
             "load" => !to_shared,
             "store" if !to_shared => false,
-            "atomic" => inst.has("glc") || inst.has("sc0") || inst.modifier("th").is_some_and(|hint| hint.contains("RETURN")),
+            "atomic" => {
+                inst.has("glc") || inst.has("sc0") || inst.modifier("th").is_some_and(|hint| hint.contains("RETURN"))
+            }
             _ => return unknown(),
         };
         let bytes = if verb == "atomic" { parse_atomic(rest)?.1 } else { Data::parse(rest)?.bytes };
@@ -120,7 +122,9 @@ impl Lifter<'_> {
     fn cache_control(&self, inst: &Instruction, name: &str) -> Option<Fence> {
         match name {
             "gl0_inv" => Some(Fence::Workgroup),
-            "inv" | "wb" | "wbinv" | "wbl2" if self.family >= Family::Gfx942 && !self.is_coherent(inst) => Some(Fence::Workgroup),
+            "inv" | "wb" | "wbinv" | "wbl2" if self.family >= Family::Gfx942 && !self.is_coherent(inst) => {
+                Some(Fence::Workgroup)
+            }
             "gl1_inv" | "wbinvl1" | "wbinvl1_vol" | "invl2" | "wbl2" | "inv" | "wb" | "wbinv" => Some(Fence::System),
             _ => None,
         }
@@ -136,12 +140,15 @@ impl Lifter<'_> {
         let b = self.b;
         let base = base.filter(|base| base.kind != Kind::Null);
         let (space, address) = match (unit, base) {
-            ("scratch", _) => {
-                (Space::Private, b.add(self.read(lanes, Ty::U32)?, base.map_or(Ok(b.word(0)), |base| self.read(base, Ty::U32))?))
-            }
+            ("scratch", _) => (
+                Space::Private,
+                b.add(self.read(lanes, Ty::U32)?, base.map_or(Ok(b.word(0)), |base| self.read(base, Ty::U32))?),
+            ),
             ("flat", None) => (Space::Flat, self.read(lanes, Ty::U64)?),
             ("global", None) => (Space::Global, self.read(lanes, Ty::U64)?),
-            ("global", Some(base)) => (Space::Global, b.add(self.read(base, Ty::U64)?, b.zero_extend(self.read(lanes, Ty::U32)?))),
+            ("global", Some(base)) => {
+                (Space::Global, b.add(self.read(base, Ty::U64)?, b.zero_extend(self.read(lanes, Ty::U32)?)))
+            }
             _ => return unsupported("a form of an instruction"),
         };
         Ok(Place { space, mask: self.exec, address: b.add(address, inst.number("offset").unwrap_or(0)), room: None })
@@ -159,7 +166,10 @@ impl Lifter<'_> {
             let access = place.access(data.bytes, self.is_coherent(inst));
             let args: Vec<_> = [place.mask, place.address].into_iter().chain(place.room).collect();
             let load = b.make(Op::Load(access), Width::Void, &args);
-            words.iter_mut().enumerate().for_each(|(index, word)| *word = self.only_at(place, b.part(load, index), *word));
+            words
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, word)| *word = self.only_at(place, b.part(load, index), *word));
         }
         self.extend(data, words)
     }
@@ -205,7 +215,12 @@ impl Lifter<'_> {
         let words = self.load(inst, places, data);
         let stride = if words.len() == 1 { 4 } else { 16 };
         let start = b.add(b.and(self.get(Register::M0), 0x3_ffff), inst.number("offset").unwrap_or(0));
-        let place = Place { space: Space::Shared, mask: self.exec, address: b.add(start, b.per_lane(|lane| lane * stride)), room: None };
+        let place = Place {
+            space: Space::Shared,
+            mask: self.exec,
+            address: b.add(start, b.per_lane(|lane| lane * stride)),
+            room: None,
+        };
         self.store_words(&[place], 4 * words.len() as u8, false, &words);
         Ok(())
     }
@@ -228,7 +243,8 @@ impl Lifter<'_> {
 
     pub fn scalar_load(&mut self, inst: &Instruction, name: &str) -> Result {
         let b = self.b;
-        let (from_buffer, data) = (name.starts_with("buffer"), Data::parse(name.rsplit('_').next().unwrap_or_default())?);
+        let (from_buffer, data) =
+            (name.starts_with("buffer"), Data::parse(name.rsplit('_').next().unwrap_or_default())?);
         let (base, immediate) = (self.read_words(operand(inst, 1)?)?, inst.number("offset").unwrap_or(0));
         let offset = match operand(inst, 2)? {
             Operand { kind: Kind::Integer(offset), .. } => b.constant(Width::B64, *offset as u64),
@@ -247,7 +263,8 @@ impl Lifter<'_> {
             if !from_buffer && !coherent && data.bytes >= 4 {
                 return b.make(Op::LoadConstant, Width::B32, &[address]);
             }
-            let within = descriptor.first().map_or(always, |&size| b.ult(b.add(offset, 4 * index), b.zero_extend(size)));
+            let within =
+                descriptor.first().map_or(always, |&size| b.ult(b.add(offset, 4 * index), b.zero_extend(size)));
             let access = Access { space: Space::Global, bytes: data.bytes.min(4), coherent, has_room: false };
             b.select(within, b.part(b.make(Op::Load(access), Width::Void, &[within, address]), 0), 0)
         };

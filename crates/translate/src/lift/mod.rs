@@ -11,8 +11,8 @@ mod cross_lane;
 mod dot;
 mod entry;
 pub(crate) mod math;
-mod memory;
 mod meaning;
+mod memory;
 mod packed;
 mod registers;
 mod scalar;
@@ -62,8 +62,17 @@ pub fn lift(nodes: &[Node], family: Family, kernel: &Kernel, block: Option<[u32;
     let mut registers = vec![b.word(0); Register::COUNT];
     registers[Register::SCC.index()] = b.boolean(false);
     let (mode, exec) = (nodes[0].mode, b.boolean(true));
-    let mut lifter =
-        Lifter { b: &b, family, kernel, mode, mode_after: mode, registers, writes: Vec::new(), exec, jump_target: None };
+    let mut lifter = Lifter {
+        b: &b,
+        family,
+        kernel,
+        mode,
+        mode_after: mode,
+        registers,
+        writes: Vec::new(),
+        exec,
+        jump_target: None,
+    };
     lifter.enter(block);
     b.set_exit(Exit::Jump(1));
 
@@ -154,7 +163,12 @@ impl Lifter<'_> {
 
     /// Stops the kernel at run time, if `condition` holds, as having reached something that is not implemented.
     fn refuse_if(&self, condition: Value, inst: &Instruction, what: &str) {
-        self.stop_if(condition, StopKind::Unsupported, inst, &format!("reached {what}, which anygpu does not implement"));
+        self.stop_if(
+            condition,
+            StopKind::Unsupported,
+            inst,
+            &format!("reached {what}, which anygpu does not implement"),
+        );
     }
 
     fn stop_if(&self, condition: Value, kind: StopKind, inst: &Instruction, what: &str) {

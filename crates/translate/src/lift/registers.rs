@@ -12,8 +12,11 @@ const INDEXED_RANGE: usize = 32;
 /// The registers that the code may write.
 pub fn mentioned(nodes: &[Node]) -> Vec<Register> {
     let mut seen = [false; Register::COUNT];
-    let mut mark = |first: Register, count: usize| seen.iter_mut().skip(first.index()).take(count).for_each(|x| *x = true);
-    [(Register::VCC, 2), (Register::EXEC, 2), (Register::M0, 1), (Register::SCC, 1)].map(|(first, count)| mark(first, count));
+    let mut mark =
+        |first: Register, count: usize| seen.iter_mut().skip(first.index()).take(count).for_each(|x| *x = true);
+    [(Register::VCC, 2), (Register::EXEC, 2), (Register::M0, 1), (Register::SCC, 1)]
+        .into_iter()
+        .for_each(|(first, count)| mark(first, count));
     for (node, inst) in nodes.iter().flat_map(|node| node.instructions.iter().map(move |inst| (node, inst))) {
         let reach = if node.mode.indexed != 0 || inst.name.contains("rel") { INDEXED_RANGE } else { 0 };
         for operand in inst.operands.iter().chain(inst.partner.iter().flat_map(|partner| &partner.operands)) {

@@ -69,7 +69,11 @@ impl Lifter<'_> {
     /// Writes the result, and gives it.
     pub fn scalar_arithmetic(&mut self, inst: &Instruction, meaning: &Meaning) -> Result<Value> {
         let read = |(index, &role): (usize, &Role)| {
-            self.scalar_source(operand(inst, if role == Role::Old { 0 } else { index + 1 })?, meaning.type_of(role), role)
+            self.scalar_source(
+                operand(inst, if role == Role::Old { 0 } else { index + 1 })?,
+                meaning.type_of(role),
+                role,
+            )
         };
         let args = meaning.row.roles.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
         let result = self.apply(inst, meaning, &args)?;

@@ -21,11 +21,14 @@ impl Lifter<'_> {
             Some(rest) => (b.add(b.and(self.get(Register::M0), 0xffff), b.per_lane(|lane| 4 * lane)), 0, rest),
             None => (self.read(operand(inst, usize::from(loads))?, Ty::U32)?, 1, rest),
         };
-        let pair = rest.strip_prefix("2addr_").map(|rest| rest.strip_prefix("stride64_").map_or((1, rest), |rest| (64, rest)));
+        let pair =
+            rest.strip_prefix("2addr_").map(|rest| rest.strip_prefix("stride64_").map_or((1, rest), |rest| (64, rest)));
         let data = Data::parse(pair.map_or(rest, |pair| pair.1))?;
         let offset = |key| inst.number(key).unwrap_or(0);
         let offsets = match pair {
-            Some((stride, _)) => ["offset0", "offset1"].map(|key| offset(key) * stride * i64::from(data.bytes)).to_vec(),
+            Some((stride, _)) => {
+                ["offset0", "offset1"].map(|key| offset(key) * stride * i64::from(data.bytes)).to_vec()
+            }
             None => vec![offset("offset")],
         };
         let places: Vec<_> = offsets.into_iter().map(|offset| self.shared_place(address, offset)).collect();
@@ -33,7 +36,10 @@ impl Lifter<'_> {
             let words: Vec<_> = places.into_iter().flat_map(|place| self.load(inst, &[place], data)).collect();
             return self.write_loaded(operand(inst, 0)?, data, &words);
         }
-        places.into_iter().zip(first_data..).try_for_each(|(place, from)| self.store(inst, &[place], data, operand(inst, from)?))
+        places
+            .into_iter()
+            .zip(first_data..)
+            .try_for_each(|(place, from)| self.store(inst, &[place], data, operand(inst, from)?))
     }
 
     fn shared_place(&self, address: Value, offset: i64) -> Place {

@@ -24,7 +24,6 @@ impl Ty {
     pub const U64: Self = Self { class: Class::Unsigned, bits: 64 };
     pub const F16: Self = Self { class: Class::Float, bits: 16 };
     pub const F32: Self = Self { class: Class::Float, bits: 32 };
-    pub const F64: Self = Self { class: Class::Float, bits: 64 };
 
     pub fn parse(suffix: &str) -> Option<Self> {
         let (letters, digits) = suffix.split_at(suffix.find(|c: char| c.is_ascii_digit())?);

@@ -100,7 +100,14 @@ impl Lifter<'_> {
     }
 
     /// Writes a result, or the part of the destination that the instruction selects.
-    pub fn deliver(&mut self, inst: &Instruction, to: &Operand, result: Value, ty: Ty, keeps_other_half: bool) -> Result {
+    pub fn deliver(
+        &mut self,
+        inst: &Instruction,
+        to: &Operand,
+        result: Value,
+        ty: Ty,
+        keeps_other_half: bool,
+    ) -> Result {
         let b = self.b;
         let old = || self.read(to, Ty::U32);
         let bits = if let Some(part) = inst.modifier("dst_sel") {

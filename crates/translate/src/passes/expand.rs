@@ -10,10 +10,16 @@ pub fn expand(function: &Function, has_ldexp: bool) -> Function {
         let args = matches!(function[value].op, Op::Division(_) | Op::Ldexp).then(|| r.args(value))?;
         match (&function[value].op, args.as_slice()) {
             (Op::Ldexp, &[x, power]) if !has_ldexp => Some(ldexp(r, x, power)),
-            (Op::Division(DivisionStep::Scale), &[x, denominator, numerator]) => Some(scale(r, x, denominator, numerator).0),
-            (Op::Division(DivisionStep::Rescales), &[denominator, numerator]) => Some(scale(r, numerator, denominator, numerator).1),
+            (Op::Division(DivisionStep::Scale), &[x, denominator, numerator]) => {
+                Some(scale(r, x, denominator, numerator).0)
+            }
+            (Op::Division(DivisionStep::Rescales), &[denominator, numerator]) => {
+                Some(scale(r, numerator, denominator, numerator).1)
+            }
             (Op::Division(DivisionStep::Fmas), &[a, b, c, rescale]) => Some(fma_and_rescale(r, [a, b, c], rescale)),
-            (Op::Division(DivisionStep::Fixup), &[quotient, denominator, numerator]) => Some(fix_up(r, quotient, denominator, numerator)),
+            (Op::Division(DivisionStep::Fixup), &[quotient, denominator, numerator]) => {
+                Some(fix_up(r, quotient, denominator, numerator))
+            }
             _ => None,
         }
     })
@@ -66,7 +72,8 @@ fn fma_and_rescale(builder: &Builder, [a, b, c]: [Value; 3], rescale: Value) -> 
     let rest = builder.fma(a, b, builder.fsub(c, sum));
     let nearest = builder.fmul(sum, 1.0 / factor);
     let excess = builder.fma(nearest, -factor, sum);
-    let half_step = Format::of(builder.width(a)).least_normal() * factor / 2f64.powi(Format::of(builder.width(a)).fraction_bits as i32 + 1);
+    let half_step = Format::of(builder.width(a)).least_normal() * factor
+        / 2f64.powi(Format::of(builder.width(a)).fraction_bits as i32 + 1);
     let past_tie = builder.and(builder.fgt(builder.fabs(rest), 0.0), builder.sge(builder.xor(rest, excess), 0));
     let wrong_way = builder.and(builder.feq(builder.fabs(excess), half_step), past_tie);
     let down = builder.select(wrong_way, builder.fmul(builder.fadd(sum, excess), 1.0 / factor), nearest);
@@ -78,7 +85,8 @@ fn fix_up(b: &Builder, quotient: Value, denominator: Value, numerator: Value) ->
     let format = Format::of(b.width(quotient));
     let ordinary = |x| b.and(b.fgt(b.fabs(x), 0.0), b.flt(b.fabs(x), f64::INFINITY));
     let gap = b.sub(exponent(b, numerator), exponent(b, denominator));
-    let in_range = b.and(b.sge(gap, -format.bias - i64::from(format.fraction_bits)), b.flt(b.fabs(quotient), f64::INFINITY));
+    let in_range =
+        b.and(b.sge(gap, -format.bias - i64::from(format.fraction_bits)), b.flt(b.fabs(quotient), f64::INFINITY));
     let signed = b.or(b.fabs(quotient), sign_of(b, b.xor(numerator, denominator)));
     b.select(b.and(b.and(ordinary(denominator), ordinary(numerator)), in_range), signed, b.fdiv(numerator, denominator))
 }

@@ -61,7 +61,8 @@ pub fn strip_merges(function: &mut Function) {
         Analysis { function, dominators: Dominators::new(&function.blocks), set: unknown.clone(), needed: unknown };
     analysis.bound_masks(&order);
     analysis.find_needs(&order);
-    let stripped = |&value: &Value| (0..function[value].args.len()).map(|index| analysis.operand(value, index).0).collect();
+    let stripped =
+        |&value: &Value| (0..function[value].args.len()).map(|index| analysis.operand(value, index).0).collect();
     let args: Vec<_> = order.iter().map(stripped).collect();
     for (value, args) in order.into_iter().zip(args) {
         function.insts[value.index()].args = args;
@@ -74,7 +75,11 @@ impl Analysis<'_> {
         let masks: Vec<_> = order.iter().copied().filter(|&value| function[value].width == Width::Bool).collect();
         // Only these are ever asked about.
         let mut tracked: Vec<_> = function.insts.iter().map(|inst| inst.op == Op::Phi).collect();
-        function.insts.iter().filter(|inst| inst.op == Op::Merge).for_each(|merge| tracked[merge.args[0].index()] = true);
+        function
+            .insts
+            .iter()
+            .filter(|inst| inst.op == Op::Merge)
+            .for_each(|merge| tracked[merge.args[0].index()] = true);
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &mask in &masks {
@@ -144,7 +149,9 @@ impl Analysis<'_> {
             _ => all_lanes(),
         };
         let mut operand = inst.args[index];
-        while function[operand].op == Op::Merge && lanes.as_ref().is_some_and(|masks| masks.contains(&function[operand].args[0])) {
+        while function[operand].op == Op::Merge
+            && lanes.as_ref().is_some_and(|masks| masks.contains(&function[operand].args[0]))
+        {
             operand = function[operand].args[1];
         }
         (operand, lanes)
@@ -153,7 +160,8 @@ impl Analysis<'_> {
     /// The lanes that `masks` describe at the start of `block`, as they are known before that edge into it.
     fn across_edge(&self, masks: &Masks, block: usize, edge: usize) -> Bound {
         let outer = masks.iter().filter(|&&mask| self.dominators.strictly_dominates(self.function[mask].block, block));
-        let phis = masks.iter().map(|&mask| &self.function[mask]).filter(|inst| inst.op == Op::Phi && inst.block == block);
+        let phis =
+            masks.iter().map(|&mask| &self.function[mask]).filter(|inst| inst.op == Op::Phi && inst.block == block);
         phis.fold(Some(outer.copied().collect()), |lanes, phi| both(&lanes, &self.set[phi.args[edge].index()]))
     }
 }

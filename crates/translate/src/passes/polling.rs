@@ -14,7 +14,14 @@ pub fn mark_polling_loops(function: &mut Function) {
         let Function { insts, blocks, .. } = function;
         let phis = blocks[head].insts.iter().take_while(|value| insts[value.index()].op == Op::Phi).count();
         blocks[head].insts.insert(phis, Value(insts.len() as u32));
-        insts.push(Inst { op: Op::Poll, width: Width::Void, args: Args::new(), block: head, origin: 0, possible_bits: 0 });
+        insts.push(Inst {
+            op: Op::Poll,
+            width: Width::Void,
+            args: Args::new(),
+            block: head,
+            origin: 0,
+            possible_bits: 0,
+        });
     }
 }
 

@@ -25,7 +25,8 @@ pub fn prune_branches(function: &mut Function) {
     order.iter().enumerate().for_each(|(at, &id)| position[id] = Some(at));
     let renumber = |(at, &id): (usize, &usize)| {
         let mut block = std::mem::take(&mut function.blocks[id]);
-        let kept: Vec<_> = block.preds.iter().map(|&pred| position[pred].filter(|_| successors[pred].contains(&id))).collect();
+        let kept: Vec<_> =
+            block.preds.iter().map(|&pred| position[pred].filter(|_| successors[pred].contains(&id))).collect();
         for value in &block.insts {
             let inst = &mut function.insts[value.index()];
             inst.block = at;
@@ -34,7 +35,8 @@ pub fn prune_branches(function: &mut Function) {
             }
         }
         block.preds = kept.into_iter().flatten().collect();
-        block.exit = block.exit.map(|value| value, |to| position[to].expect("a reachable block's successors are reachable"));
+        block.exit =
+            block.exit.map(|value| value, |to| position[to].expect("a reachable block's successors are reachable"));
         block
     };
     function.blocks = order.iter().enumerate().map(renumber).collect();

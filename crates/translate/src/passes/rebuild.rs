@@ -34,11 +34,13 @@ pub fn refold(old: &Function) -> Function {
 /// `replace` sees each live value after its operands, and gives its replacement or `None` to copy it.
 pub fn rebuild<'a>(old: &'a Function, mut replace: impl FnMut(&Rebuilder<'a>, Value) -> Option<Value>) -> Function {
     let blocks = old.blocks.iter().map(|block| Block { preds: block.preds.clone(), ..Block::default() }).collect();
-    let builder = Builder::new(Function { wave_size: old.wave_size, insts: Vec::new(), blocks, stops: old.stops.clone() });
+    let builder =
+        Builder::new(Function { wave_size: old.wave_size, insts: Vec::new(), blocks, stops: old.stops.clone() });
     let live = old.live();
     let (same, new) = (resolve_phis(old, &live), vec![None; old.insts.len()]);
     let mut r = Rebuilder { builder, old, same, new, block: 0, open_phis: RefCell::default() };
-    let floating: Vec<_> = (0..old.insts.len() as u32).map(Value).filter(|&value| old[value].op.is_floating()).collect();
+    let floating: Vec<_> =
+        (0..old.insts.len() as u32).map(Value).filter(|&value| old[value].op.is_floating()).collect();
     for (id, block) in old.blocks.iter().enumerate() {
         r.block = id;
         r.switch_to(id);

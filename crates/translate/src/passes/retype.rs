@@ -26,7 +26,9 @@ pub fn retype_phis(function: &Function, which: Pairs) -> Function {
     let mut joined = FxHashMap::default();
     rebuild(function, |r, value| {
         let incoming = |phi: Value, edge: usize| function[phi].args[edge];
-        if let Some(&[low, high]) = pairs.get(&value).filter(|halves| halves.iter().all(|&half| r.resolve(half) == half)) {
+        if let Some(&[low, high]) =
+            pairs.get(&value).filter(|halves| halves.iter().all(|&half| r.resolve(half) == half))
+        {
             let whole = *joined.entry(low).or_insert_with(|| {
                 r.new_phi(Width::B64, move |r, edge| r.pair(r.get(incoming(low, edge)), r.get(incoming(high, edge))))
             });

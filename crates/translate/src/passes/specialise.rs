@@ -17,7 +17,8 @@ pub fn fix_block_size(function: &Function, kernel: &Kernel, block: Option<[u32; 
         ("hidden_remainder_z", 0),
     ];
     let half_at = |offset: u64| {
-        let argument = kernel.arguments.iter().find(|argument| u64::from(argument.offset) == offset && argument.size == 2)?;
+        let argument =
+            kernel.arguments.iter().find(|argument| u64::from(argument.offset) == offset && argument.size == 2)?;
         known.iter().find(|entry| entry.0 == argument.kind).map(|entry| entry.1)
     };
     rebuild(function, |r, value| {

@@ -96,7 +96,8 @@ impl Helper {
     pub fn all() -> impl Iterator<Item = Self> {
         use Addressing::*;
         let accesses = [Global, Limited, Shared, Private, Flat].into_iter().flat_map(|addressing| {
-            let plain = [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
+            let plain =
+                [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
         });
         accesses.chain([Self::Permute, Self::Scatter, Self::Clock])

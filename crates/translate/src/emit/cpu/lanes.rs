@@ -72,11 +72,14 @@ impl Emitter<'_> {
         if self.cpu != Cpu::Avx512 {
             return self.permute_in_helper(Helper::Permute, None, from, source);
         }
-        let quarters = |e: &mut Self, vector: &Val| -> Vec<_> { (0..lanes).step_by(16).map(|at| e.w.slice(vector, at..at + 16)).collect() };
+        let quarters = |e: &mut Self, vector: &Val| -> Vec<_> {
+            (0..lanes).step_by(16).map(|at| e.w.slice(vector, at..at + 16)).collect()
+        };
         let (data, picks) = (quarters(self, &data), quarters(self, &sources));
         // One instruction picks from 32 lanes.
         let from_each_half = data.chunks(2).map(|half| {
-            let pick = |pick| self.w.call_for("llvm.x86.avx512.vpermi2var.d.512", half[0].ty, &[&half[0], pick, &half[1]]);
+            let pick =
+                |pick| self.w.call_for("llvm.x86.avx512.vpermi2var.d.512", half[0].ty, &[&half[0], pick, &half[1]]);
             let picked: Vec<_> = picks.iter().map(pick).collect();
             self.w.concat(&picked)
         });

@@ -33,10 +33,17 @@ impl Piece {
 /// Pieces of equal numbers of lanes, for lanes that each touch `bytes` in elements of `element` bytes.
 /// `register` is the number of lanes below which cutting further costs shuffles.
 pub fn pieces(spread: &Spread, bytes: usize, element: usize, register: usize) -> Option<Vec<Piece>> {
-    let cut = |size: usize| (0..spread.offsets.len()).step_by(size).map(|first| piece(spread, first..first + size, bytes, element)).collect();
+    let cut = |size: usize| {
+        (0..spread.offsets.len())
+            .step_by(size)
+            .map(|first| piece(spread, first..first + size, bytes, element))
+            .collect()
+    };
     let sizes = std::iter::successors(Some(spread.group), |size| Some(size / 2)).take_while(|&size| size >= 8);
     let mut cuts: Vec<Vec<Piece>> = sizes.filter_map(cut).collect();
-    let is_plain = |piece: &Piece| piece.lanes.len() >= register && (piece.is_broadcast() || piece.is_consecutive(bytes / element));
+    let is_plain = |piece: &Piece| {
+        piece.lanes.len() >= register && (piece.is_broadcast() || piece.is_consecutive(bytes / element))
+    };
     let best = cuts.iter().position(|pieces| pieces.iter().all(is_plain)).unwrap_or(0);
     (best < cuts.len()).then(|| cuts.swap_remove(best))
 }
@@ -45,7 +52,13 @@ fn piece(spread: &Spread, lanes: Range<usize>, bytes: usize, element: usize) -> 
     let offsets = &spread.offsets[lanes.clone()];
     let start = *offsets.iter().min()?;
     let span = usize::try_from(offsets.iter().max()?.checked_sub(start)?).ok()?.checked_add(bytes)?;
-    let position = |&offset: &i64| Some((offset - start) as usize).filter(|at| at % element == 0).map(|at| at / element);
+    let position =
+        |&offset: &i64| Some((offset - start) as usize).filter(|at| at % element == 0).map(|at| at / element);
     let positions = offsets.iter().map(position).collect::<Option<_>>()?;
-    (span <= (SLACK * lanes.len() * bytes).min(LONGEST_SPAN)).then_some(Piece { lanes, start, length: span / element, positions })
+    (span <= (SLACK * lanes.len() * bytes).min(LONGEST_SPAN)).then_some(Piece {
+        lanes,
+        start,
+        length: span / element,
+        positions,
+    })
 }

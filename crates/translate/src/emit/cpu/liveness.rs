@@ -13,7 +13,8 @@ pub fn live_across_suspensions(function: &Function) -> FxHashMap<Value, Vec<Valu
         return across;
     }
     let live_out = live_out(function);
-    for (block, mut live) in function.blocks.iter().zip(live_out).filter(|(block, _)| block.insts.iter().any(suspends)) {
+    for (block, mut live) in function.blocks.iter().zip(live_out).filter(|(block, _)| block.insts.iter().any(suspends))
+    {
         live.extend(block.exit.operand().into_iter().flat_map(|value| needs(function, value)));
         for value in block.insts.iter().rev().take_while(|&&value| function[value].op != Op::Phi) {
             live.remove(value);
@@ -39,7 +40,8 @@ fn needs(function: &Function, value: Value) -> SmallVec<[Value; 4]> {
 
 /// What must be at hand where `user` stands. The parts of a load are made with it.
 fn operands(function: &Function, user: Value) -> impl Iterator<Item = Value> {
-    let args = if matches!(function[user].op, Op::Spread(_) | Op::Part(_)) { &[] } else { function[user].args.as_slice() };
+    let args =
+        if matches!(function[user].op, Op::Spread(_) | Op::Part(_)) { &[] } else { function[user].args.as_slice() };
     args.iter().flat_map(|&arg| needs(function, arg))
 }
 

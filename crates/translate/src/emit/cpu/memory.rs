@@ -69,7 +69,9 @@ impl<'a> Emitter<'a> {
         let fast = self.arm(&inline, &join, |e| e.access_inline(request, &plan));
         let slow = self.arm(&helper, &join, |e| e.access_in_helper(request));
         self.w.start_block(&join);
-        let phi = |(a, b): (&Val, &Val)| self.w.define(a.ty, format_args!("phi {} [{}, %{inline}], [{}, %{helper}]", a.ty, a.name, b.name));
+        let phi = |(a, b): (&Val, &Val)| {
+            self.w.define(a.ty, format_args!("phi {} [{}, %{inline}], [{}, %{helper}]", a.ty, a.name, b.name))
+        };
         fast.iter().zip(&slow).map(phi).collect()
     }
 
@@ -140,7 +142,9 @@ impl<'a> Emitter<'a> {
     pub fn words(&mut self, value: Value) -> Vec<Val> {
         let whole = [self.integer_vector(value)];
         match self.function[value].width {
-            Width::B64 => [Op::Low, Op::High].iter().map(|half| lanewise(&mut self.w, half, Width::B32, &whole)).collect(),
+            Width::B64 => {
+                [Op::Low, Op::High].iter().map(|half| lanewise(&mut self.w, half, Width::B32, &whole)).collect()
+            }
             _ => whole.into(),
         }
     }

@@ -54,7 +54,8 @@ struct Emitter<'a> {
 
 /// `function` has no dead values.
 pub fn lower(function: &Function, cpu: Cpu, private_bytes: u32) -> Lowered {
-    let is_global_store = |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
+    let is_global_store =
+        |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
     let mut emitter = Emitter {
         function,
         cpu,
@@ -90,7 +91,8 @@ pub fn lower(function: &Function, cpu: Cpu, private_bytes: u32) -> Lowered {
     let Writer { text, declarations, .. } = emitter.w;
     let declarations: Vec<_> = declarations.into_iter().collect();
     let attributes = r#"nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512""#;
-    let llvm_ir = format!("define i32 @{}(ptr %context) {attributes} {{\n{text}}}\n{}\n", abi::ENTRY, declarations.join("\n"));
+    let llvm_ir =
+        format!("define i32 @{}(ptr %context) {attributes} {{\n{text}}}\n{}\n", abi::ENTRY, declarations.join("\n"));
     Lowered { llvm_ir, frame_bytes }
 }
 

@@ -48,7 +48,9 @@ impl Emitter<'_> {
         };
         let mut kept: Vec<_> = at(true).chain(at(false)).collect();
         // The largest first, which aligns them all.
-        kept.sort_unstable_by_key(|&(value, barrier)| (std::cmp::Reverse(self.type_of(value).bytes()), value, !barrier));
+        kept.sort_unstable_by_key(|&(value, barrier)| {
+            (std::cmp::Reverse(self.type_of(value).bytes()), value, !barrier)
+        });
         kept.dedup_by_key(|entry| entry.0);
         let mut offset = 0;
         for (value, always_in_frame) in kept {
@@ -95,9 +97,16 @@ impl Emitter<'_> {
             Op::WaveConstant(waves) => {
                 let stored = Type::int(ty.bits().max(8));
                 let entries: Vec<_> = waves.iter().map(|&entry| stored.constant(entry as i64).to_string()).collect();
-                let table = format!("@waves{} = private constant [{} x {stored}] [{}]", value.0, waves.len(), entries.join(", "));
+                let table = format!(
+                    "@waves{} = private constant [{} x {stored}] [{}]",
+                    value.0,
+                    waves.len(),
+                    entries.join(", ")
+                );
                 self.w.declarations.insert(table);
-                let entry = self.w.define(Type::POINTER, format_args!("getelementptr {stored}, ptr @waves{}, i64 %wave64", value.0));
+                let entry = self
+                    .w
+                    .define(Type::POINTER, format_args!("getelementptr {stored}, ptr @waves{}, i64 %wave64", value.0));
                 let entry = self.w.load(stored, &entry, 1);
                 self.w.resize(&entry, ty.bits())
             }
@@ -197,7 +206,11 @@ impl Emitter<'_> {
         let mut value = self.w.binary("add", &bases, &bases.ty.list(spread.offsets.iter().copied()));
         for (wrap, sources) in spread.wraps.iter().zip(groups) {
             let sources = self.by_group(sources);
-            let wrapped = self.w.compare("icmp ugt", &sources, &sources.ty.list(wrap.offsets.iter().map(|&offset| i64::from(!offset))));
+            let wrapped = self.w.compare(
+                "icmp ugt",
+                &sources,
+                &sources.ty.list(wrap.offsets.iter().map(|&offset| i64::from(!offset))),
+            );
             let corrected = self.w.with_constant("sub", &value, wrap.scale);
             value = self.w.select(&wrapped, &corrected, &value);
         }

@@ -37,25 +37,36 @@ impl Emitter<'_> {
             // Vector accesses promise no atomicity.
             _ if access.coherent => return None,
             (_, Op::Spread(spread)) => (spread.clone(), address.args.to_vec()),
-            _ if uniform => (Spread { group: self.lanes, offsets: vec![0; self.lanes], wraps: Vec::new() }.into(), vec![request.address]),
+            _ if uniform => (
+                Spread { group: self.lanes, offsets: vec![0; self.lanes], wraps: Vec::new() }.into(),
+                vec![request.address],
+            ),
             _ => return None,
         };
-        if access.space == Space::Shared && spread.offsets.iter().any(|offset| offset.unsigned_abs() > shared::REACH as u64 / 2) {
+        if access.space == Space::Shared
+            && spread.offsets.iter().any(|offset| offset.unsigned_abs() > shared::REACH as u64 / 2)
+        {
             return None;
         }
         let bytes = usize::from(access.bytes);
         let wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
         let register = if self.cpu == Cpu::Avx512 { 16 } else { 8 };
-        let (element, pieces) = [if wide { 8 } else { 4 }, 4].map(|element| bytes.min(element)).into_iter().find_map(|element| {
-            pieces(&spread, bytes, element, register).map(|pieces| (element, pieces))
-        })?;
+        let (element, pieces) = [if wide { 8 } else { 4 }, 4]
+            .map(|element| bytes.min(element))
+            .into_iter()
+            .find_map(|element| pieces(&spread, bytes, element, register).map(|pieces| (element, pieces)))?;
         let consecutive = |elements| pieces.iter().all(|piece| piece.is_consecutive(elements));
         let has_masks = self.cpu == Cpu::Avx512;
         if request.stores {
-            let covered = |piece: &Piece| store_order(piece, bytes / element).is_some_and(|order| order.iter().all(Option::is_some));
+            let covered = |piece: &Piece| {
+                store_order(piece, bytes / element).is_some_and(|order| order.iter().all(Option::is_some))
+            };
             let distinct = |piece: &Piece| store_order(piece, bytes / element).is_some();
             // Only this thread touches shared memory, so there a gap can be read and written back.
-            if !pieces.iter().all(|piece| if has_masks || access.space == Space::Shared { distinct(piece) } else { covered(piece) }) {
+            if !pieces
+                .iter()
+                .all(|piece| if has_masks || access.space == Space::Shared { distinct(piece) } else { covered(piece) })
+            {
                 return None;
             }
         }
@@ -78,7 +89,10 @@ impl Emitter<'_> {
                     conditions.push(self.w.compare_to("icmp eq", &misalignment, 0));
                 }
                 if possible + u64::from(bytes) > u64::from(self.private_bytes) {
-                    let (address, size) = (self.w.resize(&address, 64), self.fixed_field(offset_of!(Context, private_bytes), Type::int(32)));
+                    let (address, size) = (
+                        self.w.resize(&address, 64),
+                        self.fixed_field(offset_of!(Context, private_bytes), Type::int(32)),
+                    );
                     let (end, size) = (self.w.with_constant("add", &address, bytes.into()), self.w.resize(&size, 64));
                     conditions.push(self.w.compare("icmp ule", &end, &size));
                 }
@@ -132,7 +146,8 @@ impl Emitter<'_> {
     /// For an access that all lanes make together: with none on, it goes somewhere harmless.
     fn scalar_pointer(&mut self, request: &Request) -> Val {
         let pointer = self.host_pointer(request, request.address, 0);
-        if self.function.constant(request.mask) == Some(1) || (request.access.space == Space::Shared && !request.stores) {
+        if self.function.constant(request.mask) == Some(1) || (request.access.space == Space::Shared && !request.stores)
+        {
             return pointer;
         }
         let (any, harmless) = (self.any(request.mask), self.field(offset_of!(Context, data)));
@@ -159,14 +174,20 @@ impl Emitter<'_> {
     pub fn load_inline(&mut self, request: &Request, plan: &Plan) -> Vec<Val> {
         let bytes = u32::from(request.access.bytes);
         let parts = |e: &mut Self, word: &mut dyn FnMut(&mut Self, usize) -> Val| -> Vec<_> {
-            request.data.iter().map(|&part| e.join_words(e.first_word(part), e.function[part].width, &mut *word)).collect()
+            request
+                .data
+                .iter()
+                .map(|&part| e.join_words(e.first_word(part), e.function[part].width, &mut *word))
+                .collect()
         };
         match plan {
             Plan::Scalar => {
                 let (pointer, ty) = (self.scalar_pointer(request), scalar_type(bytes));
                 // Kept in one piece, since an atomic load may look like any other.
                 let whole = request.access.coherent || (bytes > 4 && request.access.space == Space::Global);
-                let data = self.w.define(ty, format_args!("load {}{ty}, {pointer}, align 1", if whole { "volatile " } else { "" }));
+                let data = self
+                    .w
+                    .define(ty, format_args!("load {}{ty}, {pointer}, align 1", if whole { "volatile " } else { "" }));
                 parts(self, &mut |e, word| {
                     let word = e.w.extract(&data, &Type::int(32).constant(word as i64));
                     e.w.resize(&word, 32)
@@ -199,11 +220,22 @@ impl Emitter<'_> {
     }
 
     fn piece_pointers(&mut self, request: &Request, spread: &Spread, bases: &[Value], pieces: &[Piece]) -> Vec<Val> {
-        pieces.iter().map(|piece| self.host_pointer(request, bases[piece.lanes.start / spread.group], piece.start)).collect()
+        pieces
+            .iter()
+            .map(|piece| self.host_pointer(request, bases[piece.lanes.start / spread.group], piece.start))
+            .collect()
     }
 
     /// Each lane's element with that `index`. LLVM shares the load among the indices.
-    fn load_piece(&mut self, request: &Request, piece: &Piece, pointer: &Val, element: Type, index: usize, masked: bool) -> Val {
+    fn load_piece(
+        &mut self,
+        request: &Request,
+        piece: &Piece,
+        pointer: &Val,
+        element: Type,
+        index: usize,
+        masked: bool,
+    ) -> Val {
         if piece.is_broadcast() {
             let pointer = self.w.offset_by(pointer, (index * element.bytes()) as i64);
             let one = self.w.load(element, &pointer, 1);
@@ -213,7 +245,11 @@ impl Emitter<'_> {
         let ty = element.times(if is_shared { piece.length.next_power_of_two() } else { piece.length });
         if masked && !is_shared && self.function.constant(request.mask) != Some(1) {
             let mask = self.piece_mask(request, piece);
-            return self.w.call_for(&format!("llvm.masked.load.{}.p0", ty.suffix()), ty, &[pointer, &mask, &ty.constant(0)]);
+            return self.w.call_for(
+                &format!("llvm.masked.load.{}.p0", ty.suffix()),
+                ty,
+                &[pointer, &mask, &ty.constant(0)],
+            );
         }
         let run = self.w.load(ty, pointer, 1);
         self.w.shuffle(&run, None, piece.positions.iter().map(|position| position + index))
@@ -239,7 +275,11 @@ impl Emitter<'_> {
                 let data = words(self).iter().enumerate().fold(ty.named("poison"), |data, (index, word)| {
                     let word = self.w.extract(word, &lane);
                     let word = self.w.resize(&word, ty.bits());
-                    if ty.lanes == 0 { word } else { self.w.define(ty, format_args!("insertelement {data}, {word}, i32 {index}")) }
+                    if ty.lanes == 0 {
+                        word
+                    } else {
+                        self.w.define(ty, format_args!("insertelement {data}, {word}, i32 {index}"))
+                    }
                 });
                 self.w.line(format_args!("store volatile {data}, {pointer}, align 1"));
             }
@@ -260,20 +300,31 @@ impl Emitter<'_> {
                 }
             }
             Plan::Pieces { spread, args, pieces, element, masked } => {
-                let columns = if *element == 8 { request.data.iter().map(|&value| self.integer_vector(value)).collect() } else { words(self) };
-                let mut columns: Vec<_> = columns.iter().map(|column| self.w.resize(column, 8 * *element as u32)).collect();
+                let columns = if *element == 8 {
+                    request.data.iter().map(|&value| self.integer_vector(value)).collect()
+                } else {
+                    words(self)
+                };
+                let mut columns: Vec<_> =
+                    columns.iter().map(|column| self.w.resize(column, 8 * *element as u32)).collect();
                 let count = columns.len();
                 columns.resize(count.next_power_of_two(), columns[0].clone());
                 let all = self.w.concat(&columns);
                 for (piece, pointer) in pieces.iter().zip(self.piece_pointers(request, spread, args, pieces)) {
                     let order = store_order(piece, count).expect("the plan checked it");
                     let sources = || order.iter().map(|source| source.unwrap_or((0, 0)));
-                    let run = self.w.shuffle(&all, None, sources().map(|(lane, column)| column * self.lanes + piece.lanes.start + lane));
+                    let run = self.w.shuffle(
+                        &all,
+                        None,
+                        sources().map(|(lane, column)| column * self.lanes + piece.lanes.start + lane),
+                    );
                     let mask = if *masked && !all_on {
                         let lanes = self.piece_mask(request, piece);
                         Some(self.w.shuffle(&lanes, None, sources().map(|(lane, _)| lane)))
                     } else {
-                        order.contains(&None).then(|| Type::int(1).list(order.iter().map(|source| source.is_some().into())))
+                        order
+                            .contains(&None)
+                            .then(|| Type::int(1).list(order.iter().map(|source| source.is_some().into())))
                     };
                     self.store_run(request, &run, &pointer, mask);
                 }
@@ -290,7 +341,9 @@ impl Emitter<'_> {
                 let blended = self.w.select(&mask, run, &old);
                 self.w.line(format_args!("store volatile {blended}, {pointer}, align 1"));
             }
-            Some(mask) => _ = self.w.call(&format!("llvm.masked.store.{}.p0", run.ty.suffix()), None, &[run, pointer, &mask]),
+            Some(mask) => {
+                _ = self.w.call(&format!("llvm.masked.store.{}.p0", run.ty.suffix()), None, &[run, pointer, &mask])
+            }
         }
     }
 }

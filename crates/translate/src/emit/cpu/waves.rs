@@ -16,11 +16,15 @@ const PATIENCE: u32 = 4096;
 
 impl Emitter<'_> {
     pub fn scheduler(&mut self, frame_bytes: usize) {
-        let mut variables: Vec<_> = self.homes.iter().filter(|(_, home)| !home.always_in_frame).map(|(&value, _)| value).collect();
+        let mut variables: Vec<_> =
+            self.homes.iter().filter(|(_, home)| !home.always_in_frame).map(|(&value, _)| value).collect();
         variables.sort_unstable();
-        let variables: String =
-            variables.iter().map(|&value| format!("  %home{} = alloca {}, align 64\n", value.0, self.type_of(value))).collect();
-        let resumes: String = (1..=self.resume_points).map(|point| format!(" i32 {point}, label %resume{point}")).collect();
+        let variables: String = variables
+            .iter()
+            .map(|&value| format!("  %home{} = alloca {}, align 64\n", value.0, self.type_of(value)))
+            .collect();
+        let resumes: String =
+            (1..=self.resume_points).map(|point| format!(" i32 {point}, label %resume{point}")).collect();
         let field = |offset: usize| format!("getelementptr i8, ptr %context, i64 {offset}");
         let [pending, arrived, wave, resume, frames, shared] = [
             offset_of!(Context, pending),
@@ -120,7 +124,8 @@ finish:
         } else if *op == Op::Sleep {
             self.w.line(format_args!("store i32 {SLEEPING}, ptr %outcome"));
         }
-        let variables: Vec<_> = self.across[&at].iter().copied().filter(|value| !self.homes[value].always_in_frame).collect();
+        let variables: Vec<_> =
+            self.across[&at].iter().copied().filter(|value| !self.homes[value].always_in_frame).collect();
         self.move_variables(&variables, true);
         self.w.line(format_args!("store i32 {point}, ptr %resume"));
         self.w.line(if *op == Op::Barrier { "br label %barrier" } else { "br label %yield" });

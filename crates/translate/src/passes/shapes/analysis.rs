@@ -28,7 +28,8 @@ impl Shape {
 
     /// The longest groups in which `alike` holds of each lane and its group's first.
     fn longest_group(longest: usize, size: usize, alike: impl Fn(usize, usize) -> bool) -> Option<usize> {
-        let groups = std::iter::successors(Some(longest), |group| Some(group / 2)).take_while(|&group| group >= LEAST_GROUP);
+        let groups =
+            std::iter::successors(Some(longest), |group| Some(group / 2)).take_while(|&group| group >= LEAST_GROUP);
         groups.into_iter().find(|group| (0..size).all(|lane| alike(lane, lane / group * group)))
     }
 
@@ -47,13 +48,17 @@ impl Shape {
         let gap = |lane: usize| width.signed(self.offsets[lane].wrapping_sub(other.offsets[lane]) as u64);
         let size = self.offsets.len();
         let group = Self::longest_group(longest.min(self.group).min(other.group), size, |a, b| gap(a) == gap(b))?;
-        let shape = Self::new(group, size, width, self.alignment_in(group).min(other.alignment_in(group)), |lane| self.offsets[lane]);
+        let shape = Self::new(group, size, width, self.alignment_in(group).min(other.alignment_in(group)), |lane| {
+            self.offsets[lane]
+        });
         (self.wraps == other.wraps).then(|| Self { wraps: self.wraps.clone(), ..shape })
     }
 
     fn of_table(table: &[u64], size: usize, width: Width) -> Option<Self> {
         let gap = |wave: &[u64], a: usize, b: usize| wave[a].wrapping_sub(wave[b]) & width.ones();
-        let alike = |a, b| table.chunks(size).all(|wave| gap(wave, a, b) == if width == Width::Bool { 0 } else { gap(table, a, b) });
+        let alike = |a, b| {
+            table.chunks(size).all(|wave| gap(wave, a, b) == if width == Width::Bool { 0 } else { gap(table, a, b) })
+        };
         let group = Self::longest_group(size, size, alike)?;
         let alignment = table.iter().step_by(group).fold(0, |all, first| all | first).trailing_zeros();
         Some(Self::new(group, size, width, alignment, |lane| table[lane] as i64))
@@ -141,7 +146,9 @@ impl<'a> Shapes<'a> {
     fn derive_linear(&self, value: Value, inst: &Inst, args: &[Rc<Shape>]) -> Option<Shape> {
         let (a, size) = (&args[0], self.function.wave_size as usize);
         let shape = |group, alignment, at: &dyn Fn(usize) -> i64| Shape::new(group, size, inst.width, alignment, at);
-        let scaled = |wraps: &[(Value, i64)], by: i64| wraps.iter().map(|&(at, scale)| (at, scale.wrapping_mul(by))).collect::<Vec<_>>();
+        let scaled = |wraps: &[(Value, i64)], by: i64| {
+            wraps.iter().map(|&(at, scale)| (at, scale.wrapping_mul(by))).collect::<Vec<_>>()
+        };
         let constant = inst.args.get(1).and_then(|&arg| self.function.constant(arg));
         let times = |factor: u64| Shape {
             wraps: scaled(&a.wraps, factor as i64),
@@ -156,7 +163,8 @@ impl<'a> Shapes<'a> {
                 let group = a.group.min(b.group);
                 let sum = |lane: usize| a.offsets[lane].wrapping_add(b.offsets[lane].wrapping_mul(sign));
                 let wraps = [a.wraps.clone(), scaled(&b.wraps, sign)].concat();
-                (wraps.len() <= 3).then(|| Shape { wraps, ..shape(group, a.alignment_in(group).min(b.alignment_in(group)), &sum) })
+                (wraps.len() <= 3)
+                    .then(|| Shape { wraps, ..shape(group, a.alignment_in(group).min(b.alignment_in(group)), &sum) })
             }
             Op::Mul => constant.map(times),
             Op::Shl => constant.map(|count| times(1 << (count % u64::from(inst.width.bits())))),
@@ -175,7 +183,9 @@ impl<'a> Shapes<'a> {
                     Op::Or | Op::Xor => a.alignment.min(k.trailing_zeros()),
                     _ => a.alignment.saturating_sub(k as u32 % inst.width.bits()),
                 };
-                let apply = |lane: usize| evaluate(&inst.op, inst.width, inst.width, &[a.offsets[lane] as u64, k]).unwrap_or(0) as i64;
+                let apply = |lane: usize| {
+                    evaluate(&inst.op, inst.width, inst.width, &[a.offsets[lane] as u64, k]).unwrap_or(0) as i64
+                };
                 Some(shape(a.group, alignment, &apply))
             }
             _ => None,

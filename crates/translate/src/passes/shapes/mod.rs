@@ -58,11 +58,16 @@ impl<'a> Pass<'a> {
                 let ballot = |wave: &[u64]| wave.iter().enumerate().map(|(lane, bit)| bit << lane).sum();
                 Some(r.lanes(by_wave(r, r.mask_width(), table.chunks(self.size()).map(ballot).collect())))
             }
-            Some(table) if table.chunks(self.size()).all(|wave| *wave == table[..self.size()]) && table.iter().any(|&x| x != table[0]) => {
+            Some(table)
+                if table.chunks(self.size()).all(|wave| *wave == table[..self.size()])
+                    && table.iter().any(|&x| x != table[0]) =>
+            {
                 Some(r.make(Op::LaneConstant(table[..self.size()].into()), inst.width, &[]))
             }
             // With more groups, the guest's own vector operation is the cheaper way to the whole value.
-            _ => shape.filter(|shape| shape.group == self.size() && shape.wraps.is_empty()).and_then(|_| self.spread(r, value)),
+            _ => shape
+                .filter(|shape| shape.group == self.size() && shape.wraps.is_empty())
+                .and_then(|_| self.spread(r, value)),
         }
     }
 
@@ -86,7 +91,10 @@ impl<'a> Pass<'a> {
             Op::ZeroExtend | Op::SignExtend => {
                 // From the group's least lane, so that the others can wrap only upwards.
                 let least = least_lane(shape, lane);
-                r.sub(r.make(inst.op.clone(), Width::B64, &[self.in_lane(r, inst.args[0], least)]), shape.offsets[least])
+                r.sub(
+                    r.make(inst.op.clone(), Width::B64, &[self.in_lane(r, inst.args[0], least)]),
+                    shape.offsets[least],
+                )
             }
             _ => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.in_lane(r, arg, lane)).collect();

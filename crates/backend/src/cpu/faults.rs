@@ -1,0 +1,188 @@
+//! Calls generated code, and turns a memory fault inside it into a return value.
+//!
+//! Programs and test frameworks replace the fault handlers at will, so ours is put in front only while kernels
+//! are in flight, and passes on every fault that is not a kernel's.
+
+use std::arch::naked_asm;
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::{c_int, c_void};
+use std::mem::zeroed;
+use std::ptr::null_mut;
+use std::sync::{Mutex, PoisonError};
+
+use anygpu_translate::abi::Context;
+
+const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
+/// No code of [`anygpu_translate::abi`].
+const FAULTED: u32 = u32::MAX;
+
+/// Where the access went, if the processor says.
+#[derive(Clone, Copy)]
+pub struct Fault(pub Option<u64>);
+
+thread_local! {
+    /// While this thread is in generated code, the stack pointer that leads back out of it.
+    static WAY_OUT: Cell<usize> = const { Cell::new(0) };
+    static LAST_FAULT: Cell<Fault> = const { Cell::new(Fault(None)) };
+}
+
+struct Handlers(UnsafeCell<[libc::sigaction; 2]>);
+
+// SAFETY: written only under `WATCHERS`, and while ours is not the handler that would read it.
+unsafe impl Sync for Handlers {}
+
+// SAFETY: all zeros is the default action.
+static PREVIOUS: Handlers = Handlers(UnsafeCell::new(unsafe { zeroed() }));
+static WATCHERS: Mutex<usize> = Mutex::new(0);
+
+/// Keeps our handler in front.
+pub struct Watch(());
+
+impl Watch {
+    pub fn new() -> Self {
+        let mut watchers = WATCHERS.lock().unwrap_or_else(PoisonError::into_inner);
+        *watchers += 1;
+        for (index, signal) in SIGNALS.into_iter().enumerate() {
+            // SAFETY: the actions are valid, and see `Handlers`.
+            unsafe {
+                let (mut ours, mut current): (libc::sigaction, libc::sigaction) = (zeroed(), zeroed());
+                libc::sigaction(signal, null_mut(), &mut current);
+                (ours.sa_sigaction, ours.sa_flags) = (handler_address(), libc::SA_SIGINFO | libc::SA_ONSTACK);
+                if current.sa_sigaction != ours.sa_sigaction {
+                    (*PREVIOUS.0.get())[index] = current;
+                    libc::sigaction(signal, &ours, null_mut());
+                }
+            }
+        }
+        Self(())
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let mut watchers = WATCHERS.lock().unwrap_or_else(PoisonError::into_inner);
+        *watchers -= 1;
+        for (index, signal) in SIGNALS.into_iter().enumerate().filter(|_| *watchers == 0) {
+            // SAFETY: as above. A handler that the program has installed since is left in place.
+            unsafe {
+                let mut current: libc::sigaction = zeroed();
+                libc::sigaction(signal, null_mut(), &mut current);
+                if current.sa_sigaction == handler_address() {
+                    libc::sigaction(signal, &(*PREVIOUS.0.get())[index], null_mut());
+                }
+            }
+        }
+    }
+}
+
+fn handler_address() -> usize {
+    handler as *const () as usize
+}
+
+/// Undoes what this thread may have inherited: blocked faults, and the float modes of a `-ffast-math` program.
+pub fn prepare_thread() {
+    thread_local!(static UNBLOCKED: Cell<bool> = const { Cell::new(false) });
+    // SAFETY: the set is initialised before use, and Rust assumes the default float environment anyway.
+    unsafe {
+        if !UNBLOCKED.replace(true) {
+            let mut set = zeroed();
+            libc::sigemptyset(&mut set);
+            SIGNALS.into_iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal));
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, null_mut());
+        }
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("ldmxcsr [{}]", in(reg) &0x1f80u32, options(nostack, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("msr fpcr, xzr", options(nostack, nomem));
+    }
+}
+
+/// # Safety
+/// `entry` is a translated kernel, `context` is ready for it, and a [`Watch`] is alive.
+/// Helpers that the kernel calls may be abandoned, so they must hold no lock and own nothing.
+pub unsafe fn call(entry: *const u8, context: *mut Context) -> Result<u32, Fault> {
+    WAY_OUT.with(|way_out| {
+        // SAFETY: the caller's promise.
+        let outcome = unsafe { enter(context, entry, way_out.as_ptr()) };
+        way_out.set(0);
+        if outcome == FAULTED { Err(LAST_FAULT.get()) } else { Ok(outcome) }
+    })
+}
+
+/// Saves the registers that a callee must keep, records the stack pointer and calls `entry`.
+#[unsafe(naked)]
+unsafe extern "C" fn enter(context: *mut Context, entry: *const u8, way_out: *mut usize) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        "push rbp; push rbx; push r12; push r13; push r14; push r15; push rax",
+        "mov [rdx], rsp",
+        "call rsi",
+        "jmp {leave}",
+        leave = sym leave,
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        "stp x29, x30, [sp, #-160]!",
+        "stp x19, x20, [sp, #16]; stp x21, x22, [sp, #32]; stp x23, x24, [sp, #48]",
+        "stp x25, x26, [sp, #64]; stp x27, x28, [sp, #80]",
+        "stp d8, d9, [sp, #96]; stp d10, d11, [sp, #112]; stp d12, d13, [sp, #128]; stp d14, d15, [sp, #144]",
+        "mov x3, sp; str x3, [x2]",
+        "blr x1",
+        "b {leave}",
+        leave = sym leave,
+    );
+}
+
+/// The second half of [`enter`], which the handler can also send a thread to.
+#[unsafe(naked)]
+unsafe extern "C" fn leave() {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!("pop rcx; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret");
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        "ldp x19, x20, [sp, #16]; ldp x21, x22, [sp, #32]; ldp x23, x24, [sp, #48]",
+        "ldp x25, x26, [sp, #64]; ldp x27, x28, [sp, #80]",
+        "ldp d8, d9, [sp, #96]; ldp d10, d11, [sp, #112]; ldp d12, d13, [sp, #128]; ldp d14, d15, [sp, #144]",
+        "ldp x29, x30, [sp], #160",
+        "ret",
+    );
+}
+
+unsafe extern "C" fn handler(signal: c_int, info: *mut libc::siginfo_t, interrupted: *mut c_void) {
+    // SAFETY: the kernel passes valid records, and `WAY_OUT` is the frame that `leave` expects.
+    unsafe {
+        let (stack, sent_by_a_process) = (WAY_OUT.get(), (*info).si_code <= 0);
+        if stack == 0 || sent_by_a_process {
+            return forward(signal, info, interrupted);
+        }
+        LAST_FAULT.set(Fault(((*info).si_code != libc::SI_KERNEL).then(|| (*info).si_addr() as u64)));
+        let registers = &mut (*interrupted.cast::<libc::ucontext_t>()).uc_mcontext;
+        let exit = leave as *const () as usize;
+        #[cfg(target_arch = "x86_64")]
+        for (register, value) in [(libc::REG_RSP, stack), (libc::REG_RIP, exit), (libc::REG_RAX, FAULTED as usize)] {
+            registers.gregs[register as usize] = value as i64;
+        }
+        #[cfg(target_arch = "aarch64")]
+        {
+            (registers.sp, registers.pc, registers.regs[0]) = (stack as u64, exit as u64, FAULTED.into());
+        }
+    }
+}
+
+/// Puts the program's own action back and lets the signal happen again, so that it sees just what it would have.
+/// A handler that expects faults is called directly instead, which keeps ours in front.
+unsafe fn forward(signal: c_int, info: *mut libc::siginfo_t, interrupted: *mut c_void) {
+    type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    // SAFETY: the previous action is one that the program installed, and is called as its flags say.
+    unsafe {
+        let previous = &(*PREVIOUS.0.get())[usize::from(signal == SIGNALS[1])];
+        let is_function = ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction);
+        if is_function && previous.sa_flags & (libc::SA_SIGINFO | libc::SA_RESETHAND) == libc::SA_SIGINFO {
+            return std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, info, interrupted);
+        }
+        libc::sigaction(signal, previous, null_mut());
+        if (*info).si_code <= 0 {
+            libc::raise(signal);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Loads and stores with an address for each lane.
+
+use anygpu_translate::abi::{Addressing, Context, shared};
+use anygpu_translate::ir::{PRIVATE_APERTURE, SHARED_APERTURE};
+
+use super::{Function, for_each_lane};
+
+/// Where an access past a thread's private memory is sent, to fault recognisably.
+pub const PRIVATE_OVERFLOW: u64 = 0xffff_ffff_ffff_e000;
+
+pub const GLOBAL: u8 = Addressing::Global as u8;
+pub const LIMITED: u8 = Addressing::Limited as u8;
+pub const SHARED: u8 = Addressing::Shared as u8;
+pub const PRIVATE: u8 = Addressing::Private as u8;
+pub const FLAT: u8 = Addressing::Flat as u8;
+
+pub enum Location {
+    Host(*mut u8),
+    /// An offset into the lane's private memory, whose words are not next to each other.
+    Private(u32),
+}
+
+#[inline(always)]
+pub fn locate<const ADDRESSING: u8>(context: &Context, lane: usize, stores: bool) -> Location {
+    let in_shared = |address: u32| {
+        let limit = if stores { shared::STORE_LIMIT } else { shared::LOAD_LIMIT };
+        Location::Host((context.shared + u64::from(address.wrapping_add(shared::ORIGIN).min(limit))) as _)
+    };
+    // SAFETY: a lane is below 64, and there is room for twice as many words.
+    let narrow = || unsafe { context.addresses.as_ptr().cast::<u32>().add(lane).read() };
+    match (ADDRESSING, context.addresses[lane]) {
+        (SHARED, _) => in_shared(narrow()),
+        (PRIVATE, _) => Location::Private(narrow()),
+        (FLAT, address) if address >> 32 == SHARED_APERTURE => in_shared(address as u32),
+        (FLAT, address) if address >> 32 == PRIVATE_APERTURE => Location::Private(address as u32),
+        (_, address) => Location::Host(address as _),
+    }
+}
+
+/// Where one byte of a lane's private memory is.
+#[inline(always)]
+pub fn private_byte(context: &Context, lane: usize, offset: u32) -> *mut u8 {
+    if offset >= context.private_bytes {
+        return PRIVATE_OVERFLOW as _;
+    }
+    let row = u64::from(context.wave) * u64::from(context.private_bytes) + u64::from(offset & !3);
+    (context.private + row * u64::from(context.wave_size) + 4 * lane as u64 + u64::from(offset & 3)) as _
+}
+
+pub fn function<const STORE: bool>(addressing: Addressing, bytes: u8) -> Function {
+    fn sized<const STORE: bool, const ADDRESSING: u8>(bytes: u8) -> Function {
+        match bytes {
+            1 => access::<STORE, ADDRESSING, 1>,
+            2 => access::<STORE, ADDRESSING, 2>,
+            4 => access::<STORE, ADDRESSING, 4>,
+            8 => access::<STORE, ADDRESSING, 8>,
+            12 => access::<STORE, ADDRESSING, 12>,
+            _ => access::<STORE, ADDRESSING, 16>,
+        }
+    }
+    match addressing {
+        Addressing::Global => sized::<STORE, GLOBAL>(bytes),
+        Addressing::Limited => sized::<STORE, LIMITED>(bytes),
+        Addressing::Shared => sized::<STORE, SHARED>(bytes),
+        Addressing::Private => sized::<STORE, PRIVATE>(bytes),
+        Addressing::Flat => sized::<STORE, FLAT>(bytes),
+    }
+}
+
+/// # Safety
+/// Only translated code may call this: it trusts guest addresses, and relies on the fault handler.
+unsafe extern "C" fn access<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(
+    context: &mut Context,
+    mask: u64,
+    _: u32,
+) -> u64 {
+    let count = BYTES.div_ceil(4);
+    for_each_lane(
+        mask,
+        #[inline(always)]
+        |lane| {
+            let mut words = [0u32; 4];
+            if STORE {
+                (0..count).for_each(|word| words[word] = context.data[word][lane]);
+            }
+            let own = words.as_mut_ptr().cast::<u8>();
+            // SAFETY: `words` has 16 bytes, and the other side is the guest's to choose.
+            unsafe {
+                match locate::<ADDRESSING>(context, lane, STORE) {
+                    Location::Host(at) if ADDRESSING == LIMITED && (context.room[lane] as usize) < count => {
+                        (0..context.room[lane] as usize)
+                            .for_each(|word| transfer::<STORE, 4>(own.add(4 * word), at.wrapping_add(4 * word)));
+                    }
+                    Location::Host(at) => transfer::<STORE, BYTES>(own, at),
+                    Location::Private(offset) if BYTES >= 4 && offset % 4 == 0 => (0..count).for_each(|word| {
+                        transfer::<STORE, 4>(
+                            own.add(4 * word),
+                            private_byte(context, lane, offset.saturating_add(4 * word as u32)),
+                        )
+                    }),
+                    Location::Private(offset) => (0..BYTES).for_each(|byte| {
+                        transfer::<STORE, 1>(
+                            own.add(byte),
+                            private_byte(context, lane, offset.saturating_add(byte as u32)),
+                        )
+                    }),
+                }
+            }
+            if !STORE {
+                (0..count).for_each(|word| context.data[word][lane] = words[word]);
+            }
+        },
+    );
+    0
+}
+
+/// Moves the bytes in one instruction where there is one, since the guest's atomic loads and stores come here too.
+#[inline(always)]
+unsafe fn transfer<const STORE: bool, const BYTES: usize>(own: *mut u8, guest: *mut u8) {
+    #[cfg(target_arch = "aarch64")]
+    use std::arch::aarch64::uint32x4_t as Quad;
+    #[cfg(target_arch = "x86_64")]
+    use std::arch::x86_64::__m128i as Quad;
+
+    #[repr(C, packed)]
+    struct Unaligned<T>(T);
+
+    /// Volatile accesses may go to any address, null included, and are never split.
+    #[inline(always)]
+    unsafe fn by<const STORE: bool, T>(own: *mut u8, guest: *mut u8) {
+        let (own, guest) = (own.cast::<Unaligned<T>>(), guest.cast::<Unaligned<T>>());
+        // SAFETY: the caller's promise.
+        unsafe { if STORE { guest.write_volatile(own.read()) } else { own.write(guest.read_volatile()) } }
+    }
+
+    // SAFETY: the caller's promise.
+    unsafe {
+        match BYTES {
+            1 => by::<STORE, u8>(own, guest),
+            2 => by::<STORE, u16>(own, guest),
+            4 => by::<STORE, u32>(own, guest),
+            16 => by::<STORE, Quad>(own, guest),
+            _ => by::<STORE, u64>(own, guest),
+        }
+        if BYTES == 12 {
+            by::<STORE, u32>(own.add(8), guest.wrapping_add(8));
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Atomic read-modify-write operations, lane after lane.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+
+use anygpu_translate::abi::{ATOMICS, Addressing, Context};
+use anygpu_translate::ir::Atomic;
+use half::{bf16, f16};
+
+use super::access::{FLAT, GLOBAL, Location, PRIVATE, SHARED, locate, private_byte};
+use super::{Function, for_each_lane};
+
+pub fn function(addressing: Addressing, bytes: u8) -> Function {
+    fn sized<const ADDRESSING: u8>(bytes: u8) -> Function {
+        if bytes == 8 { atomic::<ADDRESSING, true> } else { atomic::<ADDRESSING, false> }
+    }
+    match addressing {
+        Addressing::Global | Addressing::Limited => sized::<GLOBAL>(bytes),
+        Addressing::Shared => sized::<SHARED>(bytes),
+        Addressing::Private => sized::<PRIVATE>(bytes),
+        Addressing::Flat => sized::<FLAT>(bytes),
+    }
+}
+
+/// # Safety
+/// Only translated code may call this: it trusts guest addresses, and relies on the fault handler.
+unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: u32,
+) -> u64 {
+    // SAFETY: the caller's promise. The commonest operations get loops of their own.
+    unsafe {
+        match ATOMICS[operation as usize] {
+            Atomic::Add => each_lane::<ADDRESSING, WIDE>(context, mask, Atomic::Add),
+            Atomic::FAdd => each_lane::<ADDRESSING, WIDE>(context, mask, Atomic::FAdd),
+            other => each_lane::<ADDRESSING, WIDE>(context, mask, other),
+        }
+    }
+    0
+}
+
+#[inline(always)]
+unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool>(context: &mut Context, mask: u64, operation: Atomic) {
+    for_each_lane(
+        mask,
+        #[inline(always)]
+        |lane| {
+            let data = &context.data;
+            let value = |index: usize| match WIDE {
+                true => u64::from(data[2 * index][lane]) | u64::from(data[2 * index + 1][lane]) << 32,
+                false => data[index][lane].into(),
+            };
+            let (operand, expected) = (value(0), value(1));
+            let update = |old| apply::<WIDE>(operation, old, operand, expected);
+            // SAFETY: the caller's promise.
+            let old = unsafe {
+                match locate::<ADDRESSING>(context, lane, true) {
+                    Location::Host(at) if ADDRESSING == SHARED => unshared::<WIDE>([at, at.wrapping_add(4)], update),
+                    Location::Host(at) => {
+                        let at = (at as usize & if WIDE { !7 } else { !3 }) as *mut u8;
+                        // A bad address faults here, before anything takes it for a reference.
+                        at.read_volatile();
+                        match (WIDE, operation) {
+                            (true, Atomic::Add) => AtomicU64::from_ptr(at.cast()).fetch_add(operand, SeqCst),
+                            (false, Atomic::Add) => {
+                                AtomicU32::from_ptr(at.cast()).fetch_add(operand as u32, SeqCst).into()
+                            }
+                            (true, _) => AtomicU64::from_ptr(at.cast()).update(SeqCst, SeqCst, update),
+                            (false, _) => AtomicU32::from_ptr(at.cast())
+                                .update(SeqCst, SeqCst, |old| update(old.into()) as u32)
+                                .into(),
+                        }
+                    }
+                    Location::Private(offset) => unshared::<WIDE>(
+                        [0, 4].map(|word| private_byte(context, lane, (offset & !3).saturating_add(word))),
+                        update,
+                    ),
+                }
+            };
+            context.data[0][lane] = old as u32;
+            if WIDE {
+                context.data[1][lane] = (old >> 32) as u32;
+            }
+        },
+    );
+}
+
+/// On memory that only this thread touches, given as the places of its words.
+#[inline(always)]
+unsafe fn unshared<const WIDE: bool>(words: [*mut u8; 2], update: impl Fn(u64) -> u64) -> u64 {
+    let [low, high] = words.map(|word| word.cast::<u32>());
+    // SAFETY: the caller's promise.
+    unsafe {
+        let old = u64::from(low.read_unaligned()) | if WIDE { u64::from(high.read_unaligned()) << 32 } else { 0 };
+        let new = update(old);
+        low.write_unaligned(new as u32);
+        if WIDE {
+            high.write_unaligned((new >> 32) as u32);
+        }
+        old
+    }
+}
+
+/// The new contents. Unless `WIDE`, values are zero-extended words and only the low word counts.
+#[inline(always)]
+fn apply<const WIDE: bool>(operation: Atomic, old: u64, operand: u64, expected: u64) -> u64 {
+    let signed = |bits: u64| if WIDE { bits as i64 } else { (bits as i32).into() };
+    let float = |bits: u64| if WIDE { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+    // A NaN loses to a number, and -0 is less than +0.
+    let pick = |order| {
+        let (x, y) = (float(operand), float(old));
+        if !x.is_nan() && (y.is_nan() || x.total_cmp(&y) == order) { operand } else { old }
+    };
+    let halves = |add: fn(u16, u16) -> u16| {
+        [0, 16].map(|at| u64::from(add((old >> at) as u16, (operand >> at) as u16)) << at).iter().sum()
+    };
+    match operation {
+        Atomic::Swap => operand,
+        Atomic::CompareSwap if old == expected => operand,
+        Atomic::CompareSwap => old,
+        Atomic::Add => old.wrapping_add(operand),
+        Atomic::Sub => old.wrapping_sub(operand),
+        Atomic::SubClamp => old.saturating_sub(operand),
+        Atomic::SubIfEnough => old.checked_sub(operand).unwrap_or(old),
+        Atomic::SMin => signed(old).min(signed(operand)) as u64,
+        Atomic::SMax => signed(old).max(signed(operand)) as u64,
+        Atomic::UMin => old.min(operand),
+        Atomic::UMax => old.max(operand),
+        Atomic::And => old & operand,
+        Atomic::Or => old | operand,
+        Atomic::Xor => old ^ operand,
+        Atomic::Increment if old >= operand => 0,
+        Atomic::Increment => old + 1,
+        Atomic::Decrement if old == 0 || old > operand => operand,
+        Atomic::Decrement => old - 1,
+        Atomic::FAdd if WIDE => (f64::from_bits(old) + f64::from_bits(operand)).to_bits(),
+        Atomic::FAdd => (f32::from_bits(old as u32) + f32::from_bits(operand as u32)).to_bits().into(),
+        Atomic::FMin => pick(std::cmp::Ordering::Less),
+        Atomic::FMax => pick(std::cmp::Ordering::Greater),
+        Atomic::AddHalves => halves(|a, b| (f16::from_bits(a) + f16::from_bits(b)).to_bits()),
+        Atomic::AddBfloats => halves(|a, b| (bf16::from_bits(a) + bf16::from_bits(b)).to_bits()),
+    }
+}

@@ -1,0 +1,83 @@
+//! What translated code calls for work that is not worth generating inline.
+//!
+//! A fault may abandon any of these midway, so none takes a lock or owns anything.
+
+mod access;
+mod atomic;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use anygpu_translate::abi::{Context, Helper};
+
+pub use access::PRIVATE_OVERFLOW;
+
+type Function = unsafe extern "C" fn(&mut Context, u64, u32) -> u64;
+
+unsafe extern "C" {
+    // LLVM calls these where an instruction set lacks the operation.
+    fn ldexp(x: f64, power: i32) -> f64;
+    fn ldexpf(x: f32, power: i32) -> f32;
+}
+
+pub fn address(symbol: &str) -> Option<u64> {
+    static TABLE: LazyLock<HashMap<String, u64>> = LazyLock::new(|| {
+        let library = [
+            ("memcpy", libc::memcpy as *const ()),
+            ("memmove", libc::memmove as _),
+            ("memset", libc::memset as _),
+            ("ldexp", ldexp as _),
+            ("ldexpf", ldexpf as _),
+        ];
+        let ours = Helper::all().map(|helper| (helper.symbol(), function(helper) as usize as u64));
+        ours.chain(library.map(|(name, address)| (name.to_owned(), address as u64))).collect()
+    });
+    TABLE.get(symbol).copied()
+}
+
+fn function(helper: Helper) -> Function {
+    match helper {
+        Helper::Load(addressing, bytes) => access::function::<false>(addressing, bytes),
+        Helper::Store(addressing, bytes) => access::function::<true>(addressing, bytes),
+        Helper::Atomic(addressing, bytes) => atomic::function(addressing, bytes),
+        Helper::Permute => permute,
+        Helper::Scatter => scatter,
+        Helper::Clock => clock,
+    }
+}
+
+/// Visits the lanes of `mask`, from the lowest.
+#[inline(always)]
+fn for_each_lane(mask: u64, mut visit: impl FnMut(usize)) {
+    if mask == u64::from(u32::MAX) || mask == u64::MAX {
+        for first in (0..mask.count_ones() as usize).step_by(8) {
+            (0..8).for_each(|lane| visit((first & 56) + lane));
+        }
+        return;
+    }
+    let mut left = mask;
+    while left != 0 {
+        visit(left.trailing_zeros() as usize);
+        left &= left - 1;
+    }
+}
+
+extern "C" fn permute(context: &mut Context, _: u64, _: u32) -> u64 {
+    let (size, values) = (context.wave_size as usize, context.data[0]);
+    for lane in 0..size {
+        context.data[0][lane] = values[context.data[1][lane] as usize & (size - 1) & 63];
+    }
+    0
+}
+
+extern "C" fn scatter(context: &mut Context, mask: u64, _: u32) -> u64 {
+    let (size, values) = (context.wave_size as usize, std::mem::replace(&mut context.data[0], [0; 64]));
+    for_each_lane(mask, |lane| context.data[0][context.data[1][lane] as usize & (size - 1)] = values[lane]);
+    0
+}
+
+extern "C" fn clock(_: &mut Context, _: u64, _: u32) -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    (START.elapsed().as_nanos() / 10) as u64
+}

@@ -1,0 +1,69 @@
+//! Runs one launch to its end, on the calling thread and as many others as pay.
+
+use std::any::Any;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use super::faults::Watch;
+use super::job::Job;
+use super::module::CpuModule;
+use super::pool;
+use crate::{Error, Launch, Result, dispatch};
+
+#[derive(Default)]
+pub struct Launcher {
+    /// Kept from one launch to the next, since it takes system calls.
+    watch: Option<Watch>,
+}
+
+impl Launcher {
+    pub fn run(&mut self, launch: &Launch) -> Result<()> {
+        let module: &CpuModule =
+            (launch.module.as_ref() as &dyn Any).downcast_ref().expect("a back end gets its own modules");
+        let kernel = module.kernel(launch.kernel, dispatch::uniform_block(launch))?;
+        let job = Arc::new(Job::new(launch, &module.code.kernels()[launch.kernel], kernel)?);
+        self.watch.get_or_insert_with(Watch::new);
+        match launch.time_limit {
+            Some(limit) => within(limit, &job),
+            None => share_out(&job),
+        }
+        job.outcome()
+    }
+
+    /// Says that no launch follows at once.
+    pub fn rest(&mut self) {
+        self.watch = None;
+    }
+}
+
+fn share_out(job: &Arc<Job>) {
+    let mut offered = false;
+    job.work(|| {
+        if !std::mem::replace(&mut offered, true) {
+            pool::offer(job);
+        }
+    });
+    if offered {
+        pool::withdraw(job);
+    }
+    job.wait_for_workers();
+}
+
+fn within(limit: Duration, job: &Arc<Job>) {
+    let (running, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            if ended.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
+                job.fail(Error::Timeout(format!(
+                    "the kernel {} was stopped after running for {limit:?}",
+                    job.kernel.name
+                )));
+                job.kernel.code.set_executable(false);
+                ended.recv().ok();
+                job.kernel.code.set_executable(true);
+            }
+        });
+        share_out(job);
+        drop(running);
+    });
+}

@@ -1,0 +1,61 @@
+//! A code object in the process's memory, and the translations of its kernels so far.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use anygpu_binary::CodeObject;
+use memmap2::{MmapMut, MmapOptions};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::kernel::CpuKernel;
+use crate::{Address, Error, Module, Result};
+
+/// After this many block sizes, a kernel's further ones share the variant that serves any.
+const MOST_VARIANTS: usize = 8;
+
+type Variants = Vec<(Option<[u32; 3]>, Arc<CpuKernel>)>;
+
+pub struct CpuModule {
+    pub code: Arc<CodeObject>,
+    image: MmapMut,
+    hash: OnceLock<u128>,
+    kernels: Vec<Mutex<Variants>>,
+}
+
+impl CpuModule {
+    pub fn load(code: Arc<CodeObject>) -> Result<Self> {
+        // Compilers widen scalar loads past the last constant.
+        let size = code.image_size() as usize + 64;
+        let mut image = (MmapOptions::new().len(size).no_reserve_swap().map_anon())
+            .map_err(|error| Error::OutOfMemory(format!("cannot map {size} bytes for a code object: {error}")))?;
+        let contents = code.image(image.as_ptr() as Address).map_err(|error| Error::BadCode(error.to_string()))?;
+        // Pages that stay untouched cost nothing, and variables can be large.
+        for (to, from) in image.chunks_mut(4096).zip(contents.chunks(4096)) {
+            if from.iter().any(|&byte| byte != 0) {
+                to[..from.len()].copy_from_slice(from);
+            }
+        }
+        let kernels = code.kernels().iter().map(|_| Mutex::default()).collect();
+        Ok(Self { code, image, hash: OnceLock::new(), kernels })
+    }
+
+    /// Translates the kernel for that size of workgroup, unless this process or an earlier one has.
+    pub fn kernel(&self, index: usize, mut block: Option<[u32; 3]>) -> Result<Arc<CpuKernel>> {
+        let mut variants = self.kernels[index].lock().unwrap_or_else(PoisonError::into_inner);
+        if variants.len() >= MOST_VARIANTS && !variants.iter().any(|variant| variant.0 == block) {
+            block = None;
+        }
+        if let Some((_, kernel)) = variants.iter().find(|variant| variant.0 == block) {
+            return Ok(kernel.clone());
+        }
+        let hash = *self.hash.get_or_init(|| xxh3_128(self.code.bytes()));
+        let kernel = Arc::new(CpuKernel::new(&self.code, hash, index, block)?);
+        variants.push((block, kernel.clone()));
+        Ok(kernel)
+    }
+}
+
+impl Module for CpuModule {
+    fn base(&self) -> Address {
+        self.image.as_ptr() as Address
+    }
+}

@@ -1,0 +1,78 @@
+//! The memory that tells a kernel about its launch: its arguments, hidden ones included, and the HSA dispatch packet.
+//!
+//! The layouts are those of LLVM's AMDGPU user guide and the HSA specification.
+
+use anygpu_binary::Kernel;
+use anygpu_translate::ir::{PRIVATE_APERTURE, SHARED_APERTURE};
+
+use crate::Launch;
+
+/// Offsets into what [`write`] fills.
+pub const PACKET: u64 = 0;
+pub const QUEUE: u64 = 64;
+pub const KERNARG: u64 = 256;
+/// Compilers widen scalar loads past the last argument.
+const SLACK: usize = 64;
+
+/// Each thread's private memory, in bytes.
+pub fn private_bytes(launch: &Launch, kernel: &Kernel) -> u32 {
+    let stack = if kernel.uses_dynamic_stack { launch.stack_bytes } else { 0 };
+    kernel.private_bytes.saturating_add(stack).min(u32::MAX - 15).next_multiple_of(16)
+}
+
+/// The workgroups along each axis, partial ones included.
+pub fn groups(launch: &Launch) -> [u64; 3] {
+    [0, 1, 2].map(|axis| launch.grid[axis].div_ceil(launch.block[axis].into()))
+}
+
+/// The workgroups' size, unless some are partial.
+pub fn uniform_block(launch: &Launch) -> Option<[u32; 3]> {
+    (0..3).all(|axis| launch.grid[axis].is_multiple_of(launch.block[axis].into())).then_some(launch.block)
+}
+
+pub fn size(launch: &Launch, kernel: &Kernel) -> usize {
+    KERNARG as usize + launch.arguments.len().max(kernel.kernarg_bytes as usize) + SLACK
+}
+
+/// Fills `out`, which is [`size`] zeros that the kernel will see at `address`.
+pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel) {
+    out[KERNARG as usize..][..launch.arguments.len()].copy_from_slice(&launch.arguments);
+    let mut put = |at: u64, size: u32, value: u64| {
+        let size = size.min(8) as usize;
+        if let Some(field) = out.get_mut(at as usize..at as usize + size) {
+            field.copy_from_slice(&value.to_le_bytes()[..size]);
+        }
+    };
+    let dimensions = 1 + (1..3).rev().find(|&axis| launch.grid[axis] > 1).unwrap_or(0) as u64;
+    const KERNEL_DISPATCH: u64 = 2;
+    put(PACKET, 4, KERNEL_DISPATCH | dimensions << 16);
+    for axis in 0..3 {
+        put(PACKET + 4 + 2 * axis, 2, launch.block[axis as usize].into());
+        put(PACKET + 12 + 4 * axis, 4, launch.grid[axis as usize]);
+    }
+    put(PACKET + 24, 4, private_bytes(launch, kernel).into());
+    put(PACKET + 28, 4, u64::from(kernel.shared_bytes) + u64::from(launch.dynamic_shared_bytes));
+    put(PACKET + 32, 8, launch.module.base() + kernel.descriptor_address);
+    put(PACKET + 40, 8, address + KERNARG);
+    put(QUEUE + 0x40, 4, SHARED_APERTURE);
+    put(QUEUE + 0x44, 4, PRIVATE_APERTURE);
+
+    for argument in &kernel.arguments {
+        let Some(kind) = argument.kind.strip_prefix("hidden_") else { continue };
+        let axis = kind
+            .rsplit_once('_')
+            .and_then(|(stem, axis)| Some((stem, ["x", "y", "z"].iter().position(|name| *name == axis)?)));
+        let value = match axis.unwrap_or((kind, 0)) {
+            ("block_count", axis) => launch.grid[axis] / u64::from(launch.block[axis]),
+            ("group_size", axis) => launch.block[axis].into(),
+            ("remainder", axis) => launch.grid[axis] % u64::from(launch.block[axis]),
+            ("grid_dims", _) => dimensions,
+            ("dynamic_lds_size", _) => launch.dynamic_shared_bytes.into(),
+            ("shared_base", _) => SHARED_APERTURE,
+            ("private_base", _) => PRIVATE_APERTURE,
+            ("queue_ptr", _) => address + QUEUE,
+            _ => 0,
+        };
+        put(KERNARG + u64::from(argument.offset), argument.size, value);
+    }
+}
