@@ -30,6 +30,9 @@ fn main() {
         hasher.write(&fs::read(out.join(name)).expect("it was just written"));
     }
     println!("cargo::rustc-env=EMBEDDED_HASH={:016x}", hasher.finish());
+
+    let sysroot = Command::new(variable("RUSTC")).arg("--print=sysroot").output().expect("rustc has just run");
+    println!("cargo::rustc-env=RUST_SYSROOT={}", String::from_utf8_lossy(&sysroot.stdout).trim());
 }
 
 fn variable(name: &str) -> String {

@@ -1,7 +1,9 @@
 """The `anygpu` command."""
 
+import os
 import signal
 import sys
+from pathlib import Path
 
 from . import _native
 
@@ -12,6 +14,9 @@ def main() -> int:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.platform != "win32":
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    llvm = Path(__file__).with_name("bundled") / "libLLVM.so.22"
+    if llvm.exists() and not os.environ.get("ANYGPU_LLVM"):
+        os.environ["ANYGPU_LLVM"] = str(llvm)
     return _native.main(sys.argv)
 
 

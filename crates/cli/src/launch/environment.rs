@@ -8,7 +8,7 @@ use anygpu_device::session::parse_duration;
 use anygpu_device::{Error, Fault, Guard, Machine, Settings, env};
 use anyhow::{Context, Result};
 
-use super::embedded;
+use super::{embedded, llvm};
 use crate::machine_args::MachineArgs;
 
 /// The options that `run` and `env` share.
@@ -77,7 +77,8 @@ impl LaunchArgs {
             ("GLIBC_TUNABLES", anygpu_audit::names::TLS_TUNABLE.into()),
         ];
         let lists = lists.map(|(name, path)| Variable { name, value: path.into(), is_list: true });
-        let plain = [(env::MACHINE, machine.to_line().into())].into_iter().chain(settings.to_env());
+        let llvm = llvm::library().map(|path| (env::LLVM, path.into()));
+        let plain = [(env::MACHINE, machine.to_line().into())].into_iter().chain(llvm).chain(settings.to_env());
         let variables = plain.map(|(name, value)| Variable { name, value, is_list: false }).chain(lists).collect();
         Ok(Environment { variables, settings })
     }

@@ -7,6 +7,7 @@ mod child;
 mod embedded;
 mod environment;
 mod host_memory;
+mod llvm;
 pub mod out_of_reach;
 mod reports;
 mod supervisor;
