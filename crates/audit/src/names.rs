@@ -6,8 +6,10 @@ use core::ops::Range;
 /// This library's file name, by which it finds its own folder in `LD_AUDIT`.
 pub const FILE_NAME: &str = "libanygpu_audit.so";
 
-/// The replacements, in our folder. The last is for a name without a known version.
-pub const LIBRARIES: [&[u8]; 4] = [b"libamdhip64.so.5", b"libamdhip64.so.6", b"libamdhip64.so.7", b"libamdhip64.so"];
+/// The replacements, in our folder: one for each version, one for a name without a known version, and their core.
+pub const LIBRARIES: [&[u8]; 5] =
+    [b"libamdhip64.so.5", b"libamdhip64.so.6", b"libamdhip64.so.7", b"libamdhip64.so", CORE];
+const CORE: &[u8] = b"libanygpu_hip.so";
 
 /// The folder that is made among a run's reports when a process loads AMD's HSA runtime, which we do not replace.
 pub const HSA_MARK: &str = "hsa-runtime";
@@ -53,8 +55,17 @@ pub fn is_loader(path: &[u8]) -> bool {
     matches!(file_name(path), [b'l', b'd', b'-', b'l' | b'2', ..])
 }
 
-/// The index in [`LIBRARIES`] of what replaces a library. Wheels rename theirs, as in `libamdhip64-1a2b3c4d.so.6.4`.
+/// The index in [`LIBRARIES`] of what replaces a library.
+///
+/// Wheels rename theirs, as in `libamdhip64-1a2b3c4d.so.6.4`. Such a name is left alone until the loader joins it to a
+/// folder. Otherwise a second one would be forgotten as a copy of the first, and its symbol versions not found.
 pub fn library(path: &[u8]) -> Option<usize> {
+    if after(path, b"libamdhip64-").is_some() && file_name(path).len() == path.len() {
+        return None;
+    }
+    if after(path, CORE).is_some() {
+        return Some(4);
+    }
     let mut parts = after(file_name(path), b"libamdhip64")?.split(|&byte| byte == b'.');
     match (parts.next()?, parts.next()?, parts.next()) {
         ([] | [b'-', ..], [b's', b'o'], Some(&[version @ b'5'..=b'7'])) => Some(usize::from(version - b'5')),
@@ -93,6 +104,8 @@ mod tests {
             ("pkg.libs/libamdhip64-1a2b3c4d.so.7.1", Some("libamdhip64.so.7")),
             ("$ORIGIN/libamdhip64.so", Some("libamdhip64.so")),
             ("libamdhip64.so.70", Some("libamdhip64.so")),
+            ("libamdhip64-1a2b3c4d.so.7.1", None),
+            ("libanygpu_hip.so", Some("libanygpu_hip.so")),
             ("libamdhip64_helper.so", None),
             ("/libamdhip64.so.6/libc.so.6", None),
             ("", None),

@@ -40,6 +40,17 @@ fn we_win_over_a_full_path_a_preload_and_a_loader_started_by_hand() {
 }
 
 #[test]
+fn two_wheels_may_each_bring_a_renamed_runtime() {
+    let sandbox = with_own_runtime("libamdhip64-aaaa.so.6");
+    sandbox.write("other.c", "int hipGetDeviceCount(int *); int other() { int n; return hipGetDeviceCount(&n); }");
+    sandbox.stdout(
+        "cc -shared -fPIC runtime.c -Wl,-soname,libamdhip64-bbbb.so.6,--version-script=versions -o libamdhip64-bbbb.so.6 &&
+         cc -shared -fPIC other.c ./libamdhip64-bbbb.so.6 -Wl,-rpath,'$ORIGIN' -o libother.so",
+    );
+    sandbox.fails(&format!("LD_PRELOAD=./libother.so {RUN} env -u LD_LIBRARY_PATH ./app"), 3, "");
+}
+
+#[test]
 fn libraries_with_much_static_thread_storage_still_load() {
     let sandbox = Sandbox::new();
     for name in ["one", "two"] {

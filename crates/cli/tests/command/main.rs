@@ -6,6 +6,8 @@ mod describing;
 #[cfg(can_run)]
 mod loading;
 #[cfg(can_run)]
+mod memory_warning;
+#[cfg(can_run)]
 mod transparency;
 
 use std::fs;
