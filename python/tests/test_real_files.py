@@ -55,7 +55,9 @@ def test_torch_agrees_with_cuobjdump(torch_wheel, tmp_path):
     with zipfile.ZipFile(torch_wheel) as wheel:
         for name in (name for name in wheel.namelist() if re.fullmatch(r"torch/lib/.*(cuda|nvshmem).*\.so", name)):
             command = [next(tools.rglob("cuobjdump")), "-lelf", "-lptx", wheel.extract(name, tmp_path)]
-            listed = re.findall(r"\.sm_(\w+)\.(cubin|ptx)", subprocess.run(command, capture_output=True, text=True, check=False).stdout)
+            listed = re.findall(
+                r"\.sm_(\w+)\.(cubin|ptx)", subprocess.run(command, capture_output=True, text=True, check=False).stdout
+            )
             assert found.pop(name, set()) == {("sm_" if kind == "cubin" else "compute_") + n for n, kind in listed}
     assert not found
 

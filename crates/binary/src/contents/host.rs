@@ -24,6 +24,7 @@ enum Role {
     UnlinkedFatbins,
     /// One target of an object built with `-fgpu-rdc`. The name ends in the entry's id.
     UnlinkedEntry,
+    Offloading,
     KpackReference,
     /// Holds the names of imported libraries and functions.
     Imports,
@@ -35,6 +36,7 @@ fn role(name: &[u8]) -> Option<Role> {
         b".hip_fatbin" | b".hip_fat" => Some(Role::Bundles),
         b".nv_fatbin" | b".nv_fatb" => Some(Role::Fatbins),
         b"__nv_relfatbin" | b"__nv_rel" => Some(Role::UnlinkedFatbins),
+        b".llvm.offloading" => Some(Role::Offloading),
         b".rocm_kpack_ref" | b".kpackrf" => Some(Role::KpackReference),
         b".dynstr" | b".idata" | b".rdata" => Some(Role::Imports),
         _ => name.starts_with(layout::MAGIC).then_some(Role::UnlinkedEntry),
@@ -57,7 +59,10 @@ impl Contents {
             }
             return Ok(true);
         }
-        let Some(header) = pe_header_offset(head, file) else { return Ok(false) };
+        let Some(header) = pe_header_offset(head, file) else {
+            // macOS has neither CUDA nor ROCm.
+            return Ok(head.starts_with(b"\xcf\xfa\xed\xfe") || head.starts_with(b"\xca\xfe\xba\xbe"));
+        };
         self.add_sections(coff_sections::<pe::ImageFileHeader>(file, header)?, true)?;
         Ok(true)
     }
@@ -91,6 +96,7 @@ impl Contents {
                 Some(Role::Bundles) if !uses_kpack => self.add_each(*data, Self::add_bundle)?,
                 Some(Role::Fatbins) => self.add_each(*data, Self::add_fatbin)?,
                 Some(Role::UnlinkedFatbins) if awaits_link => self.add_each(*data, Self::add_fatbin)?,
+                Some(Role::Offloading) => self.add_offloading(*data)?,
                 Some(Role::UnlinkedEntry) => {
                     unlinked.extend(Code::from_bundle_id(&String::from_utf8_lossy(&name[layout::MAGIC.len()..])));
                     unlinked_bytes += data.size();

@@ -2,6 +2,7 @@
 
 mod cuda;
 mod host;
+mod offloading;
 
 use crate::bundle::{compressed, layout};
 use crate::span::{Span, field};

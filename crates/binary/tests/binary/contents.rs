@@ -30,6 +30,7 @@ fn each_image_in_a_section_counts() {
     let bundles = [PLAIN, &[0; 5000], &compressed_1(true), &[0; 3], COMPRESSED_2, &[0]].concat();
     assert_holds(&shared_library(&[(".hip_fatbin", &bundles)]), AMD, 3);
     assert_holds(&shared_library(&[(".nv_fatbin", &FATBIN.repeat(2))]), NVIDIA, 2);
+    assert_holds(&shared_library(&[(".llvm.offloading", OFFLOADING)]), "gfx90a:xnack- sm_80", 1);
     assert_holds(&dll(&[(b".hip_fat", &bundles)]), AMD, 3);
     assert_holds(&dll(&[(b".nv_fatb", FATBIN)]), NVIDIA, 1);
     let members = [BinaryFormat::Elf, BinaryFormat::Coff].map(|format| object(format, &[(".nv_fatbin", FATBIN)]));

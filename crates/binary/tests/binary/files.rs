@@ -9,6 +9,7 @@ pub const CODE_OBJECT: &[u8] = include_bytes!("../data/sample.hsaco");
 pub const PLAIN: &[u8] = include_bytes!("../data/plain.hipfb");
 pub const COMPRESSED_2: &[u8] = include_bytes!("../data/compressed-2.hipfb");
 pub const COMPRESSED_3: &[u8] = include_bytes!("../data/compressed-3.hipfb");
+pub const OFFLOADING: &[u8] = include_bytes!("../data/offloading.bin");
 pub const FATBIN: &[u8] = include_bytes!("../data/sample.fatbin");
 pub const EMPTY_FATBINS: &[u8] = include_bytes!("../data/empty.fatbin");
 pub const CUBIN: &[u8] = include_bytes!("../data/sample.cubin");

@@ -59,9 +59,10 @@ fn bundles() {
 #[test]
 fn fatbins_and_host_files() {
     let elf = shared_library(&[(".nv_fatbin", FATBIN), (".hip_fatbin", COMPRESSED_3), (".dynstr", b"libcudart.so.13")]);
+    let openmp = shared_library(&[(".llvm.offloading", OFFLOADING)]);
     let coff = object(object::BinaryFormat::Coff, &[(".nv_fatbin", FATBIN)]);
     let (archive, dll) = (static_library(&[coff, elf.clone()]), dll(&[(b".nv_fatb", FATBIN)]));
-    fuzz(&[FATBIN, EMPTY_FATBINS, CUBIN, PLAIN, &elf, &archive, &dll], |bytes| {
+    fuzz(&[FATBIN, EMPTY_FATBINS, CUBIN, PLAIN, &elf, &openmp, &archive, &dll], |bytes| {
         Ok(read("a.so", bytes)?.codes().iter().map(ToString::to_string).collect())
     });
     fuzz(&[b".version 8.7\n.target sm_90a\n.address_size 64\n"], |bytes| read("a.ptx", bytes).map(|_| String::new()));

@@ -10,6 +10,9 @@ hip "${targets[@]}" -o plain.hipfb
 COMPRESSED_BUNDLE_FORMAT_VERSION=2 hip "${targets[@]}" --offload-compress -o compressed-2.hipfb
 COMPRESSED_BUNDLE_FORMAT_VERSION=3 hip "${targets[@]}" --offload-compress -o compressed-3.hipfb
 
+llvm-offload-binary-22 -o offloading.bin --image=file=sample.cu,triple=amdgcn-amd-amdhsa,arch=gfx90a:xnack- \
+  --image=file=sample.cu,triple=nvptx64-nvidia-cuda,arch=sm_80
+
 nvcc -cubin -arch=sm_90a sample.cu -o sample.cubin
 nvcc -fatbin -Xfatbin=-compress-all sample.cu -o sample.fatbin -gencode 'arch=compute_80,code=[sm_80,compute_80]' \
   -gencode arch=compute_90a,code=sm_90a -gencode arch=compute_100f,code=sm_100f
