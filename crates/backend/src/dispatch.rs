@@ -3,13 +3,16 @@
 //! The layouts are those of LLVM's AMDGPU user guide and the HSA specification.
 
 use anygpu_binary::Kernel;
-use anygpu_translate::ir::{PRIVATE_APERTURE, SHARED_APERTURE};
+use anygpu_translate::ir::{GRID_BARRIER, PRIVATE_APERTURE, SHARED_APERTURE};
 
 use crate::Launch;
+use crate::services::Endpoints;
 
 /// Offsets into what [`write`] fills.
 pub const PACKET: u64 = 0;
 pub const QUEUE: u64 = 64;
+/// What the device library's grid sync works with. The words of the hardware's grid barrier come just before.
+const GRID_SYNC: u64 = GRID_BARRIER + 16;
 pub const KERNARG: u64 = 256;
 /// Compilers widen scalar loads past the last argument.
 const SLACK: usize = 64;
@@ -35,7 +38,7 @@ pub fn size(launch: &Launch, kernel: &Kernel) -> usize {
 }
 
 /// Fills `out`, which is [`size`] zeros that the kernel will see at `address`.
-pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel) {
+pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel, services: Endpoints) {
     out[KERNARG as usize..][..launch.arguments.len()].copy_from_slice(&launch.arguments);
     let mut put = |at: u64, size: u32, value: u64| {
         let size = size.min(8) as usize;
@@ -56,6 +59,11 @@ pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel) {
     put(PACKET + 40, 8, address + KERNARG);
     put(QUEUE + 0x40, 4, SHARED_APERTURE);
     put(QUEUE + 0x44, 4, PRIVATE_APERTURE);
+    let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::wrapping_mul);
+    // The number of grids, of their threads, and of this one's workgroups.
+    put(GRID_SYNC + 12, 4, 1);
+    put(GRID_SYNC + 24, 8, product(launch.grid));
+    put(GRID_SYNC + 40, 4, product(groups(launch)));
 
     for argument in &kernel.arguments {
         let Some(kind) = argument.kind.strip_prefix("hidden_") else { continue };
@@ -71,6 +79,9 @@ pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel) {
             ("shared_base", _) => SHARED_APERTURE,
             ("private_base", _) => PRIVATE_APERTURE,
             ("queue_ptr", _) => address + QUEUE,
+            ("hostcall_buffer", _) => services.hostcall_buffer,
+            ("heap_v1", _) => services.heap,
+            ("multigrid_sync_arg", _) if launch.cooperative => address + GRID_SYNC,
             _ => 0,
         };
         put(KERNARG + u64::from(argument.offset), argument.size, value);

@@ -6,6 +6,7 @@
 mod cache;
 pub mod cpu;
 mod dispatch;
+mod services;
 
 use std::ops::Range;
 use std::sync::Arc;

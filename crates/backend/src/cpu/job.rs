@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, RwLock};
 use std::time::Instant;
 
-use anygpu_binary::Kernel;
 use anygpu_translate::{StopKind, abi};
 
 use super::faults::{self, Fault};
 use super::helpers::PRIVATE_OVERFLOW;
 use super::kernel::CpuKernel;
+use super::module::CpuModule;
 use super::pool::CORES;
+use super::services::Services;
 use super::workgroup::Workgroup;
 use crate::{Error, Launch, Result, dispatch};
 
@@ -32,6 +33,7 @@ struct Line(#[expect(dead_code, reason = "only kernels read it")] [u8; 64]);
 
 pub struct Job {
     pub kernel: Arc<CpuKernel>,
+    services: Arc<Services>,
     dispatch: Vec<Line>,
     code_base: u64,
     grid: [u64; 3],
@@ -48,12 +50,14 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(launch: &Launch, metadata: &Kernel, kernel: Arc<CpuKernel>) -> Result<Self> {
+    pub fn new(launch: &Launch, module: &CpuModule, kernel: Arc<CpuKernel>) -> Result<Self> {
+        let metadata = &module.code.kernels()[launch.kernel];
         let size = dispatch::size(launch, metadata);
         let mut lines = vec![Line([0; 64]); size.div_ceil(64)];
         let start = lines.as_mut_ptr();
         // SAFETY: the lines are at least `size` plain bytes.
-        dispatch::write(unsafe { std::slice::from_raw_parts_mut(start.cast(), size) }, start as u64, launch, metadata);
+        let bytes = unsafe { std::slice::from_raw_parts_mut(start.cast(), size) };
+        dispatch::write(bytes, start as u64, launch, metadata, module.services.endpoints(metadata)?);
         let groups = dispatch::groups(launch);
         let threads = launch.block.iter().map(|&size| u64::from(size)).product::<u64>();
         let total =
@@ -61,6 +65,7 @@ impl Job {
         Ok(Self {
             total: total.ok_or_else(|| Error::Unsupported(format!("the launch of {} is too large", kernel.name)))?,
             kernel,
+            services: module.services.clone(),
             dispatch: lines,
             code_base: launch.module.base(),
             grid: launch.grid,
@@ -120,6 +125,10 @@ impl Job {
             // SAFETY: the context is set up for this kernel, and the launcher watches for faults.
             match unsafe { faults::call(self.kernel.code.entry(), workgroup.context()) } {
                 Ok(abi::FINISHED) => (free, yields) = (Some(workgroup), 0),
+                Ok(abi::YIELDED | abi::SLEEPING) if self.services.serve()? => {
+                    yields = 0;
+                    parked.push_back(workgroup);
+                }
                 Ok(outcome @ (abi::YIELDED | abi::SLEEPING)) => {
                     yields += if outcome == abi::SLEEPING { PATIENCE } else { 1 };
                     parked.push_back(workgroup);

@@ -21,7 +21,7 @@ impl Launcher {
         let module: &CpuModule =
             (launch.module.as_ref() as &dyn Any).downcast_ref().expect("a back end gets its own modules");
         let kernel = module.kernel(launch.kernel, dispatch::uniform_block(launch))?;
-        let job = Arc::new(Job::new(launch, &module.code.kernels()[launch.kernel], kernel)?);
+        let job = Arc::new(Job::new(launch, module, kernel)?);
         self.watch.get_or_insert_with(Watch::new);
         match launch.time_limit {
             Some(limit) => within(limit, &job),

@@ -9,17 +9,22 @@ mod link;
 mod memory;
 mod module;
 mod pool;
+mod services;
 mod workgroup;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anygpu_binary::CodeObject;
+
+use services::Services;
 
 use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
 
 #[derive(Default)]
 pub struct Cpu {
-    heaps: memory::Heaps,
+    heaps: Arc<memory::Heaps>,
+    services: Mutex<HashMap<usize, Arc<Services>>>,
     blocks: memory::Blocks,
 }
 
@@ -60,8 +65,11 @@ impl Backend for Cpu {
         Ok(Box::new(self.blocks.create(bytes)?))
     }
 
-    fn load(&self, _device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
-        Ok(Arc::new(module::CpuModule::load(code)?))
+    fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
+        let mut all = self.services.lock().unwrap_or_else(PoisonError::into_inner);
+        let services = all.entry(device).or_insert_with(|| Arc::new(Services::new(self.heaps.clone(), device))).clone();
+        drop(all);
+        Ok(Arc::new(module::CpuModule::load(code, services)?))
     }
 
     fn queue(&self, _: usize) -> Result<Box<dyn Queue>> {

@@ -7,6 +7,7 @@ use memmap2::{MmapMut, MmapOptions};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::kernel::CpuKernel;
+use super::services::Services;
 use crate::{Address, Error, Module, Result};
 
 /// After this many block sizes, a kernel's further ones share the variant that serves any.
@@ -16,13 +17,14 @@ type Variants = Vec<(Option<[u32; 3]>, Arc<CpuKernel>)>;
 
 pub struct CpuModule {
     pub code: Arc<CodeObject>,
+    pub services: Arc<Services>,
     image: MmapMut,
     hash: OnceLock<u128>,
     kernels: Vec<Mutex<Variants>>,
 }
 
 impl CpuModule {
-    pub fn load(code: Arc<CodeObject>) -> Result<Self> {
+    pub fn load(code: Arc<CodeObject>, services: Arc<Services>) -> Result<Self> {
         // Compilers widen scalar loads past the last constant.
         let size = code.image_size() as usize + 64;
         let mut image = (MmapOptions::new().len(size).no_reserve_swap().map_anon())
@@ -35,7 +37,7 @@ impl CpuModule {
             }
         }
         let kernels = code.kernels().iter().map(|_| Mutex::default()).collect();
-        Ok(Self { code, image, hash: OnceLock::new(), kernels })
+        Ok(Self { code, services, image, hash: OnceLock::new(), kernels })
     }
 
     /// Translates the kernel for that size of workgroup, unless this process or an earlier one has.

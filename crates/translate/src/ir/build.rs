@@ -117,10 +117,11 @@ impl Builder {
     }
 
     /// A phi whose operands [`Self::set_phi`] gives later.
-    pub fn phi(&self, width: Width) -> Value {
+    pub fn phi(&self, width: Width, scalar: bool) -> Value {
         let phi = self.append(Op::Phi, width, Args::new());
         let state = &mut *self.state.borrow_mut();
         let Function { insts, blocks, .. } = &mut state.function;
+        insts[phi.index()].scalar = scalar;
         let list = &mut blocks[state.block].insts;
         let others = list.iter().rev().skip(1).take_while(|value| insts[value.index()].op != Op::Phi).count();
         let first_other = list.len() - 1 - others;
@@ -168,11 +169,12 @@ impl Builder {
         let possible_bits = self.derive_possible_bits(&op, width, &args) & width.ones();
         let state = &mut *self.state.borrow_mut();
         let value = Value(state.function.insts.len() as u32);
+        let scalar = op.varies().map_or_else(|| args.iter().all(|&arg| state.function[arg].scalar), |varies| !varies);
         let block = if op.is_floating() { 0 } else { state.block };
         if !op.is_floating() {
             state.function.blocks[block].insts.push(value);
         }
-        state.function.insts.push(Inst { op, width, args, block, origin: state.origin, possible_bits });
+        state.function.insts.push(Inst { op, width, args, block, origin: state.origin, possible_bits, scalar });
         value
     }
 

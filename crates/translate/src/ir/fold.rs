@@ -94,7 +94,8 @@ impl Builder {
             (Op::Or, Some(k)) if self.possible_bits(a) & !k == 0 => return Some(b),
             _ => {}
         }
-        if [a, b].iter().any(|&x| self.operands::<1>(x, Op::Ballot).is_some()) {
+        let is_ballot = |value| self.operands::<1>(value, Op::Ballot).is_some();
+        if (is_ballot(a) || is_ballot(b)) && [a, b].iter().all(|&value| self.function()[value].scalar) {
             return Some(self.ballot(self.make(op.clone(), Width::Bool, &[self.lanes(a), self.lanes(b)])));
         }
         let k = constant?;

@@ -43,6 +43,8 @@ pub struct Inst {
     pub origin: u32,
     /// The bits that may be set, in any lane.
     pub possible_bits: u64,
+    /// Whether it was evidently uniform when it was built. [`Function::varying`] finds the other uniform values too.
+    pub scalar: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -149,6 +149,8 @@ pub enum Op {
     Barrier,
     /// A hint that the wave waits for another.
     Sleep,
+    /// `address, value`, both uniform: sleeps for as long as the word of global memory there holds that value.
+    SleepWhile,
     /// The head of a loop that may be waiting for another wave, which must then get its turn.
     Poll,
     Fence(Fence),
@@ -168,7 +170,14 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         matches!(
             self,
-            Op::Store(_) | Op::Atomic(..) | Op::Barrier | Op::Sleep | Op::Poll | Op::Fence(_) | Op::StopIf(_)
+            Op::Store(_)
+                | Op::Atomic(..)
+                | Op::Barrier
+                | Op::Sleep
+                | Op::SleepWhile
+                | Op::Poll
+                | Op::Fence(_)
+                | Op::StopIf(_)
         )
     }
 
@@ -276,6 +285,9 @@ pub struct Wrap {
     pub offsets: Rc<[u32]>,
     pub scale: i64,
 }
+
+/// Where, counting from the dispatch packet, a launch has two zeroed words for the hardware's grid barrier.
+pub const GRID_BARRIER: u64 = 176;
 
 /// The high words of flat addresses that mean shared and private memory.
 pub const SHARED_APERTURE: u64 = 0x1_0000;

@@ -87,7 +87,7 @@ pub fn lift(nodes: &[Node], family: Family, kernel: &Kernel, block: Option<[u32;
         for &register in mentioned.iter().filter(|_| preds[id].len() > 1) {
             let value = &mut lifter.registers[register.index()];
             if !later.is_empty() || earlier.iter().any(|&pred| at_end[pred][register.index()] != *value) {
-                *value = b.phi(b.width(*value));
+                *value = b.phi(b.width(*value), !register.is_vector());
                 phis.push((*value, id, register));
             }
         }
@@ -147,7 +147,8 @@ impl Lifter<'_> {
     }
 
     fn dispatch(&mut self, inst: &Instruction) -> Result {
-        if let Some((key, _)) = inst.modifiers.iter().find(|modifier| !MODIFIERS.contains(&modifier.0.as_str())) {
+        let understood = |key: &str| MODIFIERS.contains(&key) || (key == "gds" && inst.name == "ds_gws_barrier");
+        if let Some((key, _)) = inst.modifiers.iter().find(|modifier| !understood(&modifier.0)) {
             return unsupported(format!("the modifier {key}"));
         }
         let (unit, name) = inst.name.split_once('_').unwrap_or_default();

@@ -4,7 +4,7 @@ use super::memory::{Data, Place, parse_atomic};
 use super::types::Ty;
 use super::{Lifter, Result, operand};
 use crate::decode::{Instruction, Register};
-use crate::ir::{Atomic, Space, Value};
+use crate::ir::{Atomic, GRID_BARRIER, Input, Op, Space, Value, Width};
 
 impl Lifter<'_> {
     pub fn shared(&mut self, inst: &Instruction, name: &str) -> Result {
@@ -13,6 +13,7 @@ impl Lifter<'_> {
         match verb {
             "nop" => return Ok(()),
             "swizzle" | "permute" | "bpermute" => return self.crossbar(inst, name),
+            "gws" if rest == "barrier" => return self.grid_barrier(inst),
             "load" | "store" => {}
             _ => return self.shared_atomic(inst, name),
         }
@@ -40,6 +41,24 @@ impl Lifter<'_> {
             .into_iter()
             .zip(first_data..)
             .try_for_each(|(place, from)| self.store(inst, &[place], data, operand(inst, from)?))
+    }
+
+    /// One wave of each workgroup comes here, with the number of the others.
+    fn grid_barrier(&mut self, inst: &Instruction) -> Result {
+        let b = self.b;
+        let first_lane = |value| b.make(Op::FirstLane, Width::B32, &[value, self.exec]);
+        let others = first_lane(self.read(operand(inst, 0)?, Ty::U32)?);
+        let arrivals = b.add(b.input(Input::DispatchPacket), GRID_BARRIER as i64);
+        let rounds = b.add(arrivals, 4);
+        let once = |address, atomic, operand| {
+            let place = Place { space: Space::Global, mask: b.lanes_where(|lane| lane == 0), address, room: None };
+            Ok(b.read_lane(self.atomic(&[place], (atomic, 4), &[operand])?, b.word(0)))
+        };
+        let round = once(rounds, Atomic::Add, b.word(0))?;
+        let is_last = b.eq(once(arrivals, Atomic::Increment, others)?, others);
+        once(rounds, Atomic::Add, b.one_if(is_last))?;
+        b.effect(Op::SleepWhile, &[rounds, round]);
+        Ok(())
     }
 
     fn shared_place(&self, address: Value, offset: i64) -> Place {

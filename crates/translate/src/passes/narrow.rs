@@ -19,7 +19,7 @@ pub fn narrow(function: &Function) -> Function {
             return None;
         }
         Some(r.zero_extend(if inst.op == Op::Phi {
-            r.new_phi(Width::B32, move |r, edge| r.low(r.get(inst.args[edge])))
+            r.new_phi(Width::B32, inst.scalar, move |r, edge| r.low(r.get(inst.args[edge])))
         } else {
             let low = |arg| if r.width(arg) == Width::B64 { r.low(arg) } else { arg };
             r.make(inst.op.clone(), Width::B32, &r.args(value).into_iter().map(low).collect::<Vec<_>>())

@@ -21,6 +21,7 @@ pub fn mark_polling_loops(function: &mut Function) {
             block: head,
             origin: 0,
             possible_bits: 0,
+            scalar: true,
         });
     }
 }

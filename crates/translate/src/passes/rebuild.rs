@@ -75,15 +75,15 @@ impl<'a> Rebuilder<'a> {
     pub fn copy(&self, old: Value) -> Value {
         let inst = &self.old[old];
         match inst.op {
-            Op::Phi => self.new_phi(inst.width, move |r, edge| r.get(inst.args[edge])),
+            Op::Phi => self.new_phi(inst.width, inst.scalar, move |r, edge| r.get(inst.args[edge])),
             _ => self.make(inst.op.clone(), inst.width, &self.args(old)),
         }
     }
 
     /// A phi in the current block, or the one value that it would hold.
-    pub fn new_phi(&self, width: Width, incoming: impl Fn(&Self, usize) -> Value + 'a) -> Value {
+    pub fn new_phi(&self, width: Width, scalar: bool, incoming: impl Fn(&Self, usize) -> Value + 'a) -> Value {
         if self.old.blocks[self.block].preds.iter().any(|&pred| pred >= self.block) {
-            let phi = self.phi(width);
+            let phi = self.phi(width, scalar);
             self.open_phis.borrow_mut().push((phi, self.block, Box::new(incoming)));
             return phi;
         }
@@ -91,7 +91,7 @@ impl<'a> Rebuilder<'a> {
         if values.iter().all(|&value| value == values[0]) {
             return values[0];
         }
-        let phi = self.phi(width);
+        let phi = self.phi(width, scalar);
         self.set_phi(phi, values);
         phi
     }

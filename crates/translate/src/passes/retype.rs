@@ -30,12 +30,14 @@ pub fn retype_phis(function: &Function, which: Pairs) -> Function {
             pairs.get(&value).filter(|halves| halves.iter().all(|&half| r.resolve(half) == half))
         {
             let whole = *joined.entry(low).or_insert_with(|| {
-                r.new_phi(Width::B64, move |r, edge| r.pair(r.get(incoming(low, edge)), r.get(incoming(high, edge))))
+                r.new_phi(Width::B64, function[low].scalar && function[high].scalar, move |r, edge| {
+                    r.pair(r.get(incoming(low, edge)), r.get(incoming(high, edge)))
+                })
             });
             return Some(if value == low { r.low(whole) } else { r.high(whole) });
         }
         (function[value].op == Op::Phi && masks[value.index()])
-            .then(|| r.ballot(r.new_phi(Width::Bool, move |r, edge| r.lanes(r.get(incoming(value, edge))))))
+            .then(|| r.ballot(r.new_phi(Width::Bool, false, move |r, edge| r.lanes(r.get(incoming(value, edge))))))
     })
 }
 

@@ -7,7 +7,7 @@ use crate::ir::{Function, Op, Value};
 
 /// For each barrier, sleep and poll, the values that are needed after it, sorted.
 pub fn live_across_suspensions(function: &Function) -> FxHashMap<Value, Vec<Value>> {
-    let suspends = |value: &Value| matches!(function[*value].op, Op::Barrier | Op::Sleep | Op::Poll);
+    let suspends = |value: &Value| matches!(function[*value].op, Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll);
     let mut across = FxHashMap::default();
     if !function.blocks.iter().flat_map(|block| &block.insts).any(suspends) {
         return across;
@@ -18,12 +18,12 @@ pub fn live_across_suspensions(function: &Function) -> FxHashMap<Value, Vec<Valu
         live.extend(block.exit.operand().into_iter().flat_map(|value| needs(function, value)));
         for value in block.insts.iter().rev().take_while(|&&value| function[value].op != Op::Phi) {
             live.remove(value);
+            live.extend(operands(function, *value));
             if suspends(value) {
                 let mut values: Vec<_> = live.iter().copied().collect();
                 values.sort_unstable();
                 across.insert(*value, values);
             }
-            live.extend(operands(function, *value));
         }
     }
     across

@@ -113,6 +113,7 @@ finish:
         self.resume_points += 1;
         let (point, op) = (self.resume_points, &self.function[at].op);
         let (resume, onwards) = (format!("resume{point}"), format!("after{point}"));
+        let mut resumes_at = onwards.clone();
         if *op == Op::Poll {
             let (counter, tired) = (Type::POINTER.named("%patience"), format!("tired{point}"));
             let left = self.w.load(Type::int(32), &counter, 4);
@@ -121,7 +122,19 @@ finish:
             let patient = self.w.compare_to("icmp ne", &left, 0);
             self.w.branch_likely(&patient, &onwards, &tired);
             self.w.start_block(&tired);
-        } else if *op == Op::Sleep {
+        } else if let &[address, value] = self.function[at].args.as_slice() {
+            let asleep = format!("asleep{point}");
+            resumes_at = format!("look{point}");
+            self.w.line(format_args!("br label %{resumes_at}"));
+            self.w.start_block(&resumes_at);
+            self.made.clear();
+            let (pointer, value) = (self.pointer(address), self.integer(value));
+            let now = self.w.define(value.ty, format_args!("load atomic i32, {pointer} acquire, align 4"));
+            let changed = self.w.compare("icmp ne", &now, &value);
+            self.w.branch_likely(&changed, &onwards, &asleep);
+            self.w.start_block(&asleep);
+        }
+        if matches!(op, Op::Sleep | Op::SleepWhile) {
             self.w.line(format_args!("store i32 {SLEEPING}, ptr %outcome"));
         }
         let variables: Vec<_> =
@@ -131,7 +144,7 @@ finish:
         self.w.line(if *op == Op::Barrier { "br label %barrier" } else { "br label %yield" });
         self.w.start_block(&resume);
         self.move_variables(&variables, false);
-        self.w.line(format_args!("br label %{onwards}"));
+        self.w.line(format_args!("br label %{resumes_at}"));
         self.w.start_block(&onwards);
         self.made.clear();
     }

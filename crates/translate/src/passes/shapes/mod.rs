@@ -87,7 +87,7 @@ impl<'a> Pass<'a> {
             return by_wave(r, inst.width, table.iter().skip(lane).step_by(self.size()).copied().collect());
         }
         match inst.op {
-            Op::Phi => r.new_phi(inst.width, move |r, edge| self.in_lane(r, inst.args[edge], lane)),
+            Op::Phi => r.new_phi(inst.width, true, move |r, edge| self.in_lane(r, inst.args[edge], lane)),
             Op::ZeroExtend | Op::SignExtend => {
                 // From the group's least lane, so that the others can wrap only upwards.
                 let least = least_lane(shape, lane);

@@ -1,0 +1,61 @@
+//! One device's host services, set up when a kernel first asks for them.
+
+use std::sync::{Arc, OnceLock};
+
+use anygpu_binary::Kernel;
+use memmap2::{MmapMut, MmapOptions};
+
+use super::memory::Heaps;
+use crate::services::{DeviceMemory, Endpoints, HEAP_BYTES, Hostcalls};
+use crate::{Address, Error, Placement, Result};
+
+/// Only the few that are in use at once are ever touched.
+const PACKETS: usize = 1 << 15;
+
+pub struct Services {
+    heaps: Arc<Heaps>,
+    device: usize,
+    /// The books of `malloc`, then the hostcall buffer.
+    started: OnceLock<Result<(Hostcalls, MmapMut)>>,
+}
+
+impl Services {
+    pub fn new(heaps: Arc<Heaps>, device: usize) -> Self {
+        Self { heaps, device, started: OnceLock::new() }
+    }
+
+    pub fn endpoints(&self, kernel: &Kernel) -> Result<Endpoints> {
+        if !kernel
+            .arguments
+            .iter()
+            .any(|argument| matches!(argument.kind.as_str(), "hidden_hostcall_buffer" | "hidden_heap_v1"))
+        {
+            return Ok(Endpoints::default());
+        }
+        let start = || {
+            let memory =
+                MmapOptions::new().len(HEAP_BYTES as usize + Hostcalls::bytes(PACKETS)).no_reserve_swap().map_anon();
+            let memory = memory
+                .map_err(|error| Error::OutOfMemory(format!("cannot map the buffer for device printf: {error}")))?;
+            // SAFETY: the mapping has that room, and is kept beside the result.
+            Ok((unsafe { Hostcalls::new(memory.as_ptr() as Address + HEAP_BYTES, PACKETS) }, memory))
+        };
+        let (hostcalls, memory) = self.started.get_or_init(start).as_ref().map_err(Error::clone)?;
+        Ok(Endpoints { hostcall_buffer: hostcalls.address(), heap: memory.as_ptr() as Address })
+    }
+
+    /// Says whether any wave was waiting.
+    pub fn serve(&self) -> Result<bool> {
+        self.started.get().into_iter().flatten().next().map_or(Ok(false), |(hostcalls, _)| hostcalls.serve(self))
+    }
+}
+
+impl DeviceMemory for Services {
+    fn allocate(&self, bytes: u64) -> Option<Address> {
+        self.heaps.reserve(Placement::Device(self.device), bytes).ok()
+    }
+
+    fn free(&self, address: Address) {
+        self.heaps.release(address);
+    }
+}
