@@ -43,7 +43,9 @@ impl Diagnostics {
             Trace::open(path).map_err(|why| anygpu_device::Error::new(format!("{}: {why}", path.display())))
         };
         let trace = settings.trace.as_deref().map(open).transpose()?;
-        Ok(Self { settings, reporter: Reporter::from_env(), trace, allocations: 0.into(), launches: 0.into() })
+        // SAFETY: the file is this process's own, in a private folder, and `anygpu run` only reads it.
+        let reporter = Reporter::from_env(|file| Ok(Box::new(unsafe { memmap2::MmapMut::map_mut(file) }?)));
+        Ok(Self { settings, reporter, trace, allocations: 0.into(), launches: 0.into() })
     }
 
     /// Refuses something that anygpu does not implement, by name.

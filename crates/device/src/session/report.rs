@@ -1,11 +1,13 @@
 //! What processes tell `anygpu run`: the kernels that they run, and what went wrong.
 //!
 //! Each process owns two files in the folder that [`env::REPORT`] names. `.events` gains a JSON line for each distinct
-//! [`Event`]. `.status` is one JSON line, overwritten whenever a kernel starts or ends.
+//! [`Event`]. `.status` changes whenever a kernel starts or ends, so it is mapped into memory, where that costs no system
+//! call. It holds the process id, the number of kernels started, and the names of those running, each ended by a NUL.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::io::{self, Write};
+use std::ops::DerefMut;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -23,11 +25,38 @@ pub enum Event {
     Finding(String),
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// Room for the names of many kernels. Any beyond it are cut off.
+const STATUS_BYTES: usize = 16 << 10;
+
+/// A file's bytes, such that writing them writes the file.
+pub type Mapped = Box<dyn DerefMut<Target = [u8]> + Send>;
+
+#[derive(Default)]
 struct Status {
     process: u32,
     started: u64,
     running: Vec<String>,
+}
+
+impl Status {
+    fn write(&self, mut bytes: &mut [u8]) -> io::Result<()> {
+        bytes.write_all(&self.process.to_le_bytes())?;
+        bytes.write_all(&self.started.to_le_bytes())?;
+        for name in &self.running {
+            bytes.write_all(name.as_bytes())?;
+            bytes.write_all(&[0])?;
+        }
+        bytes.write_all(&[0])
+    }
+
+    fn read(bytes: &[u8]) -> Option<Self> {
+        let (&process, bytes) = bytes.split_first_chunk()?;
+        let (&started, names) = bytes.split_first_chunk()?;
+        let names = names.split(|&byte| byte == 0).take_while(|name| !name.is_empty());
+        let running = names.map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+        let status = Self { process: u32::from_le_bytes(process), started: u64::from_le_bytes(started), running };
+        (status.process != 0).then_some(status)
+    }
 }
 
 /// A process's side. Outside `anygpu run` it does nothing, and a failure to write never disturbs the program.
@@ -37,7 +66,7 @@ pub struct Reporter(Option<Mutex<Files>>);
 struct Files {
     events_path: PathBuf,
     told: BTreeSet<Event>,
-    status_file: File,
+    status_bytes: Mapped,
     status: Status,
 }
 
@@ -48,19 +77,23 @@ pub struct Running<'a> {
 }
 
 impl Reporter {
-    pub fn from_env() -> Self {
-        std::env::var_os(env::REPORT).and_then(|folder| Self::open(Path::new(&folder)).ok()).unwrap_or_default()
+    pub fn from_env(map: fn(&File) -> io::Result<Mapped>) -> Self {
+        std::env::var_os(env::REPORT).and_then(|folder| Self::open(Path::new(&folder), map).ok()).unwrap_or_default()
     }
 
-    pub fn open(folder: &Path) -> io::Result<Self> {
+    /// The caller supplies the mapping, which takes `unsafe`.
+    pub fn open(folder: &Path, map: fn(&File) -> io::Result<Mapped>) -> io::Result<Self> {
         let process = std::process::id();
         // Process ids come round again, and survive an exec.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let stem = folder.join(format!("{process}-{now}"));
+        let mut status_file = File::create_new(stem.with_extension("status"))?;
+        // A full disk fails here, and not as a signal at a later store.
+        status_file.write_all(&[0; STATUS_BYTES])?;
         let reporter = Self(Some(Mutex::new(Files {
             events_path: stem.with_extension("events"),
             told: BTreeSet::new(),
-            status_file: File::create_new(stem.with_extension("status"))?,
+            status_bytes: map(&status_file)?,
             status: Status { process, ..Status::default() },
         })));
         reporter.update(|_| ());
@@ -92,9 +125,9 @@ impl Reporter {
 
     fn update(&self, change: impl FnOnce(&mut Status)) {
         let Some(mut files) = self.files() else { return };
-        change(&mut files.status);
-        let line = json_line(&files.status);
-        let _ = files.status_file.rewind().and_then(|()| files.status_file.write_all(&line));
+        let Files { status, status_bytes, .. } = &mut *files;
+        change(status);
+        let _ = status.write(status_bytes);
     }
 }
 
@@ -149,11 +182,10 @@ impl Summary {
                 continue;
             }
             let bytes = fs::read(&path)?;
-            let mut lines = bytes.split(|&byte| byte == b'\n');
             if path.extension().is_some_and(|extension| extension == "events") {
+                let lines = bytes.split(|&byte| byte == b'\n');
                 self.events.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
-            } else if let Some(status) = lines.next().and_then(|line| serde_json::from_slice::<Status>(line).ok()) {
-                // What follows the first line is left over from a longer one.
+            } else if let Some(status) = Status::read(&bytes) {
                 self.processes.insert(status.process);
                 self.kernels += status.started;
                 self.running.extend(status.running.into_iter().map(|name| (status.process, name)));

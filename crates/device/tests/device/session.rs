@@ -10,7 +10,9 @@ use crate::machine;
 #[test]
 fn reports_add_up_without_any_closing_step() {
     let folder = tempfile::tempdir().unwrap();
-    let [first, second] = [(); 2].map(|()| Reporter::open(folder.path()).unwrap());
+    // SAFETY: nothing truncates the test's files.
+    let map = |file: &_| Ok(Box::new(unsafe { memmap2::MmapMut::map_mut(file) }?) as _);
+    let [first, second] = [(); 2].map(|()| Reporter::open(folder.path(), map).unwrap());
     drop(first.kernel("a kernel with a long name\nand a line break"));
     drop(first.kernel("short"));
     let _running = second.kernel("spin");
