@@ -186,9 +186,9 @@ impl Runtime {
         let mut state = self.captures.state.lock();
         Error::IllegalState.unless(!state.members.contains_key(&stream.id))?;
         let mut store = self.graphs.0.lock();
-        let (graph, frontier) = into.unwrap_or_else(|| (store.create(0), &[]));
+        let (graph, frontier) = into.unwrap_or_else(|| (store.create(None), &[]));
         store.check_members(graph, frontier)?;
-        Error::InvalidValue.unless(store.graph(graph)?.depth == 0)?;
+        Error::InvalidValue.unless(store.graph(graph)?.parent.is_none())?;
         Error::IllegalState.unless(!std::mem::replace(&mut store.graph_mut(graph)?.being_captured, true))?;
         let (id, borrowed, thread) = (Handle::fresh(), into.is_some(), this_thread());
         let capture =

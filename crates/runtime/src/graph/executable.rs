@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Graph, Graphs, Node, Store, UserObject, replacement, same_kind};
 use crate::stream::Work;
-use crate::{Error, GraphMemory, Handle, Operation, Result, Runtime, Stream, limits};
+use crate::{Error, GraphMemory, Handle, Operation, Result, Runtime, Stream};
 
 pub struct Executable {
     graph: Handle<Graph>,
@@ -49,7 +49,6 @@ impl Store {
     }
 
     fn plan(&self, graph: Handle<Graph>) -> Result<Plan> {
-        limits::GRAPH_NODES.check(self.measure(graph)?.0)?;
         let mut plan = Plan::default();
         self.extend_plan(&mut plan, graph)?;
         Ok(plan)

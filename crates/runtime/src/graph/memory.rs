@@ -67,7 +67,7 @@ impl Graph {
     /// Applies the rules for a node that is about to be added, if it is a memory node.
     pub(super) fn note_memory_node(&mut self, node: Handle<Node>, operation: &Operation) -> Result<()> {
         let (Operation::Allocate(memory) | Operation::Free(memory)) = operation else { return Ok(()) };
-        Error::NotSupported.unless(self.depth == 0)?;
+        Error::NotSupported.unless(self.parent.is_none())?;
         if matches!(operation, Operation::Free(_)) {
             Error::InvalidValue.unless(!memory.has_free_node.swap(true, Relaxed))?;
             self.reusable.insert(node, memory.clone());

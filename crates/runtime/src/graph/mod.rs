@@ -26,8 +26,10 @@ use crate::{Attributes, Error, Handle, Operation, Result};
 pub struct Graph {
     /// Handles grow, so this is the order of creation. The same holds for a node's edges.
     nodes: BTreeSet<Handle<Node>>,
-    /// How many graphs it is nested in. A child belongs to its node.
-    depth: usize,
+    /// The graph whose node it belongs to, if it is a child.
+    parent: Option<Handle<Graph>>,
+    /// The number of its nodes and all its children's.
+    size: usize,
     /// With allocation or free nodes, a graph can only grow, and has one executable at a time.
     has_memory_nodes: bool,
     executables: usize,
@@ -67,13 +69,13 @@ impl Graphs {
     }
 
     pub fn create(&self) -> Handle<Graph> {
-        self.0.lock().create(0)
+        self.0.lock().create(None)
     }
 
     pub fn destroy(&self, handle: Handle<Graph>) -> Result<()> {
         self.change(|store| {
             let graph = store.graph(handle)?;
-            Error::InvalidValue.unless(graph.depth == 0)?;
+            Error::InvalidValue.unless(graph.parent.is_none())?;
             Error::IllegalState.unless(!graph.being_captured)?;
             store.destroy(handle);
             Ok(())
@@ -81,7 +83,7 @@ impl Graphs {
     }
 
     pub fn clone_graph(&self, original: Handle<Graph>) -> Result<Handle<Graph>> {
-        self.0.lock().clone_graph(original, 0)
+        self.0.lock().clone_graph(original, None)
     }
 
     pub fn find_in_clone(&self, original: Handle<Node>, clone: Handle<Graph>) -> Result<Handle<Node>> {

@@ -51,14 +51,32 @@ impl Store {
         })
     }
 
-    pub fn create(&mut self, depth: usize) -> Handle<Graph> {
+    /// A graph, its parent, and so on outwards.
+    fn lineage(&self, graph: Option<Handle<Graph>>) -> impl Iterator<Item = &Graph> {
+        let find = |handle: Option<Handle<Graph>>| self.graphs.get(&handle?);
+        std::iter::successors(find(graph), move |graph| find(graph.parent))
+    }
+
+    fn resize(&mut self, mut graph: Option<Handle<Graph>>, change: isize) {
+        while let Some(found) = graph.and_then(|handle| self.graphs.get_mut(&handle)) {
+            found.size = found.size.strict_add_signed(change);
+            graph = found.parent;
+        }
+    }
+
+    fn check_room(&self, graph: Option<Handle<Graph>>, nodes: usize) -> Result<()> {
+        limits::GRAPH_NODES.check(self.lineage(graph).last().map_or(0, |outermost| outermost.size) + nodes)
+    }
+
+    pub fn create(&mut self, parent: Option<Handle<Graph>>) -> Handle<Graph> {
         let handle = Handle::fresh();
-        self.graphs.insert(handle, Graph { depth, ..Graph::default() });
+        self.graphs.insert(handle, Graph { parent, ..Graph::default() });
         handle
     }
 
     pub fn destroy(&mut self, handle: Handle<Graph>) {
         let Some(graph) = self.graphs.remove(&handle) else { return };
+        self.resize(graph.parent, -graph.size.cast_signed());
         self.released.extend(graph.user_objects.into_iter().map(|(object, _)| object));
         for node in graph.nodes {
             if let Some(Node { operation: Operation::Child(child), .. }) = self.nodes.remove(&node) {
@@ -74,6 +92,7 @@ impl Store {
         if let Some(graph) = self.graphs.get_mut(&node.graph) {
             graph.nodes.remove(&handle);
         }
+        self.resize(Some(node.graph), -1);
         if let Operation::Child(child) = node.operation {
             self.destroy(child);
         }
@@ -109,7 +128,7 @@ impl Store {
         operation: Operation,
     ) -> Result<Handle<Node>> {
         self.check_members(graph, after)?;
-        limits::GRAPH_NODES.check(self.graph(graph)?.nodes.len() + 1)?;
+        self.check_room(Some(graph), 1)?;
         let operation = self.adopt(graph, operation)?;
         let handle = Handle::fresh();
         self.graph_mut(graph)?.note_memory_node(handle, &operation)?;
@@ -120,6 +139,7 @@ impl Store {
 
     fn insert(&mut self, graph: Handle<Graph>, handle: Handle<Node>, operation: Operation) -> Result<()> {
         self.graph_mut(graph)?.nodes.insert(handle);
+        self.resize(Some(graph), 1);
         let (dependencies, dependents, attributes) = Default::default();
         self.nodes.insert(handle, Node { graph, operation, dependencies, dependents, attributes, lent: None });
         Ok(())
@@ -129,33 +149,31 @@ impl Store {
     pub fn adopt(&mut self, graph: Handle<Graph>, operation: Operation) -> Result<Operation> {
         let Operation::Child(child) = operation else { return Ok(operation) };
         Error::InvalidValue.unless(child != graph)?;
-        self.clone_graph(child, self.graph(graph)?.depth + 1).map(Operation::Child)
+        self.check_room(Some(graph), self.graph(child)?.size + 1)?;
+        self.clone_graph(child, Some(graph)).map(Operation::Child)
     }
 
-    pub fn clone_graph(&mut self, original: Handle<Graph>, depth: usize) -> Result<Handle<Graph>> {
+    pub fn clone_graph(&mut self, original: Handle<Graph>, parent: Option<Handle<Graph>>) -> Result<Handle<Graph>> {
         Error::NotSupported.unless(!self.graph(original)?.has_memory_nodes)?;
-        let (nodes, height) = self.measure(original)?;
-        limits::GRAPH_NODES.check(nodes)?;
-        limits::GRAPH_NESTING.check(depth + height)?;
-        self.copy(original, depth)
+        limits::GRAPH_NESTING.check(self.lineage(parent).count() + self.height(original)?)?;
+        self.copy(original, parent)
     }
 
-    /// The number of nodes with all children's, and the levels of children.
-    pub fn measure(&self, graph: Handle<Graph>) -> Result<(usize, usize)> {
-        self.nodes_of(graph)?.try_fold((0, 0), |(nodes, height), (_, node)| {
-            let Operation::Child(child) = node.operation else { return Ok((nodes + 1, height)) };
-            let (inner_nodes, inner_height) = self.measure(child)?;
-            Ok((nodes + 1 + inner_nodes, height.max(inner_height + 1)))
+    /// How many levels of children a graph has.
+    fn height(&self, graph: Handle<Graph>) -> Result<usize> {
+        self.nodes_of(graph)?.try_fold(0, |height, (_, node)| match node.operation {
+            Operation::Child(child) => Ok(height.max(self.height(child)? + 1)),
+            _ => Ok(height),
         })
     }
 
-    fn copy(&mut self, original: Handle<Graph>, depth: usize) -> Result<Handle<Graph>> {
-        let clone = self.create(depth);
+    fn copy(&mut self, original: Handle<Graph>, parent: Option<Handle<Graph>>) -> Result<Handle<Graph>> {
+        let clone = self.create(parent);
         let mut clones = HashMap::new();
         for source in self.graph(original)?.nodes.clone() {
             let (handle, attributes) = (Handle::fresh(), self.node(source)?.attributes.clone());
             let operation = match self.node(source)?.operation.clone() {
-                Operation::Child(child) => Operation::Child(self.copy(child, depth + 1)?),
+                Operation::Child(child) => Operation::Child(self.copy(child, Some(clone))?),
                 other => other,
             };
             self.insert(clone, handle, operation)?;

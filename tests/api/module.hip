@@ -1,0 +1,7 @@
+// A module for the runtime's tests to load.
+#include <hip/hip_runtime.h>
+
+__device__ int counter = 5;
+__managed__ int mirror = 20;
+
+extern "C" __global__ void count(int step) { mirror += counter += step; }

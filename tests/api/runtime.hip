@@ -1,0 +1,10 @@
+// HIP's API, as a program sees it. The cases hold on any machine of two or more linked devices.
+#include "runtime/capture.h"
+#include "runtime/devices.h"
+#include "runtime/graph_memory.h"
+#include "runtime/graphs.h"
+#include "runtime/launches.h"
+#include "runtime/machines.h"
+#include "runtime/memory.h"
+#include "runtime/process.h"
+#include "runtime/streams.h"

@@ -1,0 +1,112 @@
+#pragma once
+#include "common.h"
+
+__device__ int table[4] = {1, 2, 3, 4};
+__constant__ int scale;
+__managed__ int shared_total = 100;
+
+__global__ void sum_table() { shared_total += scale * (table[0] + table[1] + table[2] + table[3]); }
+__global__ __launch_bounds__(64) void narrow() {}
+
+__global__ void with_tile(int* out) {
+  __shared__ volatile int tile[4096];
+  tile[threadIdx.x] = 1;
+  *out = tile[*out];
+}
+
+SCENARIO(launches_see_variables) {
+  int three = 3, ten = 10, read[4];
+  CHECK(hipMemcpyToSymbol(scale, &three, 4));
+  CHECK(hipMemcpyToSymbolAsync(table, &ten, 4, 12, hipMemcpyHostToDevice));
+  shared_total += 1;
+  sum_table<<<1, 1>>>();
+  CHECK(hipMemcpyFromSymbol(read, shared_total, 4));
+  EXPECT(shared_total == 149 && read[0] == 149);
+  REFUSED(hipMemcpyFromSymbol(read, table, 16, 4), hipErrorInvalidValue);
+  REFUSED(hipMemcpyFromSymbol(read, ten, 4), hipErrorInvalidSymbol);
+  CHECK(hipSetDevice(1));
+  CHECK(hipMemcpyFromSymbol(read, table, 16));
+  EXPECT_EQ(read[3], 4);
+  CHECK(hipSetDevice(0));
+}
+
+SCENARIO(launches_refuse_bad_shapes) {
+  auto launch = [](dim3 grid, dim3 block, size_t shared = 0) { return hipLaunchKernel((void*)narrow, grid, block, nullptr, shared); };
+  CHECK(launch(1, 64));
+  REFUSED(launch(0, 64), hipErrorInvalidConfiguration);
+  REFUSED(launch(1, dim3(1024, 2)), hipErrorInvalidConfiguration);
+  REFUSED(launch(1, dim3(65536, 65536)), hipErrorInvalidConfiguration);
+  REFUSED(launch(1u << 27, 64), hipErrorInvalidConfiguration);
+  REFUSED(launch(1, 65), hipErrorLaunchFailure);
+  REFUSED(launch(1, 64, 65537), hipErrorInvalidValue);
+  REFUSED(hipLaunchKernel((void*)&fetch<int>, 1, 1, nullptr), hipErrorInvalidDeviceFunction);
+  REFUSED(hipLaunchKernel((void*)add, 1, 1, nullptr), hipErrorInvalidValue);
+  REFUSED(hipLaunchCooperativeKernel((void*)narrow, 1 << 20, 64, nullptr, 0, nullptr), hipErrorCooperativeLaunchTooLarge);
+  CHECK(hipDeviceSynchronize());
+}
+
+SCENARIO(launches_in_every_form) {
+  DeviceArray<int> values(128);
+  struct {
+    int* values;
+    int amount;
+  } packed{values.data, 1};
+  size_t bytes = sizeof packed;
+  void* separate[] = {&packed.values, &packed.amount};
+  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &bytes, HIP_LAUNCH_PARAM_END};
+  hipFunction_t function = ask(hipGetFuncBySymbol, (void*)add);
+  hipEvent_t start = ask(hipEventCreate), stop = ask(hipEventCreate);
+  hipLaunchConfig_t config{2, 64};
+  CHECK(hipModuleLaunchKernel(function, 2, 1, 1, 64, 1, 1, 0, nullptr, separate, nullptr));
+  CHECK(hipModuleLaunchKernel(function, 2, 1, 1, 64, 1, 1, 0, nullptr, nullptr, extra));
+  CHECK(hipExtModuleLaunchKernel(function, 64, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra, start, stop));
+  CHECK(hipLaunchCooperativeKernel((void*)add, 2, 64, separate, 0, nullptr));
+  CHECK(hipLaunchKernelExC(&config, (void*)add, separate));
+  CHECK(hipConfigureCall(2, 64));
+  CHECK(hipSetupArgument(&packed, 12, 0));
+  CHECK(hipLaunchByPtr((void*)add));
+  REFUSED(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, separate, extra), hipErrorInvalidValue);
+  REFUSED(hipModuleLaunchKernel(hipFunction_t(8), 1, 1, 1, 1, 1, 1, 0, nullptr, separate, nullptr), hipErrorInvalidHandle);
+  EXPECT(values.read()[63] == 6 && values.read()[64] == 5);
+  EXPECT(ask(hipEventElapsedTime, start, stop) > 0);
+}
+
+SCENARIO(launches_have_attributes_and_occupancy) {
+  hipFuncAttributes attributes;
+  CHECK(hipFuncGetAttributes(&attributes, (void*)with_tile));
+  EXPECT(attributes.sharedSizeBytes == 16384 && attributes.maxDynamicSharedSizeBytes == 49152 && attributes.numRegs > 0);
+  REFUSED(hipFuncSetAttribute((void*)with_tile, hipFuncAttributeMaxDynamicSharedMemorySize, 49153), hipErrorInvalidValue);
+  int blocks, grid, block;
+  CHECK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, with_tile, 64, 16384));
+  EXPECT_EQ(blocks, 2);
+  CHECK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add, 256, 0));
+  EXPECT_EQ(blocks, 8);
+  CHECK(hipOccupancyMaxPotentialBlockSize(&grid, &block, narrow));
+  EXPECT(block == 64 && grid == 32 * ask(hipGetDeviceProperties, 0).multiProcessorCount);
+}
+
+// API_MODULE names tests/api/module.hip, compiled for the device alone.
+SCENARIO(modules_load_from_files_and_memory) {
+  const char* path = std::getenv("API_MODULE");
+  std::vector<char> image(4 * kMiB);
+  FILE* file = std::fopen(path, "rb");
+  image.resize(std::fread(image.data(), 1, image.size(), file));
+  std::fclose(file);
+  hipModule_t modules[] = {ask(hipModuleLoad, path), ask(hipModuleLoadData, image.data())}, none;
+  std::fill(image.begin() + 24, image.end(), 0x7f);
+  REFUSED(hipModuleLoadData(&none, image.data()), hipErrorInvalidImage);
+  REFUSED(hipModuleLoadData(&none, "not a code object, but long enough to be mistaken for the header of one"), hipErrorInvalidImage);
+  REFUSED(hipModuleLoad(&none, "/no/such/file"), hipErrorFileNotFound);
+  for (hipModule_t module : modules) {
+    hipFunction_t function = ask(hipModuleGetFunction, module, "count"), missing;
+    REFUSED(hipModuleGetFunction(&missing, module, "absent"), hipErrorNotFound);
+    int step = 3;
+    void* arguments[] = {&step};
+    CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+    EXPECT_EQ(fetch((int*)ask(hipModuleGetGlobal, nullptr, module, "counter")), 8);
+    EXPECT_EQ(*(int*)ask(hipModuleGetGlobal, nullptr, module, "mirror"), 28);
+    CHECK(hipModuleUnload(module));
+    REFUSED(hipModuleUnload(module), hipErrorInvalidHandle);
+    REFUSED(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr), hipErrorInvalidHandle);
+  }
+}
