@@ -26,6 +26,7 @@ use anygpu_llvm::{Disassembler, Output};
 
 pub use emit::cpu::{Cpu, abi};
 pub use ir::{Stop, StopKind};
+pub use passes::expand_matrices;
 
 use family::Family;
 use flow::{Mode, Node};

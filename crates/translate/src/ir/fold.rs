@@ -190,6 +190,7 @@ impl Builder {
         for first in [0, 2] {
             if let Some([load]) = self.operands(low, Op::Part(first))
                 && self.operands(high, Op::Part(first + 1)) == Some([load])
+                && !matches!(self.function()[load].op, Op::Matrix(_))
             {
                 return Some(self.make(Op::Part(first), Width::B64, &[load]));
             }

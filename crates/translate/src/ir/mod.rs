@@ -9,6 +9,7 @@ mod evaluate;
 mod fold;
 mod graph;
 mod logic;
+mod matrix;
 mod op;
 mod print;
 
@@ -17,6 +18,7 @@ use smallvec::SmallVec;
 pub use build::{Builder, Operand};
 pub use evaluate::evaluate;
 pub use graph::{Dominators, reverse_postorder};
+pub use matrix::{Matrix, Number};
 pub use op::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

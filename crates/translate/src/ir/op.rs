@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use super::Matrix;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Width {
     /// An operation that has no value, or whose words are taken by [`Op::Part`].
@@ -135,6 +137,8 @@ pub enum Op {
     Scatter,
     /// A per-lane value in terms of a few uniform ones.
     Spread(Rc<Spread>),
+    /// In all lanes. Each [`Op::Part`] of it is one value of D.
+    Matrix(Rc<Matrix>),
 
     /// `mask, address` and perhaps `room`. Lanes outside the mask get unspecified values.
     Load(Access),
@@ -192,14 +196,14 @@ impl Op {
         self.is_pure()
             && !self.is_floating()
             && !matches!(self, Ballot | Lanes | Any | ReadLane | FirstLane | WriteLane | Permute | Scatter | Spread(_))
-            && !matches!(self, LoadConstant)
+            && !matches!(self, Matrix(_) | LoadConstant)
     }
 
     /// Whether the result differs between lanes, where that does not simply follow the operands.
     pub fn varies(&self) -> Option<bool> {
         use Op::*;
         match self {
-            LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Load(_) | Atomic(..) => Some(true),
+            LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Matrix(_) | Load(_) | Atomic(..) => Some(true),
             Ballot | Any | ReadLane | FirstLane => Some(false),
             _ => None,
         }

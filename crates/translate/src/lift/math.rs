@@ -4,7 +4,7 @@
 //! manuals do not define. Ours are too, and being plain arithmetic they agree on every back end.
 
 use super::alu::Alu;
-use super::types::Ty;
+use super::types::{Class, Ty};
 use crate::ir::{Builder, Op, Value, Width};
 
 /// The layout of a single or a double.
@@ -37,6 +37,15 @@ pub fn power_of_two(b: &Builder, width: Width, power: Value) -> Value {
 
 pub fn sign_of(b: &Builder, x: Value) -> Value {
     b.and(x, b.width(x).sign_bit() as i64)
+}
+
+/// A float of 16 bits, from the low ones, as a single. Wider ones stay.
+pub fn widen_float(b: &Builder, bits: Value, ty: Ty) -> Value {
+    match (ty.class, ty.bits) {
+        (Class::Bfloat, _) => b.shl(bits, 16),
+        (_, 16) => b.half_to_float(bits),
+        _ => bits,
+    }
 }
 
 /// A zero of the same sign in place of what is a denormal in `ty`.

@@ -112,11 +112,7 @@ impl Lifter<'_> {
             let bits = if sign.abs { b.and(bits, !sign_bit) } else { bits };
             return narrowed(if sign.neg { b.xor(bits, sign_bit) } else { bits });
         }
-        let value = match (ty.class, ty.bits) {
-            (Class::Bfloat, _) => b.shl(bits, 16),
-            (_, 16) => b.half_to_float(bits),
-            _ => bits,
-        };
+        let value = math::widen_float(b, bits, ty);
         let value = if sign.abs { b.fabs(value) } else { value };
         let value = if sign.neg { b.fneg(value) } else { value };
         let flushes = role != Role::Exact && self.mode.flushes_inputs(ty == Ty::F32);

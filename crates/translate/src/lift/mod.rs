@@ -11,8 +11,10 @@ mod cross_lane;
 mod dot;
 mod entry;
 pub(crate) mod math;
+mod matrix;
 mod meaning;
 mod memory;
+mod minifloat;
 mod packed;
 mod registers;
 mod scalar;
@@ -221,6 +223,7 @@ fn operand(inst: &Instruction, index: usize) -> Result<&Operand> {
 #[rustfmt::skip]
 const MODIFIERS: &[&str] = &[
     "clamp", "mul", "div", "op_sel", "op_sel_hi", "neg_lo", "neg_hi",
+    "cbsz", "abid", "blgp", "neg", "index_key",
     "dst_sel", "dst_unused", "src0_sel", "src1_sel",
     "quad_perm", "row_shl", "row_shr", "row_ror", "wave_shl", "wave_shr", "wave_rol", "wave_ror", "row_mirror",
     "row_half_mirror", "row_bcast", "row_newbcast", "row_share", "row_xmask", "dpp8", "row_mask", "bank_mask",

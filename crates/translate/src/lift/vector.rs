@@ -20,6 +20,7 @@ impl Lifter<'_> {
             _ if starts("cmp_") || starts("cmpx_") => self.vector_compare(inst, name),
             _ if starts("pk_") => self.packed(inst, &name[3..]),
             _ if starts("fma_mix") || starts("mad_mix") => self.mixed(inst, name),
+            _ if ["mfma_", "smfmac_", "wmma_", "swmmac_"].into_iter().any(starts) => self.matrix(inst, name),
             _ if starts("dot") => self.dot(inst, &name[3..]),
             _ if name.contains("_co_") => self.with_carry(inst, name),
             // These keep their result in a scalar register.

@@ -1,7 +1,9 @@
 //! Writes out the named operations that a back end has no instruction for.
 
+use rustc_hash::FxHashMap;
+
 use super::rebuild::rebuild;
-use crate::ir::{Builder, DivisionStep, Function, Op, Value, Width};
+use crate::ir::{Builder, DivisionStep, Function, Matrix, Number, Op, Value, Width};
 use crate::lift::math::{Format, exponent, power_of_two, sign_of};
 
 /// Always expands the steps of a division that were not recognised as a whole one.
@@ -23,6 +25,39 @@ pub fn expand(function: &Function, has_ldexp: bool) -> Function {
             _ => None,
         }
     })
+}
+
+/// Replaces matrix products by permutes and multiply-adds.
+pub fn expand_matrices(function: &Function) -> Function {
+    let mut sums = FxHashMap::default();
+    rebuild(function, |r, value| match &function[value].op {
+        Op::Matrix(matrix) => {
+            sums.insert(value, multiply(r, matrix, &r.args(value)));
+            Some(r.word(0))
+        }
+        Op::Part(index) => sums.get(&function[value].args[0]).map(|sums| sums[usize::from(*index)]),
+        _ => None,
+    })
+}
+
+fn multiply(b: &Builder, matrix: &Matrix, operands: &[Value]) -> Vec<Value> {
+    let [left, right, addends] = matrix.split(operands);
+    let fetch = |value, lanes| match matrix.number {
+        Number::Double => b.pair(b.permute(b.low(value), lanes), b.permute(b.high(value), lanes)),
+        _ => b.permute(value, lanes),
+    };
+    let one = |(index, &addend): (usize, &Value)| {
+        (0..matrix.groups).fold(addend, |sum, group| {
+            let (first, sources) = (group * matrix.stride(), |lane: u32| matrix.sources(index, lane as usize));
+            let rows = b.per_lane(|lane| (first + sources(lane).0) as u32);
+            let columns = b.per_lane(|lane| (first + sources(lane).1) as u32);
+            left.iter().zip(right).fold(sum, |sum, (&x, &y)| {
+                let (x, y) = (fetch(x, rows), fetch(y, columns));
+                if matrix.number == Number::Integer { b.add(b.mul(x, y), sum) } else { b.fma(x, y, sum) }
+            })
+        })
+    };
+    addends.iter().enumerate().map(one).collect()
 }
 
 /// Three multiplications, of which only the last can round a result that is not zero.

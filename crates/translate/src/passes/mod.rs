@@ -13,7 +13,7 @@ mod specialise;
 use anygpu_binary::Kernel;
 use rustc_hash::FxHashMap;
 
-pub use expand::expand;
+pub use expand::{expand, expand_matrices};
 pub use polling::mark_polling_loops;
 pub use shapes::spread_addresses;
 

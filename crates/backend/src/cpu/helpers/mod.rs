@@ -4,6 +4,7 @@
 
 mod access;
 mod atomic;
+mod matrix;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -44,6 +45,7 @@ fn function(helper: Helper) -> Function {
         Helper::Permute => permute,
         Helper::Scatter => scatter,
         Helper::Clock => clock,
+        Helper::Matrix(number) => matrix::function(number),
     }
 }
 

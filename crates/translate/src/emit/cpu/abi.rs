@@ -1,6 +1,6 @@
 //! What translated code and the CPU back end agree on.
 
-use crate::ir::Atomic;
+use crate::ir::{Atomic, Matrix, Number};
 
 /// `extern "C" fn(*mut Context) -> u32`: runs a workgroup's pending waves, and gives one of the codes below.
 pub const ENTRY: &str = "workgroup";
@@ -36,6 +36,8 @@ pub struct Context {
     /// Its data, word by word.
     pub data: [[u32; 64]; 4],
     pub room: [u32; 64],
+    /// The operands of a matrix product, as its [`MatrixPlan`] says. The largest has 80 values of doubles.
+    pub matrix: [u64; 80 * 64],
     /// Where each wave goes on, 0 being its start.
     pub resume: [u32; MOST_WAVES],
     pub code_base: u64,
@@ -83,6 +85,38 @@ pub enum Helper {
     Permute,
     Scatter,
     Clock,
+    /// `mask` is the address of a [`MatrixPlan`].
+    Matrix(Number),
+}
+
+/// A [`Matrix`], with places counted in elements of [`Context::matrix`]. A starts there, value after value, and
+/// like B has only the lanes of its groups.
+#[repr(C)]
+pub struct MatrixPlan {
+    pub side: u16,
+    pub stride: u16,
+    pub groups: u16,
+    pub depth: u16,
+    /// Where B starts, and C, which becomes D.
+    pub right: u16,
+    pub sums: u16,
+    pub rows: [u16; 64],
+}
+
+impl MatrixPlan {
+    pub fn new(matrix: &Matrix, lanes: usize) -> Self {
+        let right = matrix.depth * matrix.groups * matrix.stride();
+        let place = |&(value, lane): &(usize, usize)| (2 * right + value * lanes + lane) as u16;
+        let rows = std::array::from_fn(|row| matrix.rows.get(row).map_or(0, place));
+        let [side, stride, groups, depth, right] =
+            [matrix.side, matrix.stride(), matrix.groups, matrix.depth, right].map(|size| size as u16);
+        Self { side, stride, groups, depth, right, sums: 2 * right, rows }
+    }
+
+    /// In the order of memory.
+    pub(super) fn words(&self) -> impl Iterator<Item = u16> {
+        [self.side, self.stride, self.groups, self.depth, self.right, self.sums].into_iter().chain(self.rows)
+    }
 }
 
 #[rustfmt::skip]
@@ -100,7 +134,7 @@ impl Helper {
                 [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
         });
-        accesses.chain([Self::Permute, Self::Scatter, Self::Clock])
+        accesses.chain(Number::ALL.map(Self::Matrix)).chain([Self::Permute, Self::Scatter, Self::Clock])
     }
 
     pub fn symbol(self) -> String {

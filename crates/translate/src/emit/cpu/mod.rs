@@ -7,6 +7,7 @@ mod host;
 mod lanes;
 mod layout;
 mod liveness;
+mod matrix;
 mod memory;
 mod values;
 mod vector_access;
@@ -138,6 +139,7 @@ impl Emitter<'_> {
             Op::Load(access) => return self.load(value, *access),
             Op::Store(access) => return self.store(value, *access),
             Op::Atomic(access, atomic) => self.atomic(value, *access, *atomic),
+            Op::Matrix(matrix) => return self.matrix(value, matrix),
             Op::LoadConstant => {
                 let pointer = self.pointer(inst.args[0]);
                 self.w.load(Type::int(32), &pointer, 1)
