@@ -1,4 +1,4 @@
-"""The doctor against the vendors' own tools, on real software. These download about 2 GB: `pytest -m downloads`."""
+"""The doctor against the vendors' own tools, on real software. These fetch 4 GB: `pytest -m downloads`."""
 
 import os
 import re

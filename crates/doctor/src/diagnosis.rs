@@ -34,10 +34,11 @@ pub fn diagnose(survey: &Survey, probe: &Probe, env: Lookup, policy: Policy) -> 
     devices.sort_by_key(|device| device.index);
 
     let has_code = survey.packages.iter().any(|package| package.decides && !package.files.is_empty());
-    let fails = devices.iter().any(|device| device.verdict == Verdict::DoesNotRun);
+    let fails =
+        if devices.is_empty() { has_code } else { devices.iter().any(|device| device.verdict == Verdict::DoesNotRun) };
     Report {
         version: report::FORMAT_VERSION,
-        ok: !fails && !(has_code && devices.is_empty()),
+        ok: !fails,
         environment: survey.environment.iter().map(|site| safe(&site.to_string_lossy())).collect(),
         packages: survey.packages.iter().map(describe_package).collect(),
         nvidia_driver: machine.host.nvidia_driver.as_deref().map(safe),
