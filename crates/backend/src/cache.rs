@@ -29,6 +29,10 @@ impl Key {
         Self(xxh3_128(format!("{} {code} {variant} {kernel}", anygpu_translate::FINGERPRINT).as_bytes()))
     }
 
+    fn path(self) -> Option<PathBuf> {
+        Some(folder()?.join(format!("{:032x}", self.0)))
+    }
+
     /// Covers the key too, so that an entry under another's name is refused.
     fn checksum(self, contents: &[u8]) -> [u8; 16] {
         let mut hasher = Xxh3::new();
@@ -38,14 +42,17 @@ impl Key {
     }
 }
 
+pub fn get(key: Key) -> Option<Translation> {
+    decode(key, &read(&key.path()?).ok()?)
+}
+
 pub fn get_or_translate<E>(key: Key, translate: impl FnOnce() -> Result<Translation, E>) -> Result<Translation, E> {
-    let Some(path) = folder().map(|folder| folder.join(format!("{:032x}", key.0))) else { return translate() };
-    if let Some(found) = read(&path).ok().and_then(|bytes| decode(key, &bytes)) {
+    if let Some(found) = get(key) {
         return Ok(found);
     }
     let made = translate()?;
     // A full or read-only disk costs only the time of translating again.
-    write(path, &encode(key, &made)).ok();
+    key.path().map(|path| write(path, &encode(key, &made)));
     Ok(made)
 }
 

@@ -1,12 +1,12 @@
 //! Prints one stage of a kernel's translation for the CPU, or times them all.
 //!
-//! `stages CODE_OBJECT KERNEL_SUBSTRING asm|ir|cpu-ir|llvm|object|time [X,Y,Z] [avx512|avx2|neon]`
+//! `stages CODE_OBJECT KERNEL_SUBSTRING asm|ir|cpu-ir|llvm|object|time [X,Y,Z] [avx512|avx2|neon] [quick]`
 
 use std::io::Write;
 use std::time::Instant;
 
 use anygpu_binary::CodeObject;
-use anygpu_translate::{Cpu, Program};
+use anygpu_translate::{Cpu, Effort, Program};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let args: Vec<_> = std::env::args().skip(1).collect();
@@ -17,6 +17,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         |option: &String| option.split(',').map(|size| size.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok();
     let block = options.iter().find_map(sizes);
     let cpu = Cpu::ALL.into_iter().find(|cpu| options.iter().any(|option| option == cpu.name())).unwrap_or(Cpu::Avx512);
+    let effort = if options.iter().any(|option| option == "quick") { Effort::Quick } else { Effort::Full };
     let code = CodeObject::parse(std::fs::read(file)?)?;
     for kernel in code.kernels().iter().filter(|kernel| kernel.name.contains(name.as_str())) {
         let start = Instant::now();
@@ -25,10 +26,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             "asm" => program.instructions().iter().for_each(|(address, text)| println!("{address:6x}  {text}")),
             "ir" => println!("{}", program.wave_ir(block)),
             "cpu-ir" => println!("{}", program.cpu_ir(block, cpu)),
-            "llvm" => println!("{}", program.for_cpu(block, cpu).llvm_ir),
-            "object" => std::io::stdout().write_all(&program.for_cpu(block, cpu).object()?)?,
+            "llvm" => println!("{}", program.for_cpu(block, cpu, effort).llvm_ir),
+            "object" => std::io::stdout().write_all(&program.for_cpu(block, cpu, effort).object()?)?,
             _ => {
-                let lowered = program.for_cpu(block, cpu);
+                let lowered = program.for_cpu(block, cpu, effort);
                 let ours = start.elapsed();
                 let (bytes, count) = (lowered.object()?.len(), program.instructions().len());
                 let each = start.elapsed() / count as u32;

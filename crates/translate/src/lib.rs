@@ -24,7 +24,7 @@ mod passes;
 use anygpu_binary::{CodeObject, Kernel};
 use anygpu_llvm::{Disassembler, Output};
 
-pub use emit::cpu::{Cpu, abi};
+pub use emit::cpu::{Cpu, Effort, abi};
 pub use ir::{Stop, StopKind};
 pub use passes::expand_matrices;
 
@@ -59,6 +59,7 @@ pub struct CpuKernel {
     pub frame_bytes: usize,
     pub stops: Vec<Stop>,
     cpu: Cpu,
+    effort: Effort,
 }
 
 impl<'a> Program<'a> {
@@ -91,21 +92,21 @@ impl<'a> Program<'a> {
         let threads = block.map_or(1024, |block| block.iter().product());
         let function = passes::expand(&self.wave_ir(block), cpu == Cpu::Avx512);
         let function = passes::spread_addresses(&function, threads.div_ceil(self.kernel.wave_size) as usize);
-        let mut function = passes::finish(&function);
+        let mut function = passes::finish(&passes::prefetch(&function));
         passes::mark_polling_loops(&mut function);
         function
     }
 
-    pub fn for_cpu(&self, block: Option<[u32; 3]>, cpu: Cpu) -> CpuKernel {
+    pub fn for_cpu(&self, block: Option<[u32; 3]>, cpu: Cpu, effort: Effort) -> CpuKernel {
         let function = self.cpu_ir(block, cpu);
-        let lowered = emit::cpu::lower(&function, cpu, self.kernel.private_bytes);
-        CpuKernel { llvm_ir: lowered.llvm_ir, frame_bytes: lowered.frame_bytes, stops: function.stops, cpu }
+        let lowered = emit::cpu::lower(&function, cpu, effort, self.kernel.private_bytes);
+        CpuKernel { llvm_ir: lowered.llvm_ir, frame_bytes: lowered.frame_bytes, stops: function.stops, cpu, effort }
     }
 }
 
 impl CpuKernel {
     /// An ELF object that defines [`abi::ENTRY`] and holds no run-time address.
     pub fn object(&self) -> Result<Vec<u8>, Error> {
-        Ok(anygpu_llvm::compile(&self.llvm_ir, &self.cpu.target(), Output::Object)?)
+        Ok(anygpu_llvm::compile(&self.llvm_ir, &self.cpu.target(self.effort), Output::Object)?)
     }
 }

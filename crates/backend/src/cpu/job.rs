@@ -123,7 +123,7 @@ impl Job {
                 },
             };
             // SAFETY: the context is set up for this kernel, and the launcher watches for faults.
-            match unsafe { faults::call(self.kernel.code.entry(), workgroup.context()) } {
+            match unsafe { faults::call(self.kernel.entry(), workgroup.context()) } {
                 Ok(abi::FINISHED) => (free, yields) = (Some(workgroup), 0),
                 Ok(abi::YIELDED | abi::SLEEPING) if self.services.serve()? => {
                     yields = 0;
@@ -201,14 +201,14 @@ impl<F: FnMut()> Claims<'_, F> {
     fn claim(&mut self) {
         let (job, cores) = (self.job, *CORES as u64);
         let estimate = &job.kernel.nanos_per_group;
-        let now = (job.total > 1).then(Instant::now);
-        let measured = self.since.zip(now).filter(|_| self.length > 0);
-        let measured = measured.map(|(since, now)| (now - since).as_nanos() as u64 / self.length);
-        let each = measured.unwrap_or_else(|| estimate.load(Relaxed)).max(1);
+        let now = (job.total > 1 || job.kernel.is_improvable()).then(Instant::now);
+        let spent = self.since.zip(now).filter(|_| self.length > 0).map(|(since, now)| (now - since).as_nanos() as u64);
+        let each = spent.map_or_else(|| estimate.load(Relaxed), |spent| spent / self.length).max(1);
         let left = job.total.saturating_sub(job.claimed.load(Relaxed));
         if cores > 1 && left > 1 && left.saturating_mul(each) > CLAIM_NANOS {
             (self.recruit)();
         }
+        job.kernel.charge(spent.unwrap_or(0)).unwrap_or_else(|error| job.fail(error));
         let length = (CLAIM_NANOS / each).min(left / (2 * cores)).max(1);
         let start = if left == 0 { job.total } else { job.claimed.fetch_add(length, Relaxed).min(job.total) };
         self.run = start..(start + length).min(job.total);

@@ -1,52 +1,131 @@
 //! One kernel, translated for this CPU and ready to call.
+//!
+//! Most large kernels in a test suite run for microseconds, so one with little to do starts on a quick
+//! translation. It gets the full one when it has run for long enough to deserve it, also within a launch.
 
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use anygpu_binary::{CodeObject, demangle};
 use anygpu_device::{env, printable};
-use anygpu_translate::{Cpu, Program, Stop};
+use anygpu_translate::{Cpu, Effort, Program, Stop};
 
 use super::link::Linked;
 use crate::cache::{self, Key, Translation};
 use crate::{Error, Result};
 
+/// Up to this many instructions the full translation is quick anyway, and from this many waves it pays at once.
+const SMALL_KERNEL: usize = 200;
+const LARGE_LAUNCH: u64 = 4096;
+/// How long quick code may run for each of its bytes: roughly a tenth of what translating it in full takes.
+const NANOS_PER_BYTE: u64 = 200;
+
+/// Which kernel, for which workgroups.
+pub struct Source {
+    pub code: Arc<CodeObject>,
+    pub code_hash: u128,
+    pub index: usize,
+    pub block: Option<[u32; 3]>,
+}
+
 pub struct CpuKernel {
     /// As messages give it.
     pub name: String,
-    pub code: Linked,
     pub frame_bytes: usize,
     pub stops: Vec<Stop>,
     /// What a workgroup took in the last launch, which decides how the next is shared out.
     pub nanos_per_group: AtomicU64,
+    source: Source,
+    first: Linked,
+    /// What is left of the time that `first` may run, if it is the quick translation.
+    nanos_left: AtomicU64,
+    improvable: AtomicBool,
+    improved: OnceLock<Linked>,
 }
 
 impl CpuKernel {
-    pub fn new(code: &CodeObject, code_hash: u128, index: usize, block: Option<[u32; 3]>) -> Result<Self> {
-        let kernel = &code.kernels()[index];
-        let name = printable(&demangle(&kernel.name)).to_string();
-        let Translation { code, frame_bytes, stops } = translation(code, code_hash, index, block)?;
-        let code = Linked::new(&code)
-            .map_err(|why| Error::Unavailable(format!("cannot load the translation of {name}: {why}")))?;
-        Ok(Self { name, code, frame_bytes: frame_bytes as usize, stops, nanos_per_group: AtomicU64::new(1_000_000) })
+    /// `waves` is the size of the launch that needs it.
+    pub fn new(source: Source, waves: u64) -> Result<Self> {
+        let cached = |effort| Ok(cache::get(source.key(effort)?).map(|found| (found, effort)));
+        let (translation, effort) = match (cached(Effort::Full)?, waves >= LARGE_LAUNCH) {
+            (Some(full), _) => full,
+            (None, true) => (source.translation(Effort::Full)?, Effort::Full),
+            (None, false) => cached(Effort::Quick)?.map_or_else(|| source.first_translation(), Ok)?,
+        };
+        Ok(Self {
+            name: source.name(),
+            first: source.link(&translation)?,
+            nanos_left: AtomicU64::new(translation.code.len() as u64 * NANOS_PER_BYTE),
+            frame_bytes: translation.frame_bytes as usize,
+            stops: translation.stops,
+            nanos_per_group: AtomicU64::new(1_000_000),
+            source,
+            improvable: AtomicBool::new(effort == Effort::Quick),
+            improved: OnceLock::new(),
+        })
+    }
+
+    pub fn entry(&self) -> *const u8 {
+        self.improved.get().unwrap_or(&self.first).entry()
+    }
+
+    pub fn is_improvable(&self) -> bool {
+        self.improvable.load(Relaxed)
+    }
+
+    /// Counts time that the kernel has run. The thread that uses up the allowance translates it in full.
+    pub fn charge(&self, nanos: u64) -> Result<()> {
+        let spend = || self.nanos_left.update(Relaxed, Relaxed, |left| left.saturating_sub(nanos));
+        if self.is_improvable() && spend() <= nanos && self.improvable.swap(false, Relaxed) {
+            self.improved.set(self.source.link(&self.source.translation(Effort::Full)?)?).ok();
+        }
+        Ok(())
+    }
+
+    /// See [`Linked::set_executable`].
+    pub fn set_executable(&self, executable: bool) {
+        self.improved.get().into_iter().chain([&self.first]).for_each(|code| code.set_executable(executable));
     }
 }
 
-fn translation(code: &CodeObject, code_hash: u128, index: usize, block: Option<[u32; 3]>) -> Result<Translation> {
-    let (kernel, cpu) = (&code.kernels()[index], host_cpu()?);
-    let translate = || {
-        let lowered = Program::decode(code, kernel)?.for_cpu(block, cpu);
-        Ok(Translation { code: lowered.object()?, frame_bytes: lowered.frame_bytes as u64, stops: lowered.stops })
-    };
-    cache::get_or_translate(Key::new(code_hash, &kernel.name, &format!("{} {block:?}", cpu.name())), translate).map_err(
-        |error| {
-            let message = format!("cannot translate the kernel {}: {error}", printable(&demangle(&kernel.name)));
-            match error {
-                anygpu_translate::Error::Llvm(_) => Error::Unavailable(message),
-                _ => Error::Unsupported(message),
-            }
-        },
-    )
+impl Source {
+    fn name(&self) -> String {
+        printable(&demangle(&self.code.kernels()[self.index].name)).to_string()
+    }
+
+    fn key(&self, effort: Effort) -> Result<Key> {
+        let variant = format!("{} {:?} {effort:?}", host_cpu()?.name(), self.block);
+        Ok(Key::new(self.code_hash, &self.code.kernels()[self.index].name, &variant))
+    }
+
+    fn decode(&self) -> Result<Program<'_>> {
+        Program::decode(&self.code, &self.code.kernels()[self.index]).map_err(|error| self.explain(error))
+    }
+
+    fn first_translation(&self) -> Result<(Translation, Effort)> {
+        let effort = if self.decode()?.instructions().len() <= SMALL_KERNEL { Effort::Full } else { Effort::Quick };
+        Ok((self.translation(effort)?, effort))
+    }
+
+    /// From the cache, or else made and put there.
+    pub fn translation(&self, effort: Effort) -> Result<Translation> {
+        cache::get_or_translate(self.key(effort)?, || {
+            let lowered = self.decode()?.for_cpu(self.block, host_cpu()?, effort);
+            let code = lowered.object().map_err(|error| self.explain(error))?;
+            Ok(Translation { code, frame_bytes: lowered.frame_bytes as u64, stops: lowered.stops })
+        })
+    }
+
+    fn explain(&self, error: anygpu_translate::Error) -> Error {
+        let kind =
+            if matches!(error, anygpu_translate::Error::Llvm(_)) { Error::Unavailable } else { Error::Unsupported };
+        kind(format!("cannot translate the kernel {}: {error}", self.name()))
+    }
+
+    fn link(&self, translation: &Translation) -> Result<Linked> {
+        let failed = |why| Error::Unavailable(format!("cannot load the translation of {}: {why}", self.name()));
+        Linked::new(&translation.code).map_err(failed)
+    }
 }
 
 /// The vector instructions that kernels are translated to.

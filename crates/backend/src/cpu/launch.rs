@@ -8,7 +8,7 @@ use super::faults::Watch;
 use super::job::Job;
 use super::module::CpuModule;
 use super::pool;
-use crate::{Error, Launch, Result, dispatch};
+use crate::{Error, Launch, Result};
 
 #[derive(Default)]
 pub struct Launcher {
@@ -20,7 +20,7 @@ impl Launcher {
     pub fn run(&mut self, launch: &Launch) -> Result<()> {
         let module: &CpuModule =
             (launch.module.as_ref() as &dyn Any).downcast_ref().expect("a back end gets its own modules");
-        let kernel = module.kernel(launch.kernel, dispatch::uniform_block(launch))?;
+        let kernel = module.kernel(launch)?;
         let job = Arc::new(Job::new(launch, module, kernel)?);
         self.watch.get_or_insert_with(Watch::new);
         match launch.time_limit {
@@ -58,9 +58,9 @@ fn within(limit: Duration, job: &Arc<Job>) {
                     "the kernel {} was stopped after running for {limit:?}",
                     job.kernel.name
                 )));
-                job.kernel.code.set_executable(false);
+                job.kernel.set_executable(false);
                 ended.recv().ok();
-                job.kernel.code.set_executable(true);
+                job.kernel.set_executable(true);
             }
         });
         share_out(job);

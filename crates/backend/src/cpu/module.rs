@@ -6,9 +6,9 @@ use anygpu_binary::CodeObject;
 use memmap2::{MmapMut, MmapOptions};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::kernel::CpuKernel;
+use super::kernel::{CpuKernel, Source};
 use super::services::Services;
-use crate::{Address, Error, Module, Result};
+use crate::{Address, Error, Launch, Module, Result, dispatch};
 
 /// After this many block sizes, a kernel's further ones share the variant that serves any.
 const MOST_VARIANTS: usize = 8;
@@ -40,8 +40,9 @@ impl CpuModule {
         Ok(Self { code, services, image, hash: OnceLock::new(), kernels })
     }
 
-    /// Translates the kernel for that size of workgroup, unless this process or an earlier one has.
-    pub fn kernel(&self, index: usize, mut block: Option<[u32; 3]>) -> Result<Arc<CpuKernel>> {
+    /// Translates the kernel for the launch's size of workgroup, unless this process or an earlier one has.
+    pub fn kernel(&self, launch: &Launch) -> Result<Arc<CpuKernel>> {
+        let (index, mut block) = (launch.kernel, dispatch::uniform_block(launch));
         let mut variants = self.kernels[index].lock().unwrap_or_else(PoisonError::into_inner);
         if variants.len() >= MOST_VARIANTS && !variants.iter().any(|variant| variant.0 == block) {
             block = None;
@@ -49,8 +50,10 @@ impl CpuModule {
         if let Some((_, kernel)) = variants.iter().find(|variant| variant.0 == block) {
             return Ok(kernel.clone());
         }
-        let hash = *self.hash.get_or_init(|| xxh3_128(self.code.bytes()));
-        let kernel = Arc::new(CpuKernel::new(&self.code, hash, index, block)?);
+        let code_hash = *self.hash.get_or_init(|| xxh3_128(self.code.bytes()));
+        let waves = launch.grid.into_iter().fold(1, u64::saturating_mul)
+            / u64::from(self.code.kernels()[index].wave_size).max(1);
+        let kernel = Arc::new(CpuKernel::new(Source { code: self.code.clone(), code_hash, index, block }, waves)?);
         variants.push((block, kernel.clone()));
         Ok(kernel)
     }

@@ -10,7 +10,7 @@ use super::{Args, BlockId, Compare, Dominators, Exit, FloatCompare, Function, In
 /// Methods take `&self`, so that calls can nest as expressions do.
 pub struct Builder {
     state: RefCell<State>,
-    dominators: Dominators,
+    pub dominators: Dominators,
     pub wave_size: u32,
 }
 

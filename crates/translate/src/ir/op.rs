@@ -150,6 +150,8 @@ pub enum Op {
     Part(u8),
     /// `address`: one word of memory that no running kernel writes.
     LoadConstant,
+    /// `address`, uniform: a hint to the CPU, which never faults.
+    Prefetch,
     Barrier,
     /// A hint that the wave waits for another.
     Sleep,
@@ -176,6 +178,7 @@ impl Op {
             self,
             Op::Store(_)
                 | Op::Atomic(..)
+                | Op::Prefetch
                 | Op::Barrier
                 | Op::Sleep
                 | Op::SleepWhile

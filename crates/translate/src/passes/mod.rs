@@ -4,6 +4,7 @@ mod expand;
 mod merges;
 mod narrow;
 mod polling;
+mod prefetch;
 mod prune;
 pub mod rebuild;
 mod retype;
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 pub use expand::{expand, expand_matrices};
 pub use polling::mark_polling_loops;
+pub use prefetch::prefetch;
 pub use shapes::spread_addresses;
 
 use crate::ir::{Function, Op, Value};

@@ -31,16 +31,27 @@ unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
     // SAFETY: the caller's promise. The commonest operations get loops of their own.
     unsafe {
         match ATOMICS[operation as usize] {
-            Atomic::Add => each_lane::<ADDRESSING, WIDE>(context, mask, Atomic::Add),
-            Atomic::FAdd => each_lane::<ADDRESSING, WIDE>(context, mask, Atomic::FAdd),
-            other => each_lane::<ADDRESSING, WIDE>(context, mask, other),
+            Atomic::Add => {
+                each_lane::<ADDRESSING, WIDE, true>(context, mask, |old, operand, _| old.wrapping_add(operand))
+            }
+            Atomic::FAdd => {
+                each_lane::<ADDRESSING, WIDE, false>(context, mask, |old, operand, _| float_sum::<WIDE>(old, operand))
+            }
+            other => each_lane::<ADDRESSING, WIDE, false>(context, mask, |old, operand, expected| {
+                apply::<WIDE>(other, old, operand, expected)
+            }),
         }
     }
     0
 }
 
+/// `ADDS` says that `operation` is the integer sum, which needs no retry.
 #[inline(always)]
-unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool>(context: &mut Context, mask: u64, operation: Atomic) {
+unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: impl Fn(u64, u64, u64) -> u64,
+) {
     for_each_lane(
         mask,
         #[inline(always)]
@@ -51,7 +62,7 @@ unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool>(context: &mut Contex
                 false => data[index][lane].into(),
             };
             let (operand, expected) = (value(0), value(1));
-            let update = |old| apply::<WIDE>(operation, old, operand, expected);
+            let update = |old| operation(old, operand, expected);
             // SAFETY: the caller's promise.
             let old = unsafe {
                 match locate::<ADDRESSING>(context, lane, true) {
@@ -60,11 +71,9 @@ unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool>(context: &mut Contex
                         let at = (at as usize & if WIDE { !7 } else { !3 }) as *mut u8;
                         // A bad address faults here, before anything takes it for a reference.
                         at.read_volatile();
-                        match (WIDE, operation) {
-                            (true, Atomic::Add) => AtomicU64::from_ptr(at.cast()).fetch_add(operand, SeqCst),
-                            (false, Atomic::Add) => {
-                                AtomicU32::from_ptr(at.cast()).fetch_add(operand as u32, SeqCst).into()
-                            }
+                        match (WIDE, ADDS) {
+                            (true, true) => AtomicU64::from_ptr(at.cast()).fetch_add(operand, SeqCst),
+                            (false, true) => AtomicU32::from_ptr(at.cast()).fetch_add(operand as u32, SeqCst).into(),
                             (true, _) => AtomicU64::from_ptr(at.cast()).update(SeqCst, SeqCst, update),
                             (false, _) => AtomicU32::from_ptr(at.cast())
                                 .update(SeqCst, SeqCst, |old| update(old.into()) as u32)
@@ -102,7 +111,6 @@ unsafe fn unshared<const WIDE: bool>(words: [*mut u8; 2], update: impl Fn(u64) -
 }
 
 /// The new contents. Unless `WIDE`, values are zero-extended words and only the low word counts.
-#[inline(always)]
 fn apply<const WIDE: bool>(operation: Atomic, old: u64, operand: u64, expected: u64) -> u64 {
     let signed = |bits: u64| if WIDE { bits as i64 } else { (bits as i32).into() };
     let float = |bits: u64| if WIDE { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
@@ -133,11 +141,18 @@ fn apply<const WIDE: bool>(operation: Atomic, old: u64, operand: u64, expected: 
         Atomic::Increment => old + 1,
         Atomic::Decrement if old == 0 || old > operand => operand,
         Atomic::Decrement => old - 1,
-        Atomic::FAdd if WIDE => (f64::from_bits(old) + f64::from_bits(operand)).to_bits(),
-        Atomic::FAdd => (f32::from_bits(old as u32) + f32::from_bits(operand as u32)).to_bits().into(),
+        Atomic::FAdd => float_sum::<WIDE>(old, operand),
         Atomic::FMin => pick(std::cmp::Ordering::Less),
         Atomic::FMax => pick(std::cmp::Ordering::Greater),
         Atomic::AddHalves => halves(|a, b| (f16::from_bits(a) + f16::from_bits(b)).to_bits()),
         Atomic::AddBfloats => halves(|a, b| (bf16::from_bits(a) + bf16::from_bits(b)).to_bits()),
+    }
+}
+
+#[inline(always)]
+fn float_sum<const WIDE: bool>(a: u64, b: u64) -> u64 {
+    match WIDE {
+        true => (f64::from_bits(a) + f64::from_bits(b)).to_bits(),
+        false => (f32::from_bits(a as u32) + f32::from_bits(b as u32)).to_bits().into(),
     }
 }

@@ -54,7 +54,9 @@ fn function(helper: Helper) -> Function {
 fn for_each_lane(mask: u64, mut visit: impl FnMut(usize)) {
     if mask == u64::from(u32::MAX) || mask == u64::MAX {
         for first in (0..mask.count_ones() as usize).step_by(8) {
-            (0..8).for_each(|lane| visit((first & 56) + lane));
+            for lane in 0..8 {
+                visit((first & 56) + lane);
+            }
         }
         return;
     }

@@ -28,6 +28,19 @@ impl Piece {
     pub fn is_consecutive(&self, elements_per_lane: usize) -> bool {
         self.positions.iter().enumerate().all(|(lane, &position)| position == lane * elements_per_lane)
     }
+
+    /// For each element, the lane and which of its elements goes there. `None` if lanes overlap.
+    pub fn store_order(&self, elements_per_lane: usize) -> Option<Vec<Option<(usize, usize)>>> {
+        let mut order = vec![None; self.length];
+        for (lane, &position) in self.positions.iter().enumerate() {
+            for column in 0..elements_per_lane {
+                if order[position + column].replace((lane, column)).is_some() {
+                    return None;
+                }
+            }
+        }
+        Some(order)
+    }
 }
 
 /// Pieces of equal numbers of lanes, for lanes that each touch `bytes` in elements of `element` bytes.

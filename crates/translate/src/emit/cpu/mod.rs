@@ -9,13 +9,14 @@ mod layout;
 mod liveness;
 mod matrix;
 mod memory;
+mod plan;
 mod values;
 mod vector_access;
 mod waves;
 
 use rustc_hash::FxHashMap;
 
-pub use host::Cpu;
+pub use host::{Cpu, Effort};
 
 use super::arithmetic::lanewise;
 use super::writer::{Type, Val, Writer};
@@ -32,6 +33,7 @@ pub struct Lowered {
 struct Emitter<'a> {
     function: &'a Function,
     cpu: Cpu,
+    effort: Effort,
     w: Writer,
     /// The wave size.
     lanes: usize,
@@ -54,12 +56,13 @@ struct Emitter<'a> {
 }
 
 /// `function` has no dead values.
-pub fn lower(function: &Function, cpu: Cpu, private_bytes: u32) -> Lowered {
+pub fn lower(function: &Function, cpu: Cpu, effort: Effort, private_bytes: u32) -> Lowered {
     let is_global_store =
         |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
     let mut emitter = Emitter {
         function,
         cpu,
+        effort,
         w: Writer::default(),
         lanes: function.wave_size as usize,
         private_bytes,
@@ -150,6 +153,13 @@ impl Emitter<'_> {
             Op::Fence(Fence::Wait) if !self.stores_globally => return,
             Op::Fence(Fence::Wait) => return self.w.line("fence acq_rel"),
             Op::Fence(Fence::System) => return self.w.line("fence seq_cst"),
+            Op::Prefetch if self.effort == Effort::Quick => return,
+            Op::Prefetch => {
+                let (pointer, [read, keep, data]) =
+                    (self.pointer(inst.args[0]), [0, 3, 1].map(|flag| Type::int(32).constant(flag)));
+                self.w.call("llvm.prefetch.p0", None, &[&pointer, &read, &keep, &data]);
+                return;
+            }
             Op::Clock => self.call_helper(Helper::Clock, None, 0),
             Op::StopIf(stop) => return self.stop_if(inst.args[0], *stop),
             op if !op.is_lanewise() => self.cross_lane(value),

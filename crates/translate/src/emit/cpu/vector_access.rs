@@ -1,151 +1,19 @@
 //! Loads and stores whose lanes lie regularly, as plain vector or scalar ones.
 
 use std::mem::offset_of;
-use std::rc::Rc;
 
-use super::abi::{Context, shared};
-use super::layout::{Piece, pieces};
+use super::Emitter;
+use super::abi::Context;
+use super::layout::Piece;
 use super::memory::Request;
-use super::{Cpu, Emitter};
+use super::plan::Plan;
 use crate::emit::writer::{Element, Type, Val};
-use crate::ir::{Op, Space, Spread, Value, Width};
-
-pub enum Plan {
-    /// Every lane has the same address.
-    Scalar,
-    /// Every lane has the same private address, which makes each word a row of the wave's private memory.
-    Rows,
-    Pieces {
-        spread: Rc<Spread>,
-        /// The spread's bases, then the sources of its wraps.
-        args: Vec<Value>,
-        pieces: Vec<Piece>,
-        /// The bytes in an element.
-        element: usize,
-        /// Whether the access itself honours the mask. If not, it is made only when all lanes are on.
-        masked: bool,
-    },
-}
+use crate::ir::Space;
 
 impl Emitter<'_> {
-    pub fn plan(&self, request: &Request) -> Option<Plan> {
-        let (access, address) = (request.access, &self.function[request.address]);
-        let uniform = !self.varying[request.address.index()];
-        let (spread, args) = match (access.space, &address.op) {
-            (Space::Private, _) => return uniform.then_some(Plan::Rows),
-            (Space::Global | Space::Shared, _) if uniform && request.room.is_none() => return Some(Plan::Scalar),
-            // Vector accesses promise no atomicity.
-            _ if access.coherent => return None,
-            (_, Op::Spread(spread)) => (spread.clone(), address.args.to_vec()),
-            _ if uniform => (
-                Spread { group: self.lanes, offsets: vec![0; self.lanes], wraps: Vec::new() }.into(),
-                vec![request.address],
-            ),
-            _ => return None,
-        };
-        if access.space == Space::Shared
-            && spread.offsets.iter().any(|offset| offset.unsigned_abs() > shared::REACH as u64 / 2)
-        {
-            return None;
-        }
-        let bytes = usize::from(access.bytes);
-        let wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
-        let register = if self.cpu == Cpu::Avx512 { 16 } else { 8 };
-        let (element, pieces) = [if wide { 8 } else { 4 }, 4]
-            .map(|element| bytes.min(element))
-            .into_iter()
-            .find_map(|element| pieces(&spread, bytes, element, register).map(|pieces| (element, pieces)))?;
-        let consecutive = |elements| pieces.iter().all(|piece| piece.is_consecutive(elements));
-        let has_masks = self.cpu == Cpu::Avx512;
-        if request.stores {
-            let covered = |piece: &Piece| {
-                store_order(piece, bytes / element).is_some_and(|order| order.iter().all(Option::is_some))
-            };
-            let distinct = |piece: &Piece| store_order(piece, bytes / element).is_some();
-            // Only this thread touches shared memory, so there a gap can be read and written back.
-            if !pieces
-                .iter()
-                .all(|piece| if has_masks || access.space == Space::Shared { distinct(piece) } else { covered(piece) })
-            {
-                return None;
-            }
-        }
-        let masked = (access.space == Space::Shared && (!request.stores || consecutive(bytes / element)))
-            || (has_masks && bytes == element && consecutive(1));
-        Some(Plan::Pieces { spread, args, pieces, element, masked })
-    }
-
-    /// What must hold at run time for the plan to be right.
-    pub fn conditions(&mut self, request: &Request, plan: &Plan) -> Vec<Val> {
-        let mut conditions = Vec::new();
-        let bytes = u32::from(request.access.bytes);
-        match plan {
-            Plan::Scalar => {}
-            Plan::Rows => {
-                let possible = self.function[request.address].possible_bits;
-                let address = self.integer(request.address);
-                if possible % u64::from(bytes.min(4)) != 0 {
-                    let misalignment = self.w.with_constant("and", &address, i64::from(bytes.min(4)) - 1);
-                    conditions.push(self.w.compare_to("icmp eq", &misalignment, 0));
-                }
-                if possible + u64::from(bytes) > u64::from(self.private_bytes) {
-                    let (address, size) = (
-                        self.w.resize(&address, 64),
-                        self.fixed_field(offset_of!(Context, private_bytes), Type::int(32)),
-                    );
-                    let (end, size) = (self.w.with_constant("add", &address, bytes.into()), self.w.resize(&size, 64));
-                    conditions.push(self.w.compare("icmp ule", &end, &size));
-                }
-            }
-            Plan::Pieces { spread, args, masked, .. } => {
-                let groups = self.lanes / spread.group;
-                for (wrap, sources) in spread.wraps.iter().zip(args[groups..].chunks(groups)) {
-                    for (&source, offsets) in sources.iter().zip(wrap.offsets.chunks(spread.group)) {
-                        let (source, furthest) = (self.integer(source), offsets.iter().copied().max().unwrap_or(0));
-                        conditions.push(self.w.compare_to("icmp ule", &source, i64::from(!furthest)));
-                    }
-                }
-                for &base in args[..groups].iter().filter(|_| request.access.space == Space::Flat) {
-                    // Well below the apertures, since lanes lie on both sides of their base.
-                    let base = self.integer(base);
-                    conditions.push(self.w.compare_to("icmp ult", &base, 3 << 46));
-                }
-                if !masked && self.function.constant(request.mask) != Some(1) {
-                    let bits = self.mask_bits(request.mask);
-                    conditions.push(self.w.compare_to("icmp eq", &bits, -1));
-                }
-                if let Some(room) = request.room {
-                    let room = self.integer_vector(room);
-                    let whole = self.w.compare_to("icmp uge", &room, request.access.words() as i64);
-                    let whole = self.w.bitcast(&whole, self.mask_type());
-                    conditions.push(self.w.compare_to("icmp eq", &whole, -1));
-                }
-            }
-        }
-        conditions
-    }
-
-    /// The host's pointer for a uniform address plus `extra`.
-    fn host_pointer(&mut self, request: &Request, address: Value, extra: i64) -> Val {
-        if request.access.space != Space::Shared {
-            let pointer = self.pointer(address);
-            return self.w.offset_by(&pointer, extra);
-        }
-        let small = self.function[address].possible_bits < u64::from(shared::ORIGIN);
-        let address = self.integer(address);
-        let mut at = self.w.with_constant("add", &address, shared::ORIGIN.into());
-        if !small {
-            let limit = at.ty.constant(if request.stores { shared::STORE_LIMIT } else { shared::LOAD_LIMIT }.into());
-            at = self.w.intrinsic("umin", &[&at, &limit]);
-        }
-        let at = self.w.resize(&at, 64);
-        let pointer = self.w.offset(&Type::POINTER.named("%shared"), &at);
-        self.w.offset_by(&pointer, extra)
-    }
-
     /// For an access that all lanes make together: with none on, it goes somewhere harmless.
     fn scalar_pointer(&mut self, request: &Request) -> Val {
-        let pointer = self.host_pointer(request, request.address, 0);
+        let pointer = self.base(request, request.address, &mut Vec::new());
         if self.function.constant(request.mask) == Some(1) || (request.access.space == Space::Shared && !request.stores)
         {
             return pointer;
@@ -202,12 +70,12 @@ impl Emitter<'_> {
                 let shifted = e.w.binary("lshr", &words, &shift);
                 e.w.with_constant("and", &shifted, (1 << (8 * bytes)) - 1)
             }),
-            Plan::Pieces { spread, args, pieces, element, masked } => {
-                let pointers = self.piece_pointers(request, spread, args, pieces);
+            Plan::Pieces { pieces, element, masked } => {
                 let ty = Type::int(8 * *element as u32);
                 let mut column = |e: &mut Self, index: usize| {
-                    let load = |(piece, pointer)| e.load_piece(request, piece, pointer, ty, index, *masked);
-                    let loaded: Vec<_> = pieces.iter().zip(&pointers).map(load).collect();
+                    let load =
+                        |(piece, pointer): &(Piece, Val)| e.load_piece(request, piece, pointer, ty, index, *masked);
+                    let loaded: Vec<_> = pieces.iter().map(load).collect();
                     let joined = e.w.concat(&loaded);
                     e.w.resize(&joined, ty.bits().max(32))
                 };
@@ -217,13 +85,6 @@ impl Emitter<'_> {
                 parts(self, &mut column)
             }
         }
-    }
-
-    fn piece_pointers(&mut self, request: &Request, spread: &Spread, bases: &[Value], pieces: &[Piece]) -> Vec<Val> {
-        pieces
-            .iter()
-            .map(|piece| self.host_pointer(request, bases[piece.lanes.start / spread.group], piece.start))
-            .collect()
     }
 
     /// Each lane's element with that `index`. LLVM shares the load among the indices.
@@ -299,7 +160,7 @@ impl Emitter<'_> {
                     self.w.store(&word, &row, 64);
                 }
             }
-            Plan::Pieces { spread, args, pieces, element, masked } => {
+            Plan::Pieces { pieces, element, masked } => {
                 let columns = if *element == 8 {
                     request.data.iter().map(|&value| self.integer_vector(value)).collect()
                 } else {
@@ -310,8 +171,8 @@ impl Emitter<'_> {
                 let count = columns.len();
                 columns.resize(count.next_power_of_two(), columns[0].clone());
                 let all = self.w.concat(&columns);
-                for (piece, pointer) in pieces.iter().zip(self.piece_pointers(request, spread, args, pieces)) {
-                    let order = store_order(piece, count).expect("the plan checked it");
+                for (piece, pointer) in pieces {
+                    let order = piece.store_order(count).expect("the plan checked it");
                     let sources = || order.iter().map(|source| source.unwrap_or((0, 0)));
                     let run = self.w.shuffle(
                         &all,
@@ -326,7 +187,7 @@ impl Emitter<'_> {
                             .contains(&None)
                             .then(|| Type::int(1).list(order.iter().map(|source| source.is_some().into())))
                     };
-                    self.store_run(request, &run, &pointer, mask);
+                    self.store_run(request, &run, pointer, mask);
                 }
             }
         }
@@ -350,17 +211,4 @@ impl Emitter<'_> {
 
 fn scalar_type(bytes: u32) -> Type {
     Type { element: Element::Int(8 * bytes.min(4)), lanes: if bytes > 4 { bytes as usize / 4 } else { 0 } }
-}
-
-/// For each element of a piece, the lane and which of its elements goes there. `None` if lanes overlap.
-fn store_order(piece: &Piece, elements_per_lane: usize) -> Option<Vec<Option<(usize, usize)>>> {
-    let mut order = vec![None; piece.length];
-    for (lane, &position) in piece.positions.iter().enumerate() {
-        for column in 0..elements_per_lane {
-            if order[position + column].replace((lane, column)).is_some() {
-                return None;
-            }
-        }
-    }
-    Some(order)
 }

@@ -1,0 +1,181 @@
+//! Chooses how a load or store is made inline, and says what must hold at run time for that to be right.
+
+use std::mem::offset_of;
+
+use super::abi::{Context, shared};
+use super::layout::{Piece, pieces};
+use super::memory::Request;
+use super::{Cpu, Effort, Emitter};
+use crate::emit::writer::{Type, Val};
+use crate::ir::{Op, Space, Spread, Value, Width};
+
+/// How far back an address is searched for loaded data.
+const SEARCH_DEPTH: u32 = 6;
+
+pub enum Plan {
+    /// Every lane has the same address.
+    Scalar,
+    /// Every lane has the same private address, which makes each word a row of the wave's private memory.
+    Rows,
+    Pieces {
+        /// Each with the host's pointer to it.
+        pieces: Vec<(Piece, Val)>,
+        /// The bytes in an element.
+        element: usize,
+        /// Whether the access itself honours the mask. If not, it is made only when all lanes are on.
+        masked: bool,
+    },
+}
+
+impl Emitter<'_> {
+    pub fn plan(&mut self, request: &Request, conditions: &mut Vec<Val>) -> Option<Plan> {
+        let (access, address) = (request.access, &self.function[request.address]);
+        let uniform = !self.varying[request.address.index()];
+        match (access.space, &address.op) {
+            (Space::Private, _) => uniform.then(|| self.plan_rows(request, conditions)),
+            (Space::Global | Space::Shared, _) if uniform && request.room.is_none() => Some(Plan::Scalar),
+            // Vector accesses promise no atomicity.
+            _ if access.coherent => None,
+            (_, Op::Spread(spread)) => self.plan_spread(request, spread, &address.args, conditions),
+            _ if uniform => {
+                let spread = Spread { group: self.lanes, offsets: vec![0; self.lanes], wraps: Vec::new() };
+                self.plan_spread(request, &spread, &[request.address], conditions)
+            }
+            _ if self.effort == Effort::Full && !self.is_loaded(request.address, SEARCH_DEPTH) => {
+                self.guess(request, conditions)
+            }
+            _ => None,
+        }
+    }
+
+    fn plan_rows(&mut self, request: &Request, conditions: &mut Vec<Val>) -> Plan {
+        let (bytes, possible) = (request.access.bytes, self.function[request.address].possible_bits);
+        let address = self.integer(request.address);
+        if !possible.is_multiple_of(bytes.min(4).into()) {
+            let misalignment = self.w.with_constant("and", &address, i64::from(bytes.min(4)) - 1);
+            conditions.push(self.w.compare_to("icmp eq", &misalignment, 0));
+        }
+        if possible + u64::from(bytes) > u64::from(self.private_bytes) {
+            let size = self.fixed_field(offset_of!(Context, private_bytes), Type::int(32));
+            let (address, size) = (self.w.resize(&address, 64), self.w.resize(&size, 64));
+            let end = self.w.with_constant("add", &address, bytes.into());
+            conditions.push(self.w.compare("icmp ule", &end, &size));
+        }
+        Plan::Rows
+    }
+
+    /// `args` are the spread's bases, then the sources of its wraps.
+    fn plan_spread(
+        &mut self,
+        request: &Request,
+        spread: &Spread,
+        args: &[Value],
+        conditions: &mut Vec<Val>,
+    ) -> Option<Plan> {
+        let groups = self.lanes / spread.group;
+        for (wrap, sources) in spread.wraps.iter().zip(args[groups..].chunks(groups)) {
+            for (&source, offsets) in sources.iter().zip(wrap.offsets.chunks(spread.group)) {
+                let (source, furthest) = (self.integer(source), offsets.iter().copied().max().unwrap_or(0));
+                conditions.push(self.w.compare_to("icmp ule", &source, i64::from(!furthest)));
+            }
+        }
+        let bases: Vec<_> = args[..groups].iter().map(|&base| self.base(request, base, conditions)).collect();
+        self.plan_pieces(request, spread, &bases, conditions)
+    }
+
+    /// Whether a value evidently comes from memory, lane by lane.
+    fn is_loaded(&self, value: Value, depth: u32) -> bool {
+        let inst = &self.function[value];
+        let from_operands = || depth > 0 && inst.args.iter().any(|&arg| self.is_loaded(arg, depth - 1));
+        self.varying[value.index()] && inst.width != Width::Bool && (matches!(inst.op, Op::Part(_)) || from_operands())
+    }
+
+    /// Indices that take a division or a stride from the arguments are mostly consecutive all the same.
+    fn guess(&mut self, request: &Request, conditions: &mut Vec<Val>) -> Option<Plan> {
+        let offsets = (0..self.lanes as i64).map(|lane| lane % 16 * i64::from(request.access.bytes)).collect();
+        let (spread, addresses) =
+            (Spread { group: 16, offsets, wraps: Vec::new() }, self.integer_vector(request.address));
+        let firsts = self.w.shuffle(&addresses, None, (0..self.lanes).map(|lane| lane & !15));
+        let guessed = self.w.binary("add", &firsts, &firsts.ty.list(spread.offsets.iter().copied()));
+        let wrong = self.w.compare("icmp ne", &addresses, &guessed);
+        let (wrong, mask) = (self.w.bitcast(&wrong, self.mask_type()), self.mask_bits(request.mask));
+        let wrong = self.w.binary("and", &wrong, &mask);
+        conditions.push(self.w.compare_to("icmp eq", &wrong, 0));
+        let base = |lane| {
+            let first = self.w.extract(&addresses, &Type::int(32).constant(lane));
+            self.host_pointer(request, &first, false, conditions)
+        };
+        let bases: Vec<_> = (0..spread.offsets.len() as i64).step_by(16).map(base).collect();
+        self.plan_pieces(request, &spread, &bases, conditions)
+    }
+
+    fn plan_pieces(
+        &mut self,
+        request: &Request,
+        spread: &Spread,
+        bases: &[Val],
+        conditions: &mut Vec<Val>,
+    ) -> Option<Plan> {
+        let (bytes, is_shared) = (usize::from(request.access.bytes), request.access.space == Space::Shared);
+        if is_shared && spread.offsets.iter().any(|offset| offset.unsigned_abs() > u64::from(shared::REACH) / 2) {
+            return None;
+        }
+        let has_masks = self.cpu == Cpu::Avx512;
+        let wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
+        let cut = |element| Some((element, pieces(spread, bytes, element, if has_masks { 16 } else { 8 })?));
+        let (element, pieces) = wide.then(|| cut(8)).flatten().or_else(|| cut(bytes.min(4)))?;
+        // Only this thread touches shared memory, so there a gap can be read and written back.
+        let can_store = |piece: &Piece| {
+            piece.store_order(bytes / element).is_some_and(|order| has_masks || is_shared || !order.contains(&None))
+        };
+        if request.stores && !pieces.iter().all(can_store) {
+            return None;
+        }
+        let consecutive = pieces.iter().all(|piece| piece.is_consecutive(bytes / element));
+        let masked =
+            if is_shared { !request.stores || consecutive } else { has_masks && bytes == element && consecutive };
+        if !masked && self.function.constant(request.mask) != Some(1) {
+            let bits = self.mask_bits(request.mask);
+            conditions.push(self.w.compare_to("icmp eq", &bits, -1));
+        }
+        if let Some(room) = request.room {
+            let room = self.integer_vector(room);
+            let whole = self.w.compare_to("icmp uge", &room, request.access.words() as i64);
+            let whole = self.w.bitcast(&whole, self.mask_type());
+            conditions.push(self.w.compare_to("icmp eq", &whole, -1));
+        }
+        let place = |piece: Piece| {
+            let pointer = self.w.offset_by(&bases[piece.lanes.start / spread.group], piece.start);
+            (piece, pointer)
+        };
+        Some(Plan::Pieces { pieces: pieces.into_iter().map(place).collect(), element, masked })
+    }
+
+    /// The host's pointer for a uniform address.
+    pub fn base(&mut self, request: &Request, address: Value, conditions: &mut Vec<Val>) -> Val {
+        let (small, address) =
+            (self.function[address].possible_bits < u64::from(shared::ORIGIN), self.integer(address));
+        self.host_pointer(request, &address, small, conditions)
+    }
+
+    /// `small` says that it is evidently within shared memory. A flat address adds a condition.
+    fn host_pointer(&mut self, request: &Request, address: &Val, small: bool, conditions: &mut Vec<Val>) -> Val {
+        if request.access.space == Space::Flat {
+            // Well below the apertures, since lanes lie on both sides of their base.
+            conditions.push(self.w.compare_to("icmp ult", address, 3 << 46));
+        }
+        if request.access.space != Space::Shared {
+            return self.w.cast("inttoptr", address, Type::POINTER.element);
+        }
+        if small {
+            let (origin, at) =
+                (self.w.offset_by(&Type::POINTER.named("%shared"), shared::ORIGIN.into()), self.w.resize(address, 64));
+            return self.w.offset(&origin, &at);
+        }
+        let at = self.w.with_constant("add", address, shared::ORIGIN.into());
+        let limit = at.ty.constant(if request.stores { shared::STORE_LIMIT } else { shared::LOAD_LIMIT }.into());
+        let at = self.w.intrinsic("umin", &[&at, &limit]);
+        let at = self.w.resize(&at, 64);
+        self.w.offset(&Type::POINTER.named("%shared"), &at)
+    }
+}

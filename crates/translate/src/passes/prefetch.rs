@@ -1,0 +1,89 @@
+//! Fetches ahead what regular accesses will soon need.
+//!
+//! A GPU hides the latency of memory behind other waves. Here one wave runs at a time, in strides and bursts
+//! that the CPU's own prefetcher does not follow. But the address says how it moves: with the loop that it is
+//! in, or else from one workgroup to the next.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::rebuild::{Rebuilder, rebuild};
+use crate::ir::{BlockId, Function, Input, Op, Space, Value, Width};
+
+const LINE: i64 = 64;
+const MOST_LINES: usize = 16;
+const TURNS_AHEAD: i64 = 8;
+const WORKGROUPS_AHEAD: i64 = 3;
+
+/// How much a uniform value grows for each turn of the loop with that head, or for head 0, each workgroup.
+#[derive(Clone, Copy)]
+struct Rate {
+    head: BlockId,
+    /// A new value, 64 bits wide.
+    step: Value,
+}
+
+pub fn prefetch(function: &Function) -> Function {
+    let varying = function.varying();
+    let (mut rates, mut fetched) = (FxHashMap::default(), FxHashSet::default());
+    rebuild(function, |r, value| {
+        let inst = &function[value];
+        if let Op::Load(access) | Op::Store(access) = &inst.op
+            && let (Space::Global, Op::Spread(spread)) = (access.space, &function[inst.args[1]].op)
+        {
+            let groups = function[inst.args[1]].args.iter().zip(spread.offsets.chunks(spread.group));
+            let lines: BTreeSet<_> = groups
+                .flat_map(|(&base, offsets)| offsets.iter().map(move |offset| (base, offset.div_euclid(LINE))))
+                .collect();
+            for &(base, line) in lines.iter().filter(|_| lines.len() <= MOST_LINES) {
+                let Some(&Rate { head, step }) = rates.get(&r.resolve(base)) else { continue };
+                let (root, offset) = r.split_constant(r.add(r.get(base), line * LINE));
+                if fetched.insert((inst.block, root, offset as i64 / LINE)) {
+                    let ahead = r.add(root, r.mul(step, if head == 0 { WORKGROUPS_AHEAD } else { TURNS_AHEAD }));
+                    r.effect(Op::Prefetch, &[r.add(ahead, offset as i64)]);
+                }
+            }
+        }
+        let copy = r.copy(value);
+        if !varying[value.index()] {
+            rates.extend(rate(r, &rates, value).map(|rate| (value, rate)));
+        }
+        Some(copy)
+    })
+}
+
+/// Only a guess: a wrong one costs time and nothing else.
+fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<Rate> {
+    let inst = &r.old[value];
+    let of = |index: usize| rates.get(&r.resolve(inst.args[index])).copied();
+    let wide = |old| if r.old[old].width == Width::B64 { r.get(old) } else { r.sign_extend(r.get(old)) };
+    // The operand that moves with the innermost loop, and the other.
+    let faster = || if of(0).map(|rate| rate.head) >= of(1).map(|rate| rate.head) { (0, 1) } else { (1, 0) };
+    match inst.op {
+        Op::Input(Input::GroupId(0)) => Some(Rate { head: 0, step: r.constant(Width::B64, 1) }),
+        Op::ZeroExtend | Op::SignExtend | Op::Low | Op::Pair => of(0),
+        Op::Add | Op::Or => {
+            let (rate, other) = (of(faster().0)?, of(faster().1));
+            Some(
+                other
+                    .filter(|other| other.head == rate.head)
+                    .map_or(rate, |other| Rate { step: r.add(rate.step, other.step), ..rate }),
+            )
+        }
+        Op::Mul => of(faster().0).map(|rate| Rate { step: r.mul(rate.step, wide(inst.args[faster().1])), ..rate }),
+        Op::Shl => of(0).map(|rate| Rate { step: r.shl(rate.step, r.get(inst.args[1])), ..rate }),
+        Op::Phi => {
+            let advance = inst
+                .args
+                .iter()
+                .map(|&arg| &r.old[arg])
+                .find(|next| next.op == Op::Add && next.args.contains(&value))?;
+            let step = *advance.args.iter().find(|&&arg| arg != value)?;
+            r.dominators
+                .strictly_dominates(r.old[step].block, inst.block)
+                .then(|| Rate { head: inst.block, step: wide(step) })
+        }
+        _ => None,
+    }
+}
