@@ -38,17 +38,18 @@ fn build(program: &str) -> Build {
 struct Matrix {
     failures: Vec<String>,
     arguments: Vec<String>,
+    effort: &'static str,
 }
 
 impl Matrix {
     fn check(fill: impl FnOnce(&mut Self)) {
-        let mut matrix = Self { failures: Vec::new(), arguments: words("E2E_CASES") };
+        let mut matrix = Self { failures: Vec::new(), arguments: words("E2E_CASES"), effort: "" };
         fill(&mut matrix);
         assert!(matrix.failures.is_empty(), "\n{}", matrix.failures.join("\n"));
     }
 
     fn run(&mut self, build: &Build, run: Run) {
-        let outcome = run.program(build.compile(), &self.arguments);
+        let outcome = run.env("ANYGPU_EFFORT", self.effort).program(build.compile(), &self.arguments);
         if outcome.code != Some(0) || !outcome.stdout.contains(" passed, 0 failed") {
             self.failures.push(outcome.to_string());
         }
@@ -70,7 +71,16 @@ const EVERY_PATH: usize = usize::MAX;
 const WIDEST_PATH: usize = 1;
 
 fn main_target(program: &str, gpu: &str) {
-    Matrix::check(|matrix| matrix.add(build(program), gpu, 3, EVERY_PATH));
+    // Left alone, only small kernels get the full translation and only large ones the quick.
+    let effort = match gpu {
+        "gfx1100" => "full",
+        "gfx1151" => "quick",
+        _ => "",
+    };
+    Matrix::check(|matrix| {
+        matrix.effort = effort;
+        matrix.add(build(program), gpu, 3, EVERY_PATH)
+    });
 }
 
 fn wave64_on_rdna(program: &str) {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use libloading::Library;
 
-use crate::{Error, MAJOR, locate};
+use crate::{Error, MAJOR, isolate, locate};
 
 pub type Ref = *mut c_void;
 type Text = *const c_char;
@@ -20,7 +20,7 @@ macro_rules! api {
 
         impl Api {
             fn bind(library: Library) -> Result<Self, libloading::Error> {
-                // SAFETY: the signatures are those of LLVM's C headers, and `_library` keeps the code loaded.
+                // SAFETY: the signatures are those of the C headers, and `_library` keeps the code loaded.
                 unsafe { Ok(Self { $($field: *library.get(stringify!($symbol).as_bytes())?,)* _library: library }) }
             }
         }
@@ -28,6 +28,7 @@ macro_rules! api {
 }
 
 api! {
+    use_locale = uselocale(Ref) -> Ref;
     version = LLVMGetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
     dispose_message = LLVMDisposeMessage(*mut c_char);
     create_disassembler = LLVMCreateDisasmCPUFeatures(Text, Text, Text, Ref, c_int, Ref, Ref) -> Ref;
@@ -68,12 +69,16 @@ pub fn get() -> Result<&'static Api, Error> {
         }
         Err(Error::Missing(tried))
     };
-    API.get_or_init(load).as_ref().map_err(Error::clone)
+    let api = API.get_or_init(load).as_ref().map_err(Error::clone)?;
+    // LLVM's own copy of the C library did not start this thread, and sets up its character tables only so.
+    // SAFETY: all ones is `LC_GLOBAL_LOCALE`.
+    unsafe { (api.use_locale)(usize::MAX as Ref) };
+    Ok(api)
 }
 
 fn open(path: &Path) -> Result<Api, String> {
-    // SAFETY: LLVM's constructors touch only LLVM. It is loaded RTLD_LOCAL, apart from a client's own copy.
-    let library = unsafe { Library::new(path) }.map_err(|error| error.to_string())?;
+    // SAFETY: LLVM's constructors touch only LLVM.
+    let library = unsafe { isolate::open(path) }.map_err(|error| error.to_string())?;
     for target in ["AMDGPU", "X86", "AArch64", "NVPTX"] {
         for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "Disassembler"] {
             let name = format!("LLVMInitialize{target}{part}");

@@ -5,6 +5,7 @@
 mod api;
 mod compile;
 mod disassemble;
+mod isolate;
 mod locate;
 
 pub use compile::{Output, Target, compile};

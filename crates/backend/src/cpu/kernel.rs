@@ -47,10 +47,13 @@ impl CpuKernel {
     /// `waves` is the size of the launch that needs it.
     pub fn new(source: Source, waves: u64) -> Result<Self> {
         let cached = |effort| Ok(cache::get(source.key(effort)?).map(|found| (found, effort)));
-        let (translation, effort) = match (cached(Effort::Full)?, waves >= LARGE_LAUNCH) {
-            (Some(full), _) => full,
-            (None, true) => (source.translation(Effort::Full)?, Effort::Full),
-            (None, false) => cached(Effort::Quick)?.map_or_else(|| source.first_translation(), Ok)?,
+        let forced = forced_effort()?;
+        let (translation, effort) = match forced.or((waves >= LARGE_LAUNCH).then_some(Effort::Full)) {
+            Some(effort) => (source.translation(effort)?, effort),
+            None => match cached(Effort::Full)? {
+                Some(full) => full,
+                None => cached(Effort::Quick)?.map_or_else(|| source.first_translation(), Ok)?,
+            },
         };
         Ok(Self {
             name: source.name(),
@@ -60,7 +63,7 @@ impl CpuKernel {
             stops: translation.stops,
             nanos_per_group: AtomicU64::new(1_000_000),
             source,
-            improvable: AtomicBool::new(effort == Effort::Quick),
+            improvable: AtomicBool::new(effort == Effort::Quick && forced.is_none()),
             improved: OnceLock::new(),
         })
     }
@@ -125,6 +128,15 @@ impl Source {
     fn link(&self, translation: &Translation) -> Result<Linked> {
         let failed = |why| Error::Unavailable(format!("cannot load the translation of {}: {why}", self.name()));
         Linked::new(&translation.code).map_err(failed)
+    }
+}
+
+fn forced_effort() -> Result<Option<Effort>> {
+    match env::lookup(env::EFFORT).unwrap_or_default().to_lowercase().as_str() {
+        "" => Ok(None),
+        "quick" => Ok(Some(Effort::Quick)),
+        "full" => Ok(Some(Effort::Full)),
+        other => Err(Error::Unavailable(format!("{} is {other:?}, where it takes quick or full", env::EFFORT))),
     }
 }
 

@@ -1,0 +1,142 @@
+//! The cache of translations never changes a result.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use anygpu_e2e::{Build, Outcome, Run};
+
+const NO_LLVM: &str = "/nonexistent/libLLVM.so";
+
+/// An empty cache, and a program with one small kernel that checks its own result.
+struct Cache {
+    home: PathBuf,
+    program: PathBuf,
+}
+
+impl Cache {
+    fn new(name: &str) -> Self {
+        let home = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("cache").join(name);
+        fs::remove_dir_all(&home).ok();
+        Self { home, program: Build::new("tests/cache/squares.hip").targets(["gfx1100"]).compile() }
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.home.join("anygpu/kernels")
+    }
+
+    fn entries(&self) -> Vec<PathBuf> {
+        fs::read_dir(self.folder()).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+
+    fn runner(&self) -> Run {
+        Run::on("gfx1100").env("XDG_CACHE_HOME", &self.home)
+    }
+
+    fn run(&self) -> Outcome {
+        let outcome = self.runner().program(&self.program, ["1"]);
+        outcome.succeeded().printed("right");
+        outcome
+    }
+
+    /// Succeeds only from the cache.
+    fn run_without_llvm(&self) -> Outcome {
+        self.runner().env("ANYGPU_LLVM", NO_LLVM).program(&self.program, ["1"])
+    }
+}
+
+#[test]
+fn a_hit_needs_no_llvm_and_a_miss_says_how_to_get_it() {
+    let cache = Cache::new("hit");
+    assert_ne!(cache.run_without_llvm().reported("needs LLVM 22").reported("hint:").code, Some(0));
+    cache.run();
+    cache.run_without_llvm().succeeded().printed("right");
+    let private = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o077 == 0;
+    assert!(private(&cache.folder()) && cache.entries().iter().all(private));
+}
+
+#[test]
+fn a_damaged_truncated_or_foreign_entry_is_replaced() {
+    let cache = Cache::new("damaged");
+    cache.run();
+    let [entry] = &cache.entries()[..] else { panic!("one kernel makes one entry") };
+    let good = fs::read(entry).unwrap();
+    let mut flipped = good.clone();
+    flipped[good.len() / 4] ^= 0x40;
+    for bad in [flipped, good[..good.len() / 2].to_vec(), Vec::new(), b"from another version".to_vec()] {
+        fs::write(entry, bad).unwrap();
+        cache.run();
+        assert_eq!(fs::read(entry).unwrap(), good);
+    }
+}
+
+#[test]
+fn each_kind_of_cpu_has_its_own_entry() {
+    let (cache, paths) = (Cache::new("cpus"), anygpu_e2e::vector_paths());
+    for path in &paths {
+        cache.runner().env("ANYGPU_CPU", path).program(&cache.program, ["1"]).succeeded().printed("right");
+    }
+    assert_eq!(cache.entries().len(), paths.len());
+    cache.runner().env("ANYGPU_CPU", "mmx").program(&cache.program, ["1"]).reported("ANYGPU_CPU is \"mmx\"");
+}
+
+#[test]
+fn what_others_can_write_is_not_used() {
+    let cache = Cache::new("shared");
+    cache.run();
+    fs::set_permissions(&cache.entries()[0], Permissions::from_mode(0o666)).unwrap();
+    cache.run_without_llvm().reported("needs LLVM");
+    cache.run();
+    fs::set_permissions(cache.folder(), Permissions::from_mode(0o777)).unwrap();
+    cache.run_without_llvm().reported("other users can write").reported("needs LLVM");
+    cache.run();
+}
+
+#[test]
+fn a_cache_that_cannot_be_made_costs_only_time() {
+    let cache = Cache::new("unwritable");
+    fs::create_dir_all(cache.folder().parent().unwrap()).unwrap();
+    // Unlike a read-only folder, this stops root too.
+    fs::write(cache.folder(), "").unwrap();
+    cache.run();
+}
+
+#[test]
+fn a_write_that_fails_or_is_killed_midway_leaves_no_entry() {
+    let cache = Cache::new("full");
+    let with_small_files = |on_excess: &str| {
+        let script = format!("ulimit -c 0; ulimit -f 1; trap {on_excess} XFSZ; exec \"$0\" 1");
+        cache.runner().program("sh", ["-c", &script, cache.program.to_str().unwrap()])
+    };
+    with_small_files("''").succeeded().printed("right");
+    assert_eq!(cache.entries(), [] as [PathBuf; 0]);
+    // The limit's signal kills the process inside its write, unless the writing thread blocks it.
+    with_small_files("-");
+    cache.run_without_llvm().reported("needs LLVM");
+    cache.run();
+}
+
+#[test]
+fn sixteen_processes_share_it() {
+    let cache = Cache::new("crowd");
+    std::thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(|| cache.run())));
+    assert_eq!(cache.entries().len(), 1);
+    cache.run_without_llvm().succeeded();
+}
+
+#[test]
+fn a_quick_translation_gives_way_to_the_full_one_when_the_kernel_has_run_long() {
+    let cache = Cache::new("tiers");
+    cache.runner().program(&cache.program, ["1", "large"]).succeeded().printed("right");
+    assert_eq!(cache.entries().len(), 1);
+    cache.runner().program(&cache.program, ["20000", "large"]).succeeded().printed("right");
+    assert_eq!(cache.entries().len(), 2);
+}
+
+#[test]
+fn a_program_may_exit_while_its_kernel_is_being_translated() {
+    for milliseconds in ["0", "10", "25", "60"] {
+        let cache = Cache::new("exit");
+        cache.runner().env("ANYGPU_EFFORT", "full").program(&cache.program, ["1", "large", milliseconds]).succeeded();
+    }
+}
