@@ -179,3 +179,9 @@ fn a_failed_assertion_prints_its_condition() {
 fn a_trap_names_the_kernel() {
     assert_fails_by_name("trap", &["trap_in_one_block"]);
 }
+
+#[test]
+fn after_a_barrier_the_first_wave_does_not_outrun_the_others() {
+    let run = Run::on("gfx1100").program(build("system").compile(), ["leader_reuses_a_broadcast_word"]);
+    run.succeeded().printed("1 passed, 0 failed");
+}

@@ -189,3 +189,23 @@ SCENARIO(clocks_advance) {
   wait_for_the_clock<<<1, 1>>>(done.data);
   EXPECT_EQ(done.read()[0], 1);
 }
+
+// Thread 0 reuses the word without a second barrier, as rocPRIM's adjacent_find does. On a GPU its atomic takes
+// far longer than the other waves need to read the word.
+__global__ void reuse_broadcast_word(u32* seen, u32* tickets) {
+  __shared__ volatile u32 word;
+  for (u32 round = 0; round < 3; round++) {
+    if (threadIdx.x == 0) word = round + 1;
+    __syncthreads();
+    seen[threadIdx.x] += word;
+    if (threadIdx.x == 0) word = 1000 + atomicAdd(tickets, 1);
+    __syncthreads();
+  }
+}
+
+// It is a race all the same, so it runs only when named.
+FAILURE(leader_reuses_a_broadcast_word) {
+  DeviceArray<u32> seen(256), tickets(1);
+  reuse_broadcast_word<<<1, 256>>>(seen.data, tickets.data);
+  for (u32 sum : seen.read()) EXPECT_EQ(sum, 6);
+}

@@ -158,7 +158,9 @@ pub enum Op {
     /// `address, value`, both uniform: sleeps for as long as the word of global memory there holds that value.
     SleepWhile,
     /// The head of a loop that may be waiting for another wave, which must then get its turn.
-    Poll,
+    Poll {
+        likely: bool,
+    },
     Fence(Fence),
     /// A counter that ticks at 100 MHz.
     Clock,
@@ -182,7 +184,7 @@ impl Op {
                 | Op::Barrier
                 | Op::Sleep
                 | Op::SleepWhile
-                | Op::Poll
+                | Op::Poll { .. }
                 | Op::Fence(_)
                 | Op::StopIf(_)
         )

@@ -8,21 +8,12 @@ use crate::ir::{Args, BlockId, Function, Inst, Op, Value, Width};
 
 pub fn mark_polling_loops(function: &mut Function) {
     for head in 0..function.blocks.len() {
-        if !may_poll(function, &body(function, head)) {
-            continue;
-        }
+        let Some(likely) = polls(function, &body(function, head)) else { continue };
         let Function { insts, blocks, .. } = function;
         let phis = blocks[head].insts.iter().take_while(|value| insts[value.index()].op == Op::Phi).count();
         blocks[head].insts.insert(phis, Value(insts.len() as u32));
-        insts.push(Inst {
-            op: Op::Poll,
-            width: Width::Void,
-            args: Args::new(),
-            block: head,
-            origin: 0,
-            possible_bits: 0,
-            scalar: true,
-        });
+        let (op, args) = (Op::Poll { likely }, Args::new());
+        insts.push(Inst { op, width: Width::Void, args, block: head, origin: 0, possible_bits: 0, scalar: true });
     }
 }
 
@@ -35,17 +26,18 @@ fn body(function: &Function, head: BlockId) -> FxHashSet<BlockId> {
     body
 }
 
-fn may_poll(function: &Function, body: &FxHashSet<BlockId>) -> bool {
+/// `None` if the loop cannot be polling, and else whether that is likely.
+fn polls(function: &Function, body: &FxHashSet<BlockId>) -> Option<bool> {
     let mut to_visit: Vec<_> = body.iter().filter_map(|&block| function.blocks[block].exit.operand()).collect();
-    let mut seen = FxHashSet::default();
+    let (mut seen, mut likely) = (FxHashSet::default(), None);
     while let Some(value) = to_visit.pop() {
         let inst = &function[value];
         if body.contains(&inst.block) && seen.insert(value) {
-            if matches!(inst.op, Op::Load(_) | Op::Atomic(..)) {
-                return true;
+            if let Op::Load(access) | Op::Atomic(access, _) = inst.op {
+                likely = likely.max(Some(access.coherent));
             }
             to_visit.extend(&inst.args);
         }
     }
-    false
+    likely
 }

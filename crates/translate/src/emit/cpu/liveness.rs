@@ -7,7 +7,8 @@ use crate::ir::{Function, Op, Value};
 
 /// For each barrier, sleep and poll, the values that are needed after it, sorted.
 pub fn live_across_suspensions(function: &Function) -> FxHashMap<Value, Vec<Value>> {
-    let suspends = |value: &Value| matches!(function[*value].op, Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll);
+    let suspends =
+        |value: &Value| matches!(function[*value].op, Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll { .. });
     let mut across = FxHashMap::default();
     if !function.blocks.iter().flat_map(|block| &block.insts).any(suspends) {
         return across;

@@ -147,7 +147,7 @@ impl Emitter<'_> {
                 let pointer = self.pointer(inst.args[0]);
                 self.w.load(Type::int(32), &pointer, 1)
             }
-            Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll => return self.suspend(value),
+            Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll { .. } => return self.suspend(value),
             // A workgroup's waves share one thread.
             Op::Fence(Fence::Workgroup) => return,
             Op::Fence(Fence::Wait) if !self.stores_globally => return,

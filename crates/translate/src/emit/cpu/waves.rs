@@ -3,6 +3,9 @@
 //! A wave suspends by recording where it goes on and jumping back to the scheduler. When none is left to run,
 //! those at the barrier are released, unless some have yielded: then the function returns, so that the
 //! back end can run whatever they may be waiting for. A wave that ends is simply never pending again.
+//!
+//! After a barrier wave 0 runs last, as bit 32 of the pending set. Real code, rocPRIM's included, lets thread 0
+//! overwrite a shared variable that the others have yet to read, and on a GPU they are never that far behind.
 
 use std::mem::offset_of;
 
@@ -11,8 +14,18 @@ use super::abi::{Context, FINISHED, SLEEPING, YIELDED};
 use crate::emit::writer::Type;
 use crate::ir::{Op, Value};
 
-/// How many turns a loop that may poll takes before its wave yields.
+/// What a wave may spend in one turn before it yields.
 const PATIENCE: u32 = 4096;
+
+/// Sleeps cost less than likely polls, since a wave that only delays itself may be the one that the others wait for.
+fn patience_spent(op: &Op) -> Option<i64> {
+    match op {
+        Op::Poll { likely: false } => Some(1),
+        Op::Sleep => Some(16),
+        Op::Poll { likely: true } => Some(64),
+        _ => None,
+    }
+}
 
 impl Emitter<'_> {
     pub fn scheduler(&mut self, frame_bytes: usize) {
@@ -35,10 +48,10 @@ impl Emitter<'_> {
             offset_of!(Context, shared),
         ]
         .map(field);
-        self.w.declarations.insert("declare i32 @llvm.cttz.i32(i32, i1) nounwind".to_owned());
+        self.w.declarations.insert("declare i64 @llvm.cttz.i64(i64, i1) nounwind".to_owned());
         self.w.text += &format!(
             "entry:
-{variables}  %pending = alloca i32
+{variables}  %pending = alloca i64
   %arrived = alloca i32
   %yielded = alloca i32
   %outcome = alloca i32
@@ -53,21 +66,23 @@ impl Emitter<'_> {
   %shared = load ptr, ptr %shared.field, !invariant.load !{{}}
   %pending.first = load i32, ptr %pending.field
   %arrived.first = load i32, ptr %arrived.field
-  store i32 %pending.first, ptr %pending
+  %pending.wide = zext i32 %pending.first to i64
+  store i64 %pending.wide, ptr %pending
   store i32 %arrived.first, ptr %arrived
   store i32 0, ptr %yielded
   store i32 {YIELDED}, ptr %outcome
   br label %turn
 turn:
-  %waves = load i32, ptr %pending
-  %wave = call i32 @llvm.cttz.i32(i32 %waves, i1 true)
-  %waves.less = add i32 %waves, -1
-  %waves.left = and i32 %waves, %waves.less
-  %bit = xor i32 %waves, %waves.left
-  store i32 %waves.left, ptr %pending
+  %waves = load i64, ptr %pending
+  %place = call i64 @llvm.cttz.i64(i64 %waves, i1 true)
+  %wave64 = and i64 %place, 31
+  %wave = trunc i64 %wave64 to i32
+  %waves.less = add i64 %waves, -1
+  %waves.left = and i64 %waves, %waves.less
+  %bit = shl i32 1, %wave
+  store i64 %waves.left, ptr %pending
   store i32 %wave, ptr %wave.field
   store i32 {PATIENCE}, ptr %patience
-  %wave64 = zext i32 %wave to i64
   %frame.offset = mul i64 %wave64, {frame_bytes}
   %frame = getelementptr i8, ptr %frames, i64 %frame.offset
   %resume = getelementptr i32, ptr %resume.field, i64 %wave64
@@ -86,7 +101,7 @@ yield:
   store i32 %yielded.after, ptr %yielded
   br label %next
 next:
-  %more = icmp ne i32 %waves.left, 0
+  %more = icmp ne i64 %waves.left, 0
   br i1 %more, label %turn, label %round
 round:
   %yielded.all = load i32, ptr %yielded
@@ -99,7 +114,11 @@ park:
   %why = load i32, ptr %outcome
   ret i32 %why
 release:
-  store i32 %arrived.all, ptr %pending
+  %released = zext i32 %arrived.all to i64
+  %first = and i64 %released, 1
+  %moved = mul i64 %first, 4294967295
+  %reordered = add i64 %released, %moved
+  store i64 %reordered, ptr %pending
   store i32 0, ptr %arrived
   %any.arrived = icmp ne i32 %arrived.all, 0
   br i1 %any.arrived, label %turn, label %finish
@@ -114,12 +133,12 @@ finish:
         let (point, op) = (self.resume_points, &self.function[at].op);
         let (resume, onwards) = (format!("resume{point}"), format!("after{point}"));
         let mut resumes_at = onwards.clone();
-        if *op == Op::Poll {
+        if let Some(spent) = patience_spent(op) {
             let (counter, tired) = (Type::POINTER.named("%patience"), format!("tired{point}"));
             let left = self.w.load(Type::int(32), &counter, 4);
-            let left = self.w.with_constant("sub", &left, 1);
+            let left = self.w.with_constant("sub", &left, spent);
             self.w.store(&left, &counter, 4);
-            let patient = self.w.compare_to("icmp ne", &left, 0);
+            let patient = self.w.compare_to("icmp sgt", &left, 0);
             self.w.branch_likely(&patient, &onwards, &tired);
             self.w.start_block(&tired);
         } else if let &[address, value] = self.function[at].args.as_slice() {
