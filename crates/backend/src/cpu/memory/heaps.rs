@@ -12,8 +12,9 @@ use crate::{Address, Error, Placement, Result};
 const HUGE_PAGE: u64 = 2 << 20;
 const SMALLEST_ARENA: u64 = 256 << 20;
 const LARGEST_RESERVATION: u64 = 1 << 46;
-/// Small ranges go back to the operating system in one sweep, each time that this much has been freed.
-const SWEEP_AFTER: u64 = 64 << 20;
+/// A heap's free ranges go back to the operating system each time that this much has been freed. Until then, a program
+/// that frees and allocates in a loop pays no page faults.
+const SWEEP_AFTER: u64 = 128 << 20;
 
 #[derive(Default)]
 pub struct Heaps(Mutex<Books>);
@@ -81,21 +82,18 @@ impl Heaps {
     }
 
     pub fn decommit(&self, address: Address) {
-        if let Some(&(Class { large: true, .. }, bytes)) = self.books().reservations.get(&address) {
+        if let Some(&(_, bytes @ SWEEP_AFTER..)) = self.books().reservations.get(&address) {
             // SAFETY: the range is a reservation whose owner gives up its contents.
             unsafe { discard(&(address..address + bytes)) };
         }
     }
 
     pub fn release(&self, address: Address) {
-        self.decommit(address);
         let mut books = self.books();
         let Some((class, bytes)) = books.reservations.remove(&address) else { return };
         let heap = books.heaps.entry(class).or_default();
         heap.free.give(address..address + bytes);
-        if !class.large {
-            heap.freed_since_sweep += bytes;
-        }
+        heap.freed_since_sweep += bytes;
         if heap.freed_since_sweep >= SWEEP_AFTER {
             heap.freed_since_sweep = 0;
             // SAFETY: the ranges are free, and the lock keeps them so.
