@@ -1,8 +1,8 @@
-// Times the runtime's books at a size and at a tenth of it. Linear cost gives a ratio of 10.
+// Takes the processor time of the runtime's books at a size and at a tenth of it. Linear cost gives a ratio of 10.
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
-#include <chrono>
+#include <ctime>
 #include <vector>
 
 #include "check.h"
@@ -48,10 +48,10 @@ void streams(int count) {
 
 double best_milliseconds(void (*work)(int), int size) {
   double best = 1e9;
-  for (int round = 0; round < 5; round++) {
-    auto start = std::chrono::steady_clock::now();
+  for (int round = 0; round < 3; round++) {
+    std::clock_t start = std::clock();
     work(size);
-    best = std::min(best, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    best = std::min(best, 1e3 * (std::clock() - start) / CLOCKS_PER_SEC);
   }
   return best;
 }

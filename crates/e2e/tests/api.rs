@@ -48,6 +48,14 @@ fn static_destructors_can_use_hip() {
 }
 
 #[test]
+fn work_that_main_leaves_behind_is_translated_and_run() {
+    let cache = scratch("empty cache");
+    fs::remove_dir_all(&cache).ok();
+    case(Run::on("rx7900xtx").env("XDG_CACHE_HOME", cache), "process_exits_while_kernels_are_translated")
+        .printed("ended with 0");
+}
+
+#[test]
 fn a_fault_is_sticky_and_is_told_once() {
     let outcome = case(Run::on("rx7900xtx"), "process_keeps_a_kernels_fault_until_reset");
     assert_eq!(outcome.stderr.matches("add(int*, int)").count(), 1, "{outcome}");

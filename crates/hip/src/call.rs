@@ -81,6 +81,7 @@ pub fn runtime() -> Result<&'static Runtime> {
         }
         // SAFETY: the handler only stores to an atomic, and this library is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        crate::exit::prepare();
         Runtime::from_env(REGISTRY.clone()).map_err(diagnostics::say).ok()
     });
     runtime.as_ref().filter(|runtime| !runtime.devices().is_empty()).ok_or(Error::NoDevice)

@@ -16,6 +16,7 @@ mod copy;
 mod device;
 mod error;
 mod event;
+mod exit;
 mod fill;
 mod function;
 mod graph;

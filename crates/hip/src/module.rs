@@ -30,8 +30,8 @@ fn readable_bytes(start: Address) -> usize {
 pub unsafe fn read_image<'a>(image: Pointer) -> std::result::Result<Bundle<'a>, anygpu_binary::Error> {
     let reader = |start: Address| {
         let most = if start == 0 { 0 } else { readable_bytes(start) };
-        // SAFETY: the bytes are readable, and the caller keeps them so.
         move |bytes: usize| {
+            // SAFETY: the bytes are readable, and the caller keeps them so.
             if most == 0 { &[][..] } else { unsafe { slice::from_raw_parts(start as *const u8, bytes.min(most)) } }
         }
     };

@@ -22,6 +22,7 @@ fn file_holding(address: Pointer) -> String {
 }
 
 pub fn __hipRegisterFatBinary(wrapper: Pointer) -> Plain<Pointer> {
+    crate::exit::prepare();
     // SAFETY: the image stays in place until it is unregistered, and the registry reads it only until then.
     let read = move || unsafe { read_image(wrapper) };
     Plain(Pointer(REGISTRY.add_image(call::soname(), read, move || file_holding(wrapper)).bits()))
@@ -37,7 +38,10 @@ pub fn __hipUnregisterFatBinary(image: Handle<Image>) -> Plain<()> {
 
 /// Kernels, variables, textures and surfaces are all registered with these first parameters.
 pub fn register_symbol(image: Handle<Image>, host: Pointer, _: Text, name: Text) -> Plain<()> {
-    Plain(name.text().map_or((), |name| REGISTRY.add_symbol(image, host.0, name)))
+    if let Ok(name) = name.text() {
+        REGISTRY.add_symbol(image, host.0, name);
+    }
+    Plain(())
 }
 
 pub fn __hipRegisterManagedVar(

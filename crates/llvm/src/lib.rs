@@ -6,6 +6,7 @@ mod api;
 mod compile;
 mod disassemble;
 mod isolate;
+mod exit;
 mod locate;
 
 pub use compile::{Output, Target, compile};
@@ -25,4 +26,6 @@ pub enum Error {
     UnknownTarget(String),
     #[error("LLVM refused the translated code, which is a bug in anygpu: {0}")]
     Rejected(String),
+    #[error("the process is exiting, and LLVM has shut down\nhint: launch the kernel once before `main` returns")]
+    Exiting,
 }

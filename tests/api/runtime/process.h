@@ -34,6 +34,21 @@ FAILURE(process_uses_hip_in_static_destructors) {
   add<<<1, 1, 0, hipStreamPerThread>>>(used.value, 3);
 }
 
+template <int kTerms> __global__ void slow_to_translate(float* value) {
+  for (int term = 0; term < kTerms; term++) *value = sinf(*value) + powf(*value, term + 0.5f);
+}
+
+FAILURE(process_exits_while_kernels_are_translated) {
+  float* value;
+  CHECK(hipMalloc(&value, 4));
+  slow_to_translate<1><<<1, 1>>>(value);
+  CHECK(hipDeviceSynchronize());
+  slow_to_translate<2><<<1, 1>>>(value);
+  slow_to_translate<3><<<1, 1>>>(value);
+  auto last_words = [](hipStream_t, hipError_t status, void*) { std::printf("ended with %d\n", status); };
+  CHECK(hipStreamAddCallback(nullptr, last_words, nullptr, 0));
+}
+
 FAILURE(process_keeps_a_kernels_fault_until_reset) {
   add<<<1, 1>>>(nullptr, 1);
   void* memory;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicU64};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anygpu_backend::{self as backend, Queue};
 use anygpu_device::visibility::Visible;
@@ -14,6 +15,7 @@ use anygpu_device::{AmdTarget, Machine};
 use parking_lot::Mutex;
 
 use crate::memory::Capacity;
+use crate::stream::Fence;
 use crate::{Error, Handle, Platform, Pool, Result, Runtime, Stream, thread};
 
 pub struct Device {
@@ -141,9 +143,13 @@ impl Device {
 
     /// Waits for all the work submitted so far.
     pub(crate) fn drain(&self) -> Result<()> {
+        self.fences().iter().try_for_each(|fence| fence.wait())
+    }
+
+    /// One after the work of each stream that has any.
+    fn fences(&self) -> Vec<Arc<Fence>> {
         let streams: Vec<_> = self.busy_streams.lock().values().cloned().collect();
-        let fences: Vec<_> = streams.iter().filter_map(|stream| stream.unfinished()).collect();
-        fences.iter().try_for_each(|fence| fence.wait())
+        streams.iter().filter_map(|stream| stream.unfinished()).collect()
     }
 }
 
@@ -176,6 +182,14 @@ impl Runtime {
         device.drain()?;
         device.capacity.release_past_thresholds();
         device.health()
+    }
+
+    /// Waits for every stream, but no longer than `patience`.
+    pub fn finish_within(&self, patience: Duration) {
+        let start = Instant::now();
+        while self.devices.iter().any(|device| !device.fences().is_empty()) && start.elapsed() < patience {
+            std::thread::sleep(Duration::from_micros(200));
+        }
     }
 
     /// Destroys a device's memory, streams, events and pools, and forgets its sticky error.

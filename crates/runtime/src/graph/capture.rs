@@ -81,10 +81,10 @@ impl State {
     /// If any capture is `broken` by a call, all such are invalidated and the call fails.
     fn invalidate(&mut self, error: Error, broken: impl Fn(Handle<Capture>, &Capture) -> bool) -> Result<()> {
         let broken = self.captures.iter_mut().filter(|(id, capture)| broken(**id, capture));
-        broken.fold(Ok(()), |_, (_, capture)| {
-            capture.invalidated = true;
-            Err(error)
-        })
+        let broken: Vec<_> = broken.collect();
+        let result = error.unless(broken.is_empty());
+        broken.into_iter().for_each(|(_, capture)| capture.invalidated = true);
+        result
     }
 
     fn invalidate_streams(&mut self, error: Error, touched: impl Fn(&Stream) -> bool) -> Result<()> {

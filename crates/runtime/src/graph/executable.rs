@@ -1,7 +1,7 @@
 //! Instantiated graphs. An executable is its graph's nodes in one valid order, and a launch queues them in its stream.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
 use super::{Graph, Graphs, Node, Store, UserObject, replacement, same_kind};
@@ -15,7 +15,7 @@ pub struct Executable {
     /// Whether a launch first frees what the last one left allocated.
     auto_free: bool,
     plan: Plan,
-    positions: HashMap<Handle<Node>, usize>,
+    positions: BTreeMap<Handle<Node>, usize>,
 }
 
 #[derive(Default)]
@@ -57,11 +57,11 @@ impl Store {
     /// Of the nodes that are ready, the oldest goes first, so graphs that were built alike get the same order.
     fn extend_plan(&self, plan: &mut Plan, graph: Handle<Graph>) -> Result<()> {
         plan.user_objects.extend(self.graph(graph)?.user_objects.iter().map(|(object, _)| object.clone()));
-        let mut unmet: HashMap<_, _> =
+        let mut unmet: BTreeMap<_, _> =
             self.nodes_of(graph)?.map(|(handle, node)| (handle, node.dependencies.len())).collect();
         let mut ready: BinaryHeap<_> =
             unmet.iter().filter(|&(_, &count)| count == 0).map(|(&node, _)| Reverse(node)).collect();
-        let mut positions = HashMap::with_capacity(unmet.len());
+        let mut positions = BTreeMap::new();
         while let Some(Reverse(handle)) = ready.pop() {
             let (node, position) = (&self.nodes[&handle], plan.steps.len());
             let mut dependencies: Box<[usize]> =
@@ -123,7 +123,7 @@ impl Executable {
 
     /// What one launch does. It fails before anything is queued if memory would be allocated or freed twice.
     fn operations(&self) -> Result<Vec<Operation>> {
-        let mut allocated = HashMap::new();
+        let mut allocated = BTreeMap::new();
         let mut was_allocated = |memory: &GraphMemory, now| {
             allocated.insert(memory.address(), now).unwrap_or_else(|| memory.is_allocated())
         };

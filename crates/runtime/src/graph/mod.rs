@@ -7,7 +7,7 @@ mod memory;
 mod store;
 mod user_object;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -34,9 +34,9 @@ pub struct Graph {
     has_memory_nodes: bool,
     executables: usize,
     /// The free nodes whose addresses a later allocation node may take over.
-    reusable: HashMap<Handle<Node>, Arc<GraphMemory>>,
+    reusable: BTreeMap<Handle<Node>, Arc<GraphMemory>>,
     /// For a clone, its node for each of the original's.
-    clones: HashMap<Handle<Node>, Handle<Node>>,
+    clones: BTreeMap<Handle<Node>, Handle<Node>>,
     /// One entry for each object, with the number of references held.
     user_objects: Vec<(Arc<UserObject>, u64)>,
     being_captured: bool,

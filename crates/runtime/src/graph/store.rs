@@ -1,16 +1,17 @@
 //! The structure of graphs, and the rules that keep it sound.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::{Edge, Executable, Graph, Node, UserObject};
 use crate::{Error, Handle, Operation, Result, limits};
 
+/// Ordered maps keep nodes that were made together close in memory, which a large graph's speed depends on.
 #[derive(Default)]
 pub(super) struct Store {
-    pub graphs: HashMap<Handle<Graph>, Graph>,
-    pub nodes: HashMap<Handle<Node>, Node>,
-    pub executables: HashMap<Handle<Executable>, Executable>,
+    pub graphs: BTreeMap<Handle<Graph>, Graph>,
+    pub nodes: BTreeMap<Handle<Node>, Node>,
+    pub executables: BTreeMap<Handle<Executable>, Executable>,
     /// References that the current change gave up.
     pub released: Vec<Arc<UserObject>>,
 }
@@ -169,7 +170,7 @@ impl Store {
 
     fn copy(&mut self, original: Handle<Graph>, parent: Option<Handle<Graph>>) -> Result<Handle<Graph>> {
         let clone = self.create(parent);
-        let mut clones = HashMap::new();
+        let mut clones = BTreeMap::new();
         for source in self.graph(original)?.nodes.clone() {
             let (handle, attributes) = (Handle::fresh(), self.node(source)?.attributes.clone());
             let operation = match self.node(source)?.operation.clone() {

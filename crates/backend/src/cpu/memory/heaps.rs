@@ -2,7 +2,7 @@
 //!
 //! The books are kept outside the arenas, where no kernel's overrun reaches them. An arena is never unmapped.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::free_ranges::FreeRanges;
@@ -22,7 +22,7 @@ pub struct Heaps(Mutex<Books>);
 #[derive(Default)]
 struct Books {
     heaps: HashMap<Class, Heap>,
-    reservations: HashMap<Address, (Class, u64)>,
+    reservations: BTreeMap<Address, (Class, u64)>,
 }
 
 /// Reservations of one class share arenas.

@@ -1,0 +1,31 @@
+//! Lets queued work finish when `main` returns.
+//!
+//! Kernels that wait in a stream may not be translated yet, and LLVM is destroyed by exit handlers that run before any
+//! of ours. Only the main thread's locals are destroyed earlier, so the wait is the destructor of one.
+
+use std::time::Duration;
+
+use crate::call;
+
+/// A kernel may be spinning until a static destructor releases it.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+struct FinishOnExit;
+
+impl Drop for FinishOnExit {
+    fn drop(&mut self) {
+        call::started().inspect(|runtime| runtime.finish_within(PATIENCE));
+    }
+}
+
+thread_local! {
+    static FINISH_ON_EXIT: FinishOnExit = const { FinishOnExit };
+}
+
+/// Does nothing on any thread but the main one.
+pub fn prepare() {
+    // SAFETY: neither call has any requirement.
+    if unsafe { libc::syscall(libc::SYS_gettid) == i64::from(libc::getpid()) } {
+        let _ = FINISH_ON_EXIT.try_with(|_| ());
+    }
+}
