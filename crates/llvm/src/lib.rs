@@ -5,8 +5,8 @@
 mod api;
 mod compile;
 mod disassemble;
-mod isolate;
 mod exit;
+mod isolate;
 mod locate;
 
 pub use compile::{Output, Target, compile};
