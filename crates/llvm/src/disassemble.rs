@@ -20,7 +20,10 @@ impl Disassembler {
         let _in_use = InUse::begin()?;
         let unknown = || Error::UnknownTarget(processor.to_owned());
         let cpu = CString::new(processor).map_err(|_| unknown())?;
-        let features = if wave_size == 64 { c"+wavefrontsize64" } else { c"+wavefrontsize32" };
+        // Unless asked for halves of registers, LLVM takes gfx12's `v1.h` for `v129`, or for no instruction.
+        let halves =
+            if ["gfx11", "gfx12"].iter().any(|start| processor.starts_with(start)) { ",+real-true16" } else { "" };
+        let features = CString::new(format!("+wavefrontsize{wave_size}{halves}")).map_err(|_| unknown())?;
         let (triple, none) = (c"amdgcn-amd-amdhsa", null_mut());
         // SAFETY: the strings outlive the call, and the callbacks are optional.
         let context =
