@@ -35,11 +35,13 @@ const RENAMED: Pairs = &[
     ("v_fma_legacy_f32", "v_fma_dx9_zero_f32"),
     ("v_fmac_legacy_f32", "v_fmac_dx9_zero_f32"),
     ("v_dot2c_f32_f16", "v_dot2acc_f32_f16"),
+    ("global_load_dword_addtid", "global_load_addtid_b32"),
+    ("global_store_dword_addtid", "global_store_addtid_b32"),
 ];
 
 /// Parts of the mnemonics that have a given start, replaced in this order.
 const REPLACED: &[(&[&str], Pairs)] = &[
-    (&["v_", "s_"], &[("v_dual_", "v_"), ("_nc_", "_"), ("_num_", "_")]),
+    (&["v_", "s_"], &[("v_dual_", "v_"), ("_nc_", "_"), ("_num_", "_"), ("pknorm", "pk_norm")]),
     (
         &["ds_"],
         &[
@@ -49,6 +51,8 @@ const REPLACED: &[(&[&str], Pairs)] = &[
             ("write2", "store_2addr"),
             ("read", "load"),
             ("write", "store"),
+            ("wrxchg2st64", "storexchg_2addr_stride64"),
+            ("wrxchg2", "storexchg_2addr"),
             ("wrxchg", "storexchg"),
             ("_num_", "_"),
         ],

@@ -13,7 +13,7 @@ use anygpu_binary::CodeObject;
 use anygpu_llvm::Disassembler;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use mode::{HardwareField, Mode};
+pub use mode::{HardwareField, Mode, Rounding};
 use tracker::Tracker;
 
 use crate::decode::{Instruction, Operand, Register};
@@ -80,6 +80,7 @@ pub fn discover(code: &CodeObject, disassembler: &Disassembler, entry: u64, mode
         numbers: FxHashMap::default(),
         nodes: Vec::new(),
         to_visit: Vec::new(),
+        inherited: FxHashMap::default(),
     };
     // What one walk learns can split a block or add a target that it has already passed.
     loop {
@@ -111,6 +112,8 @@ struct Explorer<'a> {
     numbers: FxHashMap<(u64, Mode), usize>,
     nodes: Vec<Node>,
     to_visit: Vec<(usize, Context)>,
+    /// What is known at the start of each node, from the first block that was seen to lead there.
+    inherited: FxHashMap<usize, Tracker>,
 }
 
 impl Explorer<'_> {
@@ -121,6 +124,7 @@ impl Explorer<'_> {
     fn walk(&mut self, entry: u64, mode: Mode) {
         self.nodes.clear();
         self.numbers.clear();
+        self.inherited.clear();
         self.reach(entry, mode, None);
         let mut visited = FxHashSet::default();
         while let Some((node, context)) = self.to_visit.pop() {
@@ -152,7 +156,8 @@ impl Explorer<'_> {
 
     fn visit(&mut self, node: usize, context: Context) {
         let Node { mut address, mode, .. } = self.nodes[node];
-        let (mut tracker, mut instructions, mut mode_after) = (Tracker::default(), Vec::new(), mode);
+        let mut tracker = self.inherited.get(&node).map(Tracker::onwards).unwrap_or_default();
+        let (mut instructions, mut mode_after) = (Vec::new(), mode);
         let mut flow = loop {
             let Some(inst) = self.decode(address) else { break Flow::Invalid(address) };
             instructions.push(inst.clone());
@@ -167,6 +172,10 @@ impl Explorer<'_> {
             }
         };
         self.address_taken.extend(tracker.computed.iter().filter(|&&address| self.code.is_executable(address)));
+        // A jump by address has used that up, and a call leaves anything.
+        if instructions.last().is_some_and(|last| !last.name.ends_with("pc_b64") || last.name == "s_getpc_b64") {
+            flow.successors().into_iter().for_each(|next| _ = self.inherited.entry(next).or_insert(tracker.onwards()));
+        }
         let node = &mut self.nodes[node];
         // Code that two functions share returns to the callers of both.
         if let (Flow::Computed(cases), Flow::Computed(earlier)) = (&mut flow, &mut node.flow) {

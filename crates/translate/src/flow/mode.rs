@@ -11,6 +11,14 @@ pub struct Mode {
     pub indexed: u8,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    Nearest,
+    Up,
+    Down,
+    TowardsZero,
+}
+
 /// The part of a hardware register that `s_getreg` and `s_setreg` name.
 pub struct HardwareField {
     pub register: u16,
@@ -39,9 +47,20 @@ impl Mode {
         Self { bits: rsrc1 >> 12 & 0xff | bit(21, 8) | bit(23, 9) | bit(26, Self::HALF_OVERFLOW), indexed: 0 }
     }
 
-    /// 0 to nearest even, 1 up, 2 down, 3 towards zero. Halves share the setting of doubles.
-    pub fn rounding(self, single: bool) -> u32 {
-        self.bits >> if single { 0 } else { 2 } & 3
+    /// Halves share the settings of doubles.
+    pub fn rounding(self, single: bool) -> Rounding {
+        let code = self.bits >> if single { 0 } else { 2 } & 3;
+        [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::TowardsZero][code as usize]
+    }
+
+    /// Before gfx12, which always does.
+    pub fn clamps_nan_to_zero(self) -> bool {
+        self.bits >> 8 & 1 == 1
+    }
+
+    /// Before gfx12, which has no such mode.
+    pub fn is_ieee(self) -> bool {
+        self.bits >> 9 & 1 == 1
     }
 
     pub fn flushes_inputs(self, single: bool) -> bool {

@@ -108,6 +108,41 @@ impl Alu<'_> {
         })
     }
 
+    /// The differences between `b` and the words that start at each of the first four bytes of `a`.
+    pub fn sliding_sums(&self, a: Value, b: Value, skip_zeros: bool) -> [Value; 4] {
+        [0, 8, 16, 24].map(|at| self.sum_of_differences(self.low(self.lshr(a, at)), b, 8, skip_zeros))
+    }
+
+    /// Those, added to four sums of 16 bits.
+    pub fn sliding_differences(&self, a: Value, b: Value, sums: Value, skip_zeros: bool) -> Value {
+        self.sliding_sums(a, b, skip_zeros).into_iter().zip([0, 16, 32, 48]).fold(sums, |all, (more, at)| {
+            self.insert_field(all, at, 16, self.add(self.lshr(sums, i64::from(at)), self.zero_extend(more)))
+        })
+    }
+
+    /// Two numbers, each limited to the 256 from `least` on, as bytes.
+    pub fn two_bytes(&self, low: Value, high: Value, least: i64) -> Value {
+        let [low, high] = [low, high].map(|number| self.smin(self.smax(number, least), least + 255));
+        self.insert_field(low, 8, 8, high)
+    }
+
+    pub fn with_byte(&self, word: Value, index: Value, byte: Value) -> Value {
+        let start = self.shl(index, 3);
+        self.or(self.and_not(word, self.shl(self.word(0xff), start)), self.shl(byte, start))
+    }
+
+    /// The lowest bit of each four that are not all zero.
+    pub fn occupied_nibbles(&self, a: Value) -> Value {
+        let pairs = self.or(a, self.lshr(a, 1));
+        self.and(self.or(pairs, self.lshr(pairs, 2)), 0x1111_1111_1111_1111)
+    }
+
+    /// `count` bits that lie `from` apart, put `to` apart.
+    pub fn move_bits(&self, a: Value, count: u32, from: u32, to: u32) -> Value {
+        let moved = |bit| self.shl(self.field(a, bit * from, 1, false), i64::from(bit * to));
+        (0..count).map(moved).fold(self.like(a, 0), |all, bit| self.or(all, bit))
+    }
+
     /// `v_perm_b32`: each byte of `selectors` picks a byte of `high:low`, a sign, or a constant.
     pub fn permute_bytes(&self, high: Value, low: Value, selectors: Value) -> Value {
         (0..32).step_by(8).fold(self.word(0), |all, at| {

@@ -17,8 +17,8 @@ const WITHOUT_EFFECT: &[&str] = &[
     "incperflevel", "decperflevel", "ttracedata", "ttracedata_imm", "version", "wait_idle", "wait_alu", "wait_event",
     "waitcnt_depctr", "waitcnt_lgkmcnt", "waitcnt_expcnt", "wait_dscnt", "wait_kmcnt", "wait_expcnt", "wait_samplecnt",
     "wait_bvhcnt", "prefetch_data", "prefetch_inst", "prefetch_data_pc_rel", "prefetch_inst_pc_rel",
-    "buffer_prefetch_data", "dcache_inv", "dcache_inv_vol", "dcache_wb", "dcache_wb_vol", "gl1_inv",
-    "endpgm", "branch", "round_mode", "denorm_mode", "set_gpr_idx_off", "set_gpr_idx_mode",
+    "buffer_prefetch_data", "dcache_inv", "dcache_inv_vol", "dcache_wb", "dcache_wb_vol", "gl1_inv", "atc_probe",
+    "atc_probe_buffer", "endpgm", "branch", "round_mode", "denorm_mode", "set_gpr_idx_off", "set_gpr_idx_mode",
 ];
 
 impl Lifter<'_> {

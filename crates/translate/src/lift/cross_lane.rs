@@ -23,6 +23,8 @@ impl Lifter<'_> {
                 self.permute_row(inst, name)
             }
             "permlane64_b32" => self.swap_halves(inst),
+            "permlane16_swap_b32" => self.swap_rows(inst, 16),
+            "permlane32_swap_b32" => self.swap_rows(inst, 32),
             _ => return None,
         })
     }
@@ -74,6 +76,24 @@ impl Lifter<'_> {
             return Ok(());
         }
         self.write(to, self.b.permute(self.read_all_lanes(from, Ty::U32)?, self.b.per_lane(|lane| lane ^ 32)))
+    }
+
+    /// The odd rows of the first register change places with the even rows of the second.
+    fn swap_rows(&mut self, inst: &Instruction, row: u32) -> Result {
+        let (b, [first, second]) = (self.b, operands(inst)?);
+        let (partner, reads_inactive) = (b.per_lane(|lane| lane ^ row), inst.number("fi") == Some(1));
+        let enabled = b.or(self.is_active(partner), b.boolean(reads_inactive || inst.has("bound_ctrl")));
+        let (Some(first), Some(second)) = (first.first(), second.first()) else {
+            return unsupported("a form of an instruction");
+        };
+        for (to, value, odd) in [(first, self.get(second), row), (second, self.get(first), 0)] {
+            let moved = if reads_inactive { b.permute(value, partner) } else { self.fetch(value, partner) };
+            let takes = b.and(enabled, b.lanes_where(|lane| lane & row == odd));
+            self.set_masked(to, b.select(takes, moved, self.get_active(to)), self.exec);
+            // The two may be one register.
+            self.commit();
+        }
+        Ok(())
     }
 
     pub fn dpp(&self, inst: &Instruction) -> Result<Option<Moved>> {

@@ -48,6 +48,15 @@ pub fn widen_float(b: &Builder, bits: Value, ty: Ty) -> Value {
     }
 }
 
+/// The inverse of [`widen_float`], rounding to nearest even.
+pub fn narrow_float(b: &Builder, x: Value, ty: Ty) -> Value {
+    match (ty.class, ty.bits) {
+        (Class::Bfloat, _) => float_to_bfloat(b, x),
+        (_, 16) => b.float_to_half(x),
+        _ => x,
+    }
+}
+
 /// A zero of the same sign in place of what is a denormal in `ty`.
 pub fn flush(b: &Builder, x: Value, ty: Ty) -> Value {
     let least = if ty == Ty::F16 { 2f64.powi(-14) } else { Format::of(ty.width()).least_normal() };
@@ -60,7 +69,7 @@ pub fn either_is_zero(b: &Builder, x: Value, y: Value) -> Value {
 
 /// `sum` with its last bit made odd if `error`, what it lacks of the exact result, is not zero. Rounding that
 /// to a narrower format gives what rounding the exact result would.
-fn round_to_odd(b: &Builder, sum: Value, error: Value) -> Value {
+pub fn round_to_odd(b: &Builder, sum: Value, error: Value) -> Value {
     let too_large = b.ashr(b.xor(sum, error), -1);
     b.select(b.fgt(b.fabs(error), 0.0), b.or(b.add(sum, too_large), 1), sum)
 }
@@ -69,11 +78,16 @@ pub fn fused(e: &Alu, a: Value, b: Value, c: Value) -> Value {
     if e.source.bits > 16 {
         return e.fma(a, b, c);
     }
-    // The product of two halves is exact in a single, and Knuth's two-sum finds what the addition loses.
-    let product = e.fmul(a, b);
-    let sum = e.fadd(product, c);
-    let from_c = e.fsub(sum, product);
-    round_to_odd(e, sum, e.fadd(e.fsub(product, e.fsub(sum, from_c)), e.fsub(c, from_c)))
+    // The product of two halves is exact in a single.
+    let (sum, error) = sum_and_error(e, e.fmul(a, b), c);
+    round_to_odd(e, sum, error)
+}
+
+/// Knuth's two-sum: the rounded sum, and what it lacks of the exact one.
+pub fn sum_and_error(b: &Builder, x: Value, y: Value) -> (Value, Value) {
+    let sum = b.fadd(x, y);
+    let from_y = b.fsub(sum, x);
+    (sum, b.fadd(b.fsub(x, b.fsub(sum, from_y)), b.fsub(y, from_y)))
 }
 
 /// The older multiply-add, which rounds twice and knows no denormals.
@@ -209,7 +223,7 @@ pub fn convert(e: &Alu, x: Value) -> Value {
         (true, false) if e.result.bits == 32 => e.make(Op::FloatToInt { signed: e.result.is_signed() }, width, &[x]),
         (true, false) => {
             let (least, most) = e.result.range();
-            e.smin(e.smax(e.make(Op::FloatToInt { signed: true }, width, &[x]), least), most)
+            to_range(e, x, least, most)
         }
         _ => x,
     }
@@ -224,4 +238,21 @@ pub fn half_towards_zero(b: &Builder, x: Value) -> Value {
 pub fn float_to_bfloat(b: &Builder, x: Value) -> Value {
     let rounded = b.add(b.add(x, b.field(x, 16, 1, false)), 0x7fff);
     b.lshr(b.select(b.unordered(x, x), b.or(x, 0x40_0000), rounded), 16)
+}
+
+/// An integer from `least` to `most`, or 0 for a NaN.
+pub fn to_range(b: &Builder, x: Value, least: i64, most: i64) -> Value {
+    b.smin(b.smax(b.make(Op::FloatToInt { signed: true }, Width::B32, &[x]), least), most)
+}
+
+/// The 16-bit integer that stands for a number from 0, or from -1, up to 1.
+pub fn normalised(b: &Builder, x: Value, signed: bool) -> Value {
+    let most = if signed { 0x7fff } else { 0xffff };
+    let nearest = b.round_even(b.fmul(b.make(Op::FloatToFloat, Width::B64, &[x]), most as f64));
+    to_range(b, nearest, if signed { -most } else { 0 }, most)
+}
+
+/// One step of the generator that stochastic rounding uses.
+pub fn next_random(b: &Builder, state: Value) -> Value {
+    b.xor(b.shl(state, 1), b.and(b.ashr(state, 31), 197))
 }

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::minifloat::{Minifloat, packed_element};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Lifter, Result, math, operand, unknown, unsupported};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
@@ -282,8 +282,7 @@ impl Lifter<'_> {
                 64 => words[2 * index..][..2].copy_from_slice(&[b.low(sum), b.high(sum)]),
                 32 => words[index] = sum,
                 _ => {
-                    let bits =
-                        if ty.class == Class::Bfloat { math::float_to_bfloat(b, sum) } else { b.float_to_half(sum) };
+                    let bits = math::narrow_float(b, sum, ty);
                     let (register, start) = self.half_place(inst, index);
                     let shares = self.family == Family::Gfx11 || start > 0;
                     words[register] = if shares { b.insert_field(words[register], start, 16, bits) } else { bits };

@@ -7,8 +7,10 @@ use rustc_hash::FxHashMap;
 use super::alu::Alu;
 use super::table::ROWS;
 use super::types::{Class, Ty};
-use super::{Lifter, Result, math, unknown, unsupported};
+use super::{Lifter, Result, math, rounding, unknown, unsupported};
 use crate::decode::Instruction;
+use crate::family::Family;
+use crate::flow::Rounding;
 use crate::ir::{DivisionStep, Op, Value};
 
 /// How an operation takes one of its operands.
@@ -56,6 +58,20 @@ const RETYPED: &[(&str, &str)] = &[
     ("cvt_pk_bf16_f32", "cvt_two_bfloats_b32_f32"),
     ("cvt_pk_u16_u32", "cvt_two_shorts_b32_u32"),
     ("cvt_pk_i16_i32", "cvt_two_shorts_b32_i32"),
+    ("cvt_pk_i16_f32", "cvt_two_signed_b32_f32"),
+    ("cvt_pk_u16_f32", "cvt_two_unsigned_b32_f32"),
+    ("cvt_pk_norm_i16_f32", "cvt_two_signed_norms_b32_f32"),
+    ("cvt_pk_norm_i16_f16", "cvt_two_signed_norms_b32_f16"),
+    ("cvt_pk_norm_u16_f32", "cvt_two_unsigned_norms_b32_f32"),
+    ("cvt_pk_norm_u16_f16", "cvt_two_unsigned_norms_b32_f16"),
+    ("cvt_pk_u8_f32", "cvt_into_byte_b32_f32"),
+    ("cvt_pkaccum_u8_f32", "cvt_into_own_byte_b32_f32"),
+    ("sat_pk_u8_i16", "saturate_two_b16_b32"),
+    ("ashr_pk_i8_i32", "ashr_two_signed_b16_i32"),
+    ("ashr_pk_u8_i32", "ashr_two_unsigned_b16_i32"),
+    ("lerp_u8", "lerp_b32"),
+    ("qsad_pk_u16_u8", "qsad_b64"),
+    ("mqsad_pk_u16_u8", "mqsad_b64"),
     ("sad_u8", "sad_u8_b32_b32"),
     ("msad_u8", "msad_u8_b32_b32"),
     ("sad_hi_u8", "sad_hi_u8_b32_b32"),
@@ -124,12 +140,17 @@ impl Lifter<'_> {
         let (b, Meaning { row, source, result, .. }) = (self.b, *meaning);
         let alu = Alu { builder: b, source, result };
         if result.is_float() {
-            return self.finish_float(inst, (row.compute)(&alu, args), result);
+            let directed = match self.mode.rounding(result == Ty::F32) {
+                Rounding::Nearest => None,
+                direction => rounding::directed(&alu, meaning.stem, args, direction)?,
+            };
+            return Ok(self.finish_rounded(inst, directed.unwrap_or_else(|| (row.compute)(&alu, args)), result));
         }
         if !inst.has("clamp") || source.is_float() {
             return Ok((row.compute)(&alu, args));
         }
-        if result.bits == 64 || !["add", "sub", "subrev", "mul", "mul_lo", "mad"].contains(&meaning.stem) {
+        if result.bits == 64 || !["add", "sub", "subrev", "mul", "mul_lo", "mad", "mad_legacy"].contains(&meaning.stem)
+        {
             return unsupported("a clamp of this integer operation");
         }
         // In 64 bits, where it cannot overflow.
@@ -144,32 +165,39 @@ impl Lifter<'_> {
         self.b.low(self.b.smin(self.b.smax(exact, least), most))
     }
 
+    /// As [`Self::finish_rounded`], for an operation that can only round to nearest.
+    pub fn finish_float(&self, inst: &Instruction, value: Value, ty: Ty) -> Result<Value> {
+        let nearest = self.mode.rounding(ty == Ty::F32) == Rounding::Nearest;
+        if nearest { Ok(self.finish_rounded(inst, value, ty)) } else { rounding::refuse() }
+    }
+
     /// Applies the output modifiers and modes to a float, and gives its bits as `ty`.
-    pub fn finish_float(&self, inst: &Instruction, mut value: Value, ty: Ty) -> Result<Value> {
-        let b = self.b;
-        if self.mode.rounding(ty == Ty::F32) != 0 {
-            return unsupported("float arithmetic in a directed rounding mode");
-        }
-        if let Some(factor) = inst.number("mul").map(|by| by as f64).or(inst.number("div").map(|by| 1.0 / by as f64)) {
-            value = b.fmul(value, factor);
+    fn finish_rounded(&self, inst: &Instruction, mut value: Value, ty: Ty) -> Value {
+        let (b, is_gfx12) = (self.b, self.family == Family::Gfx12);
+        let mut flushes = self.mode.flushes_outputs(ty == Ty::F32);
+        let factor = inst.number("mul").map(|by| by as f64).or(inst.number("div").map(|by| 1.0 / by as f64));
+        if let Some(factor) = factor.filter(|_| is_gfx12 || flushes && !self.mode.is_ieee()) {
+            (value, flushes) = (b.fma(value, factor, 0.0), true);
         }
         if inst.has("clamp") {
-            value = b.fmin(b.select(b.fgt(value, 0.0), value, 0.0), 1.0);
+            let clamped = b.fmin(b.select(b.fgt(value, 0.0), value, 0.0), 1.0);
+            let keeps_nan = b.boolean(!is_gfx12 && !self.mode.clamps_nan_to_zero());
+            value = b.select(b.and(b.unordered(value, value), keeps_nan), value, clamped);
         }
         if ty.class == Class::Bfloat {
-            return Ok(math::float_to_bfloat(b, value));
+            return math::float_to_bfloat(b, value);
         }
         if ty == Ty::F16 && self.mode.clamps_half_overflow() {
             let finite = b.flt(b.fabs(value), f64::INFINITY);
             value = b.select(finite, b.fmax(b.fmin(value, 65504.0), -65504.0), value);
         }
-        let bits = if ty == Ty::F16 { b.float_to_half(value) } else { value };
+        let bits = math::narrow_float(b, value, ty);
         // Flushing the steps of a division would hide that it is one, and its last step flushes anyway.
         let is_step = matches!(b.function()[bits].op, Op::Division(DivisionStep::Fmas));
-        Ok(match (self.mode.flushes_outputs(ty == Ty::F32) && !is_step, ty) {
+        match (flushes && !is_step, ty) {
             (false, _) => bits,
             (true, Ty::F16) => b.select(b.eq(b.and(bits, 0x7c00), 0), b.and(bits, 0x8000), bits),
             (true, _) => math::flush(b, bits, ty),
-        })
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Loads, stores and atomics: what they move, and the global, flat, scratch and scalar ways to address it.
 
+use super::minifloat::{pack_elements, packed_element};
 use super::types::Ty;
-use super::{Lifter, Result, operand, unknown, unsupported};
+use super::{Lifter, Result, operand, operands, unknown, unsupported};
 use crate::decode::{Instruction, Kind, Operand, Register};
 use crate::family::Family;
 use crate::ir::{Access, Atomic, Fence, Op, Space, Value, Width};
@@ -87,6 +88,12 @@ impl Lifter<'_> {
             return Ok(());
         }
         let (verb, rest) = name.split_once('_').unwrap_or_default();
+        match rest {
+            "addtid_b32" => return self.by_lane_number(inst, verb),
+            "block" => return self.block(inst, unit, verb),
+            "tr_b64" | "tr_b128" => return self.load_transposed(inst, unit, Data::parse(&rest[3..])?),
+            _ => {}
+        }
         let (to_shared, rest) = rest.strip_prefix("lds_").map_or((inst.has("lds"), rest), |rest| (true, rest));
         let returns = match verb {
             "load" => !to_shared,
@@ -119,6 +126,70 @@ impl Lifter<'_> {
         }
     }
 
+    /// A word for each lane, from a scalar address on.
+    fn by_lane_number(&mut self, inst: &Instruction, verb: &str) -> Result {
+        let (b, [register, base], data) = (self.b, operands(inst)?, Data::parse("b32")?);
+        let start = b.add(self.read(base, Ty::U64)?, inst.number("offset").unwrap_or(0));
+        let address = b.add(start, b.zero_extend(b.per_lane(|lane| 4 * lane)));
+        let places = [Place { space: Space::Global, mask: self.exec, address, room: None }];
+        if verb == "store" {
+            self.store(inst, &places, data, register)
+        } else {
+            self.write_loaded(register, data, &self.load(inst, &places, data))
+        }
+    }
+
+    /// Those of 32 registers that M0 names.
+    fn block(&mut self, inst: &Instruction, unit: &str, verb: &str) -> Result {
+        let (b, [first, second, base], data) = (self.b, operands(inst)?, Data::parse("b32")?);
+        let (registers, lanes) = if verb == "store" { (second, first) } else { (first, second) };
+        let start = self.flat_place(inst, unit, lanes, Some(base))?;
+        let Some(first) = registers.first() else { return unsupported("a form of an instruction") };
+        for index in 0..registers.count() {
+            let mask = b.merge(self.exec, b.ne(b.and(self.get(Register::M0), 1 << index), 0), 0);
+            let places = [Place { mask, address: b.add(start.address, 4 * index as i64), ..start }];
+            if verb == "store" {
+                self.store(inst, &places, data, &Operand::registers(first.plus(index), 1))?;
+            } else {
+                self.set_masked(first.plus(index), self.load(inst, &places, data)[0], mask);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each lane loads eight elements of a row, and gets eight of a column.
+    fn load_transposed(&mut self, inst: &Instruction, unit: &str, data: Data) -> Result {
+        if self.b.wave_size == 64 {
+            return unsupported("a transposing load in a wave of 64");
+        }
+        let place = self.flat_place(inst, unit, operand(inst, 1)?, inst.operands.get(2))?;
+        let source = |lane: u32, row: u32| match data.bytes {
+            16 => (lane & !7 | row, lane % 8),
+            _ => (lane & !15 | (row & 4) << 1 | (lane & 8) >> 1 | row & 3, lane % 8),
+        };
+        let words = self.transpose(&self.load(inst, &[place], data), data.bytes.into(), source);
+        self.write_words(operand(inst, 0)?, &words, self.exec)
+    }
+
+    /// `source` gives, for a lane and one of its elements of `bits` bits, the lane and the element that it takes.
+    pub fn transpose(&self, words: &[Value], bits: u32, source: impl Fn(u32, u32) -> (u32, u32)) -> Vec<Value> {
+        let b = self.b;
+        let element = |index: u32| {
+            let (lanes, start) = (b.per_lane(|lane| source(lane, index).0), |lane| source(lane, index).1 * bits);
+            let word = |ahead: u32| {
+                let holds = |at| b.lanes_where(|lane| start(lane) / 32 + ahead == at);
+                words
+                    .iter()
+                    .zip(0..)
+                    .fold(b.word(0), |others, (&word, at)| b.select(holds(at), b.permute(word, lanes), others))
+            };
+            let shift = b.per_lane(|lane| start(lane) % 32);
+            let overhang = if 32 % bits == 0 { b.word(0) } else { b.shl(b.shl(word(1), 1), b.not(shift)) };
+            packed_element(b, &[b.or(b.lshr(word(0), shift), overhang)], 0, bits, false)
+        };
+        pack_elements(b, &(0..32 * words.len() as u32 / bits).map(element).collect::<Vec<_>>(), bits)
+    }
+
     fn cache_control(&self, inst: &Instruction, name: &str) -> Option<Fence> {
         match name {
             "gl0_inv" => Some(Fence::Workgroup),
@@ -131,7 +202,7 @@ impl Lifter<'_> {
     }
 
     /// Whether the cache bits reach past the workgroup. With `slc`, the older ones mean only "streaming".
-    fn is_coherent(&self, inst: &Instruction) -> bool {
+    pub fn is_coherent(&self, inst: &Instruction) -> bool {
         let far = matches!(inst.modifier("scope"), Some("SCOPE_DEV" | "SCOPE_SYS"));
         far || inst.has("sc1") || (inst.has("glc") || inst.has("dlc")) && !inst.has("slc")
     }
@@ -174,7 +245,7 @@ impl Lifter<'_> {
         self.extend(data, words)
     }
 
-    fn extend(&self, data: Data, mut words: Vec<Value>) -> Vec<Value> {
+    pub fn extend(&self, data: Data, mut words: Vec<Value>) -> Vec<Value> {
         if data.bytes < 4 {
             words[0] = self.b.field(words[0], 0, 8 * u32::from(data.bytes), data.signed);
         }
@@ -202,7 +273,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    fn store_words(&self, places: &[Place], bytes: u8, coherent: bool, words: &[Value]) {
+    pub fn store_words(&self, places: &[Place], bytes: u8, coherent: bool, words: &[Value]) {
         for place in places {
             let args: Vec<_> = [place.mask, place.address].iter().chain(words).copied().chain(place.room).collect();
             self.b.effect(Op::Store(place.access(bytes, coherent)), &args);
@@ -239,36 +310,5 @@ impl Lifter<'_> {
             let args: Vec<_> = [place.mask, place.address].into_iter().chain(values()).collect();
             self.only_at(place, b.make(Op::Atomic(access, atomic), width, &args), otherwise)
         }))
-    }
-
-    pub fn scalar_load(&mut self, inst: &Instruction, name: &str) -> Result {
-        let b = self.b;
-        let (from_buffer, data) =
-            (name.starts_with("buffer"), Data::parse(name.rsplit('_').next().unwrap_or_default())?);
-        let (base, immediate) = (self.read_words(operand(inst, 1)?)?, inst.number("offset").unwrap_or(0));
-        let offset = match operand(inst, 2)? {
-            Operand { kind: Kind::Integer(offset), .. } => b.constant(Width::B64, *offset as u64),
-            register => b.zero_extend(self.read(register, Ty::U32)?),
-        };
-        let (offset, always) = (b.add(offset, immediate), b.boolean(true));
-        let &[low, high, ref descriptor @ ..] = base.as_slice() else { return unsupported("a form of an instruction") };
-        let mut address = b.add(b.pair(low, if from_buffer { b.and(high, 0xffff) } else { high }), offset);
-        // Hardware ignores the low bits of the address. Where there is no register offset, compilers keep them 0.
-        if data.bytes >= 4 && b.known(offset).is_none_or(|offset| offset % 4 != 0) {
-            address = b.and(address, !3);
-        }
-        let coherent = self.is_coherent(inst);
-        let word = |index: i64| {
-            let address = b.add(address, 4 * index);
-            if !from_buffer && !coherent && data.bytes >= 4 {
-                return b.make(Op::LoadConstant, Width::B32, &[address]);
-            }
-            let within =
-                descriptor.first().map_or(always, |&size| b.ult(b.add(offset, 4 * index), b.zero_extend(size)));
-            let access = Access { space: Space::Global, bytes: data.bytes.min(4), coherent, has_room: false };
-            b.select(within, b.part(b.make(Op::Load(access), Width::Void, &[within, address]), 0), 0)
-        };
-        let words = self.extend(data, (0..data.words() as i64).map(word).collect());
-        self.write_words(operand(inst, 0)?, &words, always)
     }
 }

@@ -41,6 +41,13 @@ impl Minifloat {
         Some(Self { bits, fraction_bits, bias, specials })
     }
 
+    /// The two formats that stochastic rounding also leads to.
+    pub fn of_16_bits(name: &str) -> Option<Self> {
+        let (fraction_bits, bias) =
+            [("f16", (10, 15)), ("bf16", (7, 127))].into_iter().find(|known| known.0 == name)?.1;
+        Some(Self { bits: 16, fraction_bits, bias, specials: Specials::Ieee })
+    }
+
     fn sign_bit(self) -> i64 {
         1 << (self.bits - 1)
     }
@@ -70,6 +77,32 @@ impl Minifloat {
         2f64.powi(1 - self.bias - self.fraction_bits as i32)
     }
 
+    /// Rounds to nearest even, or with a `seed` adds its highest bits below the last place and truncates.
+    pub fn encode(self, b: &Builder, x: Value, seed: Option<Value>, saturates: bool) -> Value {
+        let (size, spare) = (b.fabs(x), self.spare_bits());
+        let to_integer = |x| b.make(Op::FloatToInt { signed: true }, Width::B32, &[x]);
+        let random = seed.map(|seed| b.lshr(seed, 32 - spare));
+        let nudge = random.unwrap_or_else(|| b.add(b.field(size, spare as u32, 1, false), (1 << (spare - 1)) - 1));
+        let normal = b.lshr(b.add(b.sub(size, self.rebias()), nudge), spare);
+        let denormal = match random {
+            _ if self.rebias() == 0 => normal,
+            Some(random) => {
+                b.lshr(b.add(to_integer(b.fmul(size, 2f64.powi(spare as i32) / self.step())), random), spare)
+            }
+            None => to_integer(b.round_even(b.fmul(size, 1.0 / self.step()))),
+        };
+        let magnitude = b.select(b.flt(size, 2f64.powi(1 - self.bias)), denormal, normal);
+        // After the greatest number comes infinity, or NaN where there is none.
+        let limit = self.most() + i64::from(!saturates && self.specials != Specials::None);
+        let (magnitude, sign) =
+            (b.umin(magnitude, limit), b.and(b.lshr(x, i64::from(32 - self.bits)), self.sign_bit()));
+        let (code, nan) = match self.specials {
+            Specials::NegativeZeroIsNan => (b.unless(b.or(magnitude, sign), b.eq(magnitude, 0), 0), self.sign_bit()),
+            _ => (b.or(magnitude, sign), self.sign_bit() - 1),
+        };
+        b.unless(code, b.unordered(x, x), nan)
+    }
+
     /// `code` has no other bits set.
     pub fn to_single(self, b: &Builder, code: Value) -> Value {
         let magnitude = b.and(code, self.sign_bit() - 1);
@@ -94,4 +127,17 @@ pub fn packed_element(b: &Builder, words: &[Value], index: usize, bits: u32, sig
     }
     let joined = b.or(b.lshr(words[word], i64::from(start)), b.shl(words[word + 1], i64::from(32 - start)));
     b.field(joined, 0, bits, signed)
+}
+
+/// The inverse of [`packed_element`], for elements that have no other bits set.
+pub fn pack_elements(b: &Builder, elements: &[Value], bits: u32) -> Vec<Value> {
+    let mut words = vec![b.word(0); (elements.len() * bits as usize).div_ceil(32)];
+    for (&element, at) in elements.iter().zip((0..).step_by(bits as usize)) {
+        let (word, start) = (at / 32, at as i64 % 32);
+        words[word] = b.or(words[word], b.shl(element, start));
+        if start + i64::from(bits) > 32 {
+            words[word + 1] = b.lshr(element, 32 - start);
+        }
+    }
+    words
 }

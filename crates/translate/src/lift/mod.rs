@@ -7,6 +7,7 @@ mod alu;
 mod buffer;
 mod compare;
 mod control;
+mod conversion;
 mod cross_lane;
 mod dot;
 mod entry;
@@ -17,8 +18,12 @@ mod memory;
 mod minifloat;
 mod packed;
 mod registers;
+mod rounding;
 mod scalar;
+mod scalar_memory;
 mod shared;
+#[cfg(test)]
+mod survey;
 mod table;
 mod types;
 mod vector;
@@ -61,20 +66,7 @@ pub fn lift(nodes: &[Node], family: Family, kernel: &Kernel, block: Option<[u32;
     let (blocks, nowhere) = skeleton(nodes);
     let preds: Vec<_> = blocks.iter().map(|block| block.preds.clone()).collect();
     let b = Builder::new(Function { wave_size: kernel.wave_size, blocks, ..Function::default() });
-    let mut registers = vec![b.word(0); Register::COUNT];
-    registers[Register::SCC.index()] = b.boolean(false);
-    let (mode, exec) = (nodes[0].mode, b.boolean(true));
-    let mut lifter = Lifter {
-        b: &b,
-        family,
-        kernel,
-        mode,
-        mode_after: mode,
-        registers,
-        writes: Vec::new(),
-        exec,
-        jump_target: None,
-    };
+    let mut lifter = Lifter::new(&b, family, kernel, nodes[0].mode);
     lifter.enter(block);
     b.set_exit(Exit::Jump(1));
 
@@ -134,7 +126,14 @@ fn stop(b: &Builder, kind: StopKind, inst: &Instruction, what: &str) -> u32 {
     b.add_stop(Stop { kind, message: format!("{what}: `{}` at offset {:#x}", inst.text, inst.address) })
 }
 
-impl Lifter<'_> {
+impl<'a> Lifter<'a> {
+    fn new(b: &'a Builder, family: Family, kernel: &'a Kernel, mode: Mode) -> Self {
+        let mut registers = vec![b.word(0); Register::COUNT];
+        registers[Register::SCC.index()] = b.boolean(false);
+        let (writes, exec) = (Vec::new(), b.boolean(true));
+        Self { b, family, kernel, mode, mode_after: mode, registers, writes, exec, jump_target: None }
+    }
+
     fn instruction(&mut self, inst: &Instruction) {
         let b = self.b;
         b.set_origin(inst.address as u32);
@@ -155,8 +154,8 @@ impl Lifter<'_> {
         }
         let (unit, name) = inst.name.split_once('_').unwrap_or_default();
         match unit {
-            "s" if name.starts_with("load_") || name.starts_with("buffer_load_") => self.scalar_load(inst, name),
-            "s" => self.control(inst, name).unwrap_or_else(|| self.scalar(inst, name)),
+            "s" => (self.control(inst, name).or_else(|| self.scalar_memory(inst, name)))
+                .unwrap_or_else(|| self.scalar(inst, name)),
             "v" => self.cross_lane(inst, name).unwrap_or_else(|| self.vector(inst, name)),
             "ds" => self.shared(inst, name),
             "global" | "flat" | "scratch" | "buffer" => self.memory(inst, unit, name),
@@ -223,7 +222,7 @@ fn operand(inst: &Instruction, index: usize) -> Result<&Operand> {
 #[rustfmt::skip]
 const MODIFIERS: &[&str] = &[
     "clamp", "mul", "div", "op_sel", "op_sel_hi", "neg_lo", "neg_hi",
-    "cbsz", "abid", "blgp", "neg", "index_key",
+    "cbsz", "abid", "blgp", "neg", "index_key", "byte_sel", "bitop3",
     "dst_sel", "dst_unused", "src0_sel", "src1_sel",
     "quad_perm", "row_shl", "row_shr", "row_ror", "wave_shl", "wave_shr", "wave_rol", "wave_ror", "row_mirror",
     "row_half_mirror", "row_bcast", "row_newbcast", "row_share", "row_xmask", "dpp8", "row_mask", "bank_mask",

@@ -5,6 +5,7 @@ use super::meaning::{Meaning, Role, Sign};
 use super::types::Ty;
 use super::{Lifter, Result, math, operand, operands, unsupported};
 use crate::decode::{Instruction, Kind, Operand};
+use crate::family::Family;
 use crate::ir::Value;
 
 impl Lifter<'_> {
@@ -37,6 +38,9 @@ impl Lifter<'_> {
         let from_high = if high { inst.entry("op_sel_hi", index) != Some(0) } else { inst.flag("op_sel", index) };
         let bits = match (ty.bits, from_high, &source.kind) {
             (_, false, _) => self.source_bits(inst, index, source, ty)?,
+            (16, true, Kind::Float(_) | Kind::Integer(-16..=64)) if self.repeats_constants(inst) => {
+                self.source_bits(inst, index, source, ty)?
+            }
             (16, true, _) => b.lshr(self.source_bits(inst, index, source, ty)?, 16),
             (_, true, Kind::Registers { first, count: 2 }) => self.get_active(first.plus(1)),
             (_, true, Kind::Integer(-16..0)) => b.word(u32::MAX),
@@ -45,6 +49,13 @@ impl Lifter<'_> {
         };
         let neg = source.neg != inst.flag(if high { "neg_hi" } else { "neg_lo" }, index);
         Ok(self.interpret(bits, ty, Role::Source, Sign { neg, abs: source.abs }))
+    }
+
+    /// Whether an inline constant stands in both halves, and not in the low one alone.
+    fn repeats_constants(&self, inst: &Instruction) -> bool {
+        let has_no_selection =
+            inst.name == "v_pk_fmac_f16" || inst.name.starts_with("v_dot2") && inst.name != "v_dot2_f32_f16";
+        self.family >= Family::Gfx11 && has_no_selection
     }
 
     /// A multiply-add in single precision whose sources, and perhaps result, may be halves.

@@ -123,10 +123,11 @@ impl Lifter<'_> {
     }
 
     pub fn write_masked(&mut self, operand: &Operand, value: Value, mask: Value) -> Result {
-        match self.b.width(value) {
-            Width::B64 => self.write_words(operand, &[self.b.low(value), self.b.high(value)], mask),
-            _ => self.write_words(operand, &[value], mask),
-        }
+        self.write_words(operand, &self.words_of(value), mask)
+    }
+
+    pub fn words_of(&self, value: Value) -> Vec<Value> {
+        if self.b.width(value) == Width::B64 { vec![self.b.low(value), self.b.high(value)] } else { vec![value] }
     }
 
     pub fn write_words(&mut self, operand: &Operand, words: &[Value], mask: Value) -> Result {

@@ -9,7 +9,7 @@ use crate::ir::Value;
 /// The operations that set SCC when their result is not zero.
 const TESTS_RESULT: &[&str] = &[
     "and", "or", "xor", "nand", "nor", "xnor", "and_not1", "or_not1", "not", "lshl", "lshr", "ashr", "bfe", "abs",
-    "absdiff", "bcnt0", "bcnt1",
+    "absdiff", "bcnt0", "bcnt1", "wqm", "quadmask",
 ];
 
 impl Lifter<'_> {
@@ -20,7 +20,7 @@ impl Lifter<'_> {
         let immediate = b.word(if ty.is_signed() { inst.immediate() as i16 as u32 } else { inst.immediate().into() });
         let overflows = |x, y, sum| b.slt(b.and(b.xor(x, sum), b.xor(y, sum)), 0);
         let (result, scc) = match stem {
-            "movrels" | "movreld" => return self.move_relative(inst, name),
+            "movrels" | "movreld" | "movrelsd_2" => return self.move_relative(inst, name),
             _ if stem.ends_with("_saveexec") || stem.ends_with("_wrexec") => return self.change_exec(inst, stem, ty),
             _ if stem.starts_with("cmp_") => (None, Some(self.compare(&stem[4..], ty, read(0)?, read(1)?)?)),
             _ if stem.starts_with("cmpk_") => (None, Some(self.compare(&stem[5..], ty, read(0)?, immediate)?)),

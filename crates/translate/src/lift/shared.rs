@@ -2,7 +2,7 @@
 
 use super::memory::{Data, Place, parse_atomic};
 use super::types::Ty;
-use super::{Lifter, Result, operand};
+use super::{Lifter, Result, operand, unknown};
 use crate::decode::{Instruction, Register};
 use crate::ir::{Atomic, GRID_BARRIER, Input, Op, Space, Value, Width};
 
@@ -14,6 +14,9 @@ impl Lifter<'_> {
             "nop" => return Ok(()),
             "swizzle" | "permute" | "bpermute" => return self.crossbar(inst, name),
             "gws" if rest == "barrier" => return self.grid_barrier(inst),
+            "append" | "consume" => return self.count_lanes(inst, verb),
+            "load" if rest.contains("_tr_") => return self.shared_transposed(inst, rest),
+            "storexchg" if rest.starts_with("2addr") => return self.exchange_two(inst, rest),
             "load" | "store" => {}
             _ => return self.shared_atomic(inst, name),
         }
@@ -22,17 +25,7 @@ impl Lifter<'_> {
             Some(rest) => (b.add(b.and(self.get(Register::M0), 0xffff), b.per_lane(|lane| 4 * lane)), 0, rest),
             None => (self.read(operand(inst, usize::from(loads))?, Ty::U32)?, 1, rest),
         };
-        let pair =
-            rest.strip_prefix("2addr_").map(|rest| rest.strip_prefix("stride64_").map_or((1, rest), |rest| (64, rest)));
-        let data = Data::parse(pair.map_or(rest, |pair| pair.1))?;
-        let offset = |key| inst.number(key).unwrap_or(0);
-        let offsets = match pair {
-            Some((stride, _)) => {
-                ["offset0", "offset1"].map(|key| offset(key) * stride * i64::from(data.bytes)).to_vec()
-            }
-            None => vec![offset("offset")],
-        };
-        let places: Vec<_> = offsets.into_iter().map(|offset| self.shared_place(address, offset)).collect();
+        let (data, places) = self.shared_places(inst, address, rest)?;
         if loads {
             let words: Vec<_> = places.into_iter().flat_map(|place| self.load(inst, &[place], data)).collect();
             return self.write_loaded(operand(inst, 0)?, data, &words);
@@ -59,6 +52,50 @@ impl Lifter<'_> {
         once(rounds, Atomic::Add, b.one_if(is_last))?;
         b.effect(Op::SleepWhile, &[rounds, round]);
         Ok(())
+    }
+
+    /// The one or two places that `suffixes` and the offsets name.
+    fn shared_places(&self, inst: &Instruction, address: Value, suffixes: &str) -> Result<(Data, Vec<Place>)> {
+        let offset = |key| inst.number(key).unwrap_or(0);
+        let Some(rest) = suffixes.strip_prefix("2addr_") else {
+            return Ok((Data::parse(suffixes)?, vec![self.shared_place(address, offset("offset"))]));
+        };
+        let (stride, rest) = rest.strip_prefix("stride64_").map_or((1, rest), |rest| (64, rest));
+        let data = Data::parse(rest)?;
+        let place = |key| self.shared_place(address, offset(key) * stride * i64::from(data.bytes));
+        Ok((data, vec![place("offset0"), place("offset1")]))
+    }
+
+    /// What each 16 lanes load is a matrix of 16 columns, and each of them gets one.
+    fn shared_transposed(&mut self, inst: &Instruction, suffixes: &str) -> Result {
+        let (size, element) = suffixes.split_once("_tr_b").unwrap_or_default();
+        let Ok(bits) = element.parse::<u32>() else { return unknown() };
+        let (data, places) = self.shared_places(inst, self.read(operand(inst, 1)?, Ty::U32)?, size)?;
+        let count = 8 * u32::from(data.bytes) / bits;
+        let source = |lane: u32, row: u32| (lane & !15 | ((16 * row + lane % 16) / count), lane % count);
+        let words = self.transpose(&self.load(inst, &places, data), bits, source);
+        self.write_words(operand(inst, 0)?, &words, self.exec)
+    }
+
+    fn exchange_two(&mut self, inst: &Instruction, suffixes: &str) -> Result {
+        let address = self.read(operand(inst, 1)?, Ty::U32)?;
+        let (data, places) = self.shared_places(inst, address, &suffixes.replace("rtn_", ""))?;
+        let mut words = Vec::new();
+        for (place, from) in places.into_iter().zip(2..) {
+            let old = self.atomic(&[place], (Atomic::Swap, data.bytes), &self.read_words(operand(inst, from)?)?)?;
+            words.extend(self.words_of(old));
+        }
+        self.write_words(operand(inst, 0)?, &words, self.exec)
+    }
+
+    /// Adds the number of active lanes to a counter, or takes it away, and gives them all its old value.
+    fn count_lanes(&mut self, inst: &Instruction, verb: &str) -> Result {
+        let b = self.b;
+        let counter = self.shared_place(b.and(self.get(Register::M0), 0xffff), inst.number("offset").unwrap_or(0));
+        let once = Place { mask: b.lanes_where(|lane| lane == 0), ..counter };
+        let count = self.words_of(b.pop_count(b.ballot(self.exec)))[0];
+        let old = self.atomic(&[once], (if verb == "append" { Atomic::Add } else { Atomic::Sub }, 4), &[count])?;
+        self.write(operand(inst, 0)?, b.read_lane(old, b.word(0)))
     }
 
     fn shared_place(&self, address: Value, offset: i64) -> Place {

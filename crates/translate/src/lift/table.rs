@@ -71,6 +71,10 @@ rows! { e;
         let magnitude = e.xor(a, e.ashr(a, -1));
         e.position(e.leading_zeros(magnitude), magnitude)
     },
+    Int "wqm" (a: Source) => e.mul(e.occupied_nibbles(a), 15),
+    Int "quadmask" (a: Source) => e.move_bits(e.occupied_nibbles(a), e.source.bits / 4, 4, 1),
+    Int "bitreplicate" (a: Source) => e.mul(e.move_bits(e.zero_extend(a), 32, 1, 2), 3),
+    Int "prng" (a: Source) => math::next_random(e, a),
     Int "sext" (a: Source) => a,
     Int "pack_ll" (a: Word, b: Word) => e.halves(a, b),
     Int "pack_lh" (a: Word, b: Word) => e.halves(a, e.lshr(b, 16)),
@@ -84,7 +88,7 @@ rows! { e;
     Int "subrev" (a: Source, b: Source) => e.sub(b, a),
     Int "add3" (a: Source, b: Source, c: Source) => e.add(e.add(a, b), c),
     Int "xad" (a: Source, b: Source, c: Source) => e.add(e.xor(a, b), c),
-    Int "lshl_add_u64" (a: Source, n: Count, b: Source) => e.add(e.shl(a, e.and(n, 7)), b),
+    Int "lshl_add_u64" (a: Source, n: Count, b: Source) => e.add(e.shl(a, e.select(e.ule(e.and(n, 7), 4), e.and(n, 7), 0)), b),
     Int "lshl_add" (a: Source, n: Count, b: Source) => e.add(e.shl(a, n), b),
     Int "add_lshl" (a: Source, b: Source, n: Count) => e.shl(e.add(a, b), n),
     Int "mul mul_lo" (a: Source, b: Source) => e.mul(a, b),
@@ -98,6 +102,12 @@ rows! { e;
     Int "sad_hi_u8" (a: Word, b: Word, c: Word) => e.add(e.shl(e.sum_of_differences(a, b, 8, false), 16), c),
     Int "sad_u16" (a: Word, b: Word, c: Word) => e.add(e.sum_of_differences(a, b, 16, false), c),
     Int "sad_u32" (a: Word, b: Word, c: Word) => e.add(e.difference(a, b), c),
+    Int "qsad" (a: Source, b: Word, sums: Source) => e.sliding_differences(a, b, sums, false),
+    Int "mqsad" (a: Source, b: Word, sums: Source) => e.sliding_differences(a, b, sums, true),
+    Int "lerp" (a: Source, b: Source, c: Source) => {
+        let below = e.add(e.and(a, b), e.and(e.lshr(e.xor(a, b), 1), 0x7f7f_7f7f));
+        e.add(below, e.and(e.and(e.xor(a, b), c), 0x0101_0101))
+    },
     Int "min" (a: Source, b: Source) => e.min(a, b),
     Int "max" (a: Source, b: Source) => e.max(a, b),
     Int "min3" (a: Source, b: Source, c: Source) => e.min(e.min(a, b), c),
@@ -116,6 +126,10 @@ rows! { e;
     Float "mad madak madmk mad_legacy_f16" (a: Source, b: Source, c: Source) => math::unfused(e, a, b, c),
     Float "mac" (a: Source, b: Source, c: Old) => math::unfused(e, a, b, c),
     Float "mul_dx9_zero" (a: Source, b: Source) => e.unless(e.fmul(a, b), math::either_is_zero(e, a, b), 0.0),
+    Float "mad_legacy_f32" (a: Source, b: Source, c: Source) => {
+        let zero = math::either_is_zero(e, math::flush(e, a, e.source), math::flush(e, b, e.source));
+        math::unfused(e, e.unless(a, zero, 0.0), e.unless(b, zero, 0.0), c)
+    },
     Float "fma_dx9_zero" (a: Source, b: Source, c: Source) => e.unless(e.fma(a, b, c), math::either_is_zero(e, a, b), c),
     Float "fmac_dx9_zero" (a: Source, b: Source, c: Old) => e.unless(e.fma(a, b, c), math::either_is_zero(e, a, b), c),
     Float "min" (a: Source, b: Source) => e.min(a, b),
@@ -175,6 +189,16 @@ rows! { e;
     Float "cvt_two_halves_rtz" (a: Source, b: Source) => e.halves(math::half_towards_zero(e, a), math::half_towards_zero(e, b)),
     Float "cvt_two_halves" (a: Source, b: Source) => e.halves(e.float_to_half(a), e.float_to_half(b)),
     Float "cvt_two_bfloats" (a: Source, b: Source) => e.halves(math::float_to_bfloat(e, a), math::float_to_bfloat(e, b)),
+    Float "cvt_two_signed" (a: Source, b: Source) => e.halves(math::to_range(e, a, -0x8000, 0x7fff), math::to_range(e, b, -0x8000, 0x7fff)),
+    Float "cvt_two_unsigned" (a: Source, b: Source) => e.halves(math::to_range(e, a, 0, 0xffff), math::to_range(e, b, 0, 0xffff)),
+    Float "cvt_norm" (a: Source) => math::normalised(e, a, e.result.is_signed()),
+    Float "cvt_two_signed_norms" (a: Source, b: Source) => e.halves(math::normalised(e, a, true), math::normalised(e, b, true)),
+    Float "cvt_two_unsigned_norms" (a: Source, b: Source) => e.halves(math::normalised(e, a, false), math::normalised(e, b, false)),
+    Float "cvt_into_byte" (a: Source, n: Word, into: Word) => e.with_byte(into, n, math::to_range(e, e.round_even(a), 0, 255)),
+    Float "cvt_into_own_byte" (a: Source, n: Word, into: Old) => e.with_byte(into, n, math::to_range(e, e.round_even(a), 0, 255)),
+    Int "saturate_two" (a: Source) => e.two_bytes(e.field(a, 0, 16, true), e.ashr(a, 16), 0),
+    Int "ashr_two_signed" (a: Source, b: Source, n: Word) => e.two_bytes(e.ashr(a, n), e.ashr(b, n), -128),
+    Int "ashr_two_unsigned" (a: Source, b: Source, n: Word) => e.two_bytes(e.ashr(a, n), e.ashr(b, n), 0),
     Int "cvt_two_shorts_b32_u32" (a: Source, b: Source) => e.halves(e.umin(a, 0xffff), e.umin(b, 0xffff)),
     Int "cvt_two_shorts_b32_i32" (a: Source, b: Source) => e.halves(e.smin(e.smax(a, -0x8000), 0x7fff), e.smin(e.smax(b, -0x8000), 0x7fff)),
 }

@@ -1,5 +1,7 @@
 //! Vector arithmetic: what each encoding does to the operands on their way in and the result on its way out.
 
+use super::alu::Alu;
+use super::conversion::Conversion;
 use super::meaning::{Meaning, Role, Sign};
 use super::types::Ty;
 use super::{Lifter, Result, operand, operands, unsupported};
@@ -16,7 +18,11 @@ impl Lifter<'_> {
                 Ok(())
             }
             "swap_b32" | "swap_b16" => self.swap(inst, name),
-            "movrels_b32" | "movreld_b32" | "movrelsd_b32" => self.move_relative(inst, name),
+            "bitop3_b32" => self.truth_table(inst, Ty::U32),
+            "bitop3_b16" => self.truth_table(inst, Ty::U16),
+            "mqsad_u32_u8" => self.four_wide_sums(inst),
+            _ if starts("movrel") || starts("swaprel") => self.move_relative(inst, name),
+            _ if let Some(form) = Conversion::parse(name, self.family) => self.convert_small(inst, &form),
             _ if starts("cmp_") || starts("cmpx_") => self.vector_compare(inst, name),
             _ if starts("pk_") => self.packed(inst, &name[3..]),
             _ if starts("fma_mix") || starts("mad_mix") => self.mixed(inst, name),
@@ -80,7 +86,7 @@ impl Lifter<'_> {
             let (start, length) = sub_dword(part)?;
             bits = b.field(bits, start, length, source.sext);
         } else if matches!(source.kind, Kind::Half { high: true, .. }) || inst.flag("op_sel", index) {
-            if ty.bits > 16 && !matches!(source.kind, Kind::Half { .. }) {
+            if ty.bits > 16 && role != Role::Count && !matches!(source.kind, Kind::Half { .. }) {
                 return unsupported("op_sel on a 32-bit operand");
             }
             bits = b.lshr(bits, 16);
@@ -181,32 +187,66 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    pub fn move_relative(&mut self, inst: &Instruction, name: &str) -> Result {
-        let [to, from] = operands(inst)?;
-        let index = self.get(Register::M0);
-        if !inst.modifiers.is_empty() || to.count() != 1 {
-            return unsupported("a form of an indexed move");
+    /// Any function of three bits.
+    fn truth_table(&mut self, inst: &Instruction, ty: Ty) -> Result {
+        let (b, [to, sources @ ..]) = (self.b, operands::<4>(inst)?);
+        let mut outcomes: Vec<_> = (0..8)
+            .map(|row| b.word(0u32.wrapping_sub((inst.number("bitop3").unwrap_or(0) >> row & 1) as u32)))
+            .collect();
+        for index in [2, 1, 0] {
+            let bits = self.source(inst, index, &sources[index], ty, Role::Bits)?;
+            outcomes = outcomes.chunks(2).map(|pair| b.xor(pair[0], b.and(b.xor(pair[0], pair[1]), bits))).collect();
         }
-        let value = match from.first().filter(|_| name.starts_with("movrels")) {
-            Some(first) => self.get_indexed(inst, first, index),
-            None => self.read(from, Ty::U32)?,
+        self.deliver(inst, to, outcomes[0], ty, true)
+    }
+
+    fn four_wide_sums(&mut self, inst: &Instruction) -> Result {
+        let [to, window, reference, sums] = operands(inst)?;
+        if inst.has("clamp") {
+            return unsupported("a clamp of this integer operation");
+        }
+        let alu = Alu { builder: self.b, source: Ty::U32, result: Ty::U32 };
+        let more = alu.sliding_sums(self.read(window, Ty::U64)?, self.read(reference, Ty::U32)?, true);
+        let sums: Vec<_> = self.read_words(sums)?.into_iter().zip(more).map(|(sum, more)| alu.add(sum, more)).collect();
+        self.write_words(to, &sums, self.exec)
+    }
+
+    /// Moves from or to the register that lies M0 further on, or both, or swaps two such.
+    pub fn move_relative(&mut self, inst: &Instruction, name: &str) -> Result {
+        let (b, [to, from], m0) = (self.b, operands(inst)?, self.get(Register::M0));
+        let Some(target) = to.first().filter(|_| inst.modifiers.is_empty()) else {
+            return unsupported("a form of an indexed move");
         };
-        match to.first().filter(|_| name.contains("d_")) {
-            Some(first) => self.set_indexed(inst, first, index, value),
-            None => self.write(to, value)?,
+        let swaps = name.starts_with("swap");
+        let split = swaps || name.contains("_2_");
+        let [from_index, to_index] = if split { [0, 16].map(|at| b.field(m0, at, 10, false)) } else { [m0; 2] };
+        let source = from.first().filter(|_| !name.starts_with("movreld"));
+        let words = match source {
+            Some(first) => (0..to.count()).map(|word| self.get_indexed(inst, first.plus(word), from_index)).collect(),
+            None => self.words_of(self.read(from, if to.count() == 2 { Ty::U64 } else { Ty::U32 })?),
+        };
+        if name.starts_with("movrels_") {
+            return self.write_words(to, &words, self.exec);
+        }
+        let displaced = source.filter(|_| swaps).map(|first| (first, self.get_indexed(inst, target, to_index)));
+        let places = words.into_iter().enumerate().map(|(word, value)| (target.plus(word), to_index, value));
+        // The registers that two of these may reach overlap.
+        for (first, index, value) in places.chain(displaced.map(|(first, value)| (first, from_index, value))) {
+            self.set_indexed(inst, first, index, value);
+            self.commit();
         }
         Ok(())
     }
 }
 
-fn writes_high_half(inst: &Instruction, destination: &Operand) -> bool {
+pub fn writes_high_half(inst: &Instruction, destination: &Operand) -> bool {
     // The last entry of `op_sel` is the destination's, except where the list has only sources.
     let selected = inst.modifier("op_sel").is_some_and(|list| list.ends_with("1]")) && !inst.name.contains("_mix");
     selected || matches!(destination.kind, Kind::Half { high: true, .. }) || inst.name.contains("_mixhi")
 }
 
 /// The start and length of the bits that SDWA selects.
-fn sub_dword(part: &str) -> Result<(u32, u32)> {
+pub fn sub_dword(part: &str) -> Result<(u32, u32)> {
     match part.split_once('_').map(|(unit, index)| (unit, index.parse::<u32>())) {
         Some(("BYTE", Ok(index @ 0..4))) => Ok((8 * index, 8)),
         Some(("WORD", Ok(index @ 0..2))) => Ok((16 * index, 16)),

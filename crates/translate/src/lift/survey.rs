@@ -1,0 +1,137 @@
+//! Finds every instruction that LLVM's disassembler knows, lifts it, and checks the manual's list against that.
+//! `UPDATE_DOCS=1` rewrites the list.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use anygpu_binary::Kernel;
+use anygpu_llvm::Disassembler;
+
+use super::Lifter;
+use crate::decode::Instruction;
+use crate::family::Family;
+use crate::flow::Mode;
+use crate::ir::{Block, Builder, Function};
+
+/// One of each instruction set.
+const TARGETS: [&str; 9] = ["906", "908", "90a", "942", "950", "1030", "1100", "1151", "1201"];
+
+/// Parts of the names of graphics instructions.
+const GRAPHICS: &[&str] = &[
+    "interp", "cube", "mullit", "screen", "bvh_", "image", "gs_reg", "ordered_", "format", "_param_", "_direct_",
+    "setkill",
+];
+
+/// The first word of an encoding, where its opcode starts and how many bits it has, and operands to try in each word.
+type Encoding = (u32, u32, u32, &'static [u32], &'static [u32]);
+
+/// Vector registers come first, since LLVM aborts on a scalar one where it wants a long tuple.
+const VECTOR_SOURCES: &[u32] = &[0x1c02_0100, 0x402_0100, 0x2_0100, 0x100, 0];
+const ENCODINGS: &[Encoding] = &[
+    (0x8000_0000, 23, 7, &[0, 1], &[0]),
+    (0xbe80_0000, 8, 8, &[0, 0x83, 0xc1], &[0]),
+    (0xbf00_0000, 16, 8, &[0, 1], &[0]),
+    (0x0000_0000, 25, 6, &[0, 0x100], &[0]),
+    (0x7e00_0000, 9, 8, &[0, 0x100], &[0]),
+    (0x7c00_0000, 17, 8, &[0], &[0]),
+    (0xc000_0000, 17, 9, &[0], &[0]),
+    (0xf400_0000, 13, 13, &[0], &[0]),
+    (0xd000_0000, 16, 11, &[0, 0x4000], VECTOR_SOURCES),
+    (0xcc00_0000, 16, 7, &[0, 0x4000], VECTOR_SOURCES),
+    (0xc800_0000, 17, 9, &[0x100], &[0x101]),
+    (0xd800_0000, 16, 10, &[0], &[0]),
+    (0xdc00_0000, 14, 11, &[0, 0x2000], &[0, 0x7f_0000, 0x7d_0000, 0x7c_0000]),
+    (0xe000_0000, 14, 12, &[0], &[0]),
+    (0xec00_0000, 14, 12, &[0x7c], &[0, 0x10_0000]),
+    (0xc400_0000, 14, 8, &[0x7c], &[0x80_0000, 0x90_0000]),
+];
+
+/// For each first word, the text and length of the first instruction that starts with it.
+fn sweep(disassembler: &Disassembler) -> impl Iterator<Item = (u32, String, usize)> {
+    let decode = |words: [u32; 4]| {
+        let (text, length) = disassembler.instruction(words.map(u32::to_le_bytes).as_flattened())?;
+        Some((words[0], text, length))
+    };
+    let short = ENCODINGS.iter().flat_map(move |&(base, start, bits, firsts, seconds)| {
+        let firsts =
+            (0..1 << bits).flat_map(move |opcode| firsts.iter().map(move |rest| base | opcode << start | rest));
+        firsts.filter_map(move |first| seconds.iter().find_map(|&second| decode([first, second, 0, 0])))
+    });
+    // A scaled matrix product is a prefix and then a plain one.
+    let scaled = [0xd3ad_0800, 0xd3ae_0800].map(|product| decode([0xd3ac_0000, 0x2_0100, product, 0x402_0100]));
+    short.chain(scaled.into_iter().flatten())
+}
+
+fn has_meaning(inst: &Instruction, family: Family, kernel: &Kernel) -> bool {
+    let b =
+        Builder::new(Function { wave_size: kernel.wave_size, blocks: vec![Block::default()], ..Function::default() });
+    Lifter::new(&b, family, kernel, Mode::at_entry(0xf << 16)).dispatch(inst).is_ok()
+}
+
+/// Each mnemonic, and whether some form of it has a meaning.
+fn survey(target: &str) -> BTreeMap<String, bool> {
+    let processor = format!("gfx{target}");
+    let family = Family::of(&processor).unwrap();
+    let kernel = Kernel {
+        name: String::new(),
+        descriptor_address: 0,
+        entry: 0,
+        descriptor: [0; 64],
+        arguments: Vec::new(),
+        kernarg_bytes: 0,
+        shared_bytes: 0,
+        private_bytes: 0,
+        uses_dynamic_stack: false,
+        wave_size: if family.is_gfx9() { 64 } else { 32 },
+        max_block_threads: 64,
+        vgpr_count: 0,
+        agpr_count: 0,
+        sgpr_count: 0,
+    };
+    let disassembler = Disassembler::new(&processor, kernel.wave_size).unwrap();
+    let mut found = BTreeMap::new();
+    for (word, text, length) in sweep(&disassembler) {
+        for half in text.split("::") {
+            let mnemonic = half.split_whitespace().next().unwrap().trim_end_matches("_e32").trim_end_matches("_e64");
+            let lifts: &mut bool = found.entry(mnemonic.to_owned()).or_default();
+            *lifts = *lifts || has_meaning(&Instruction::parse(half.trim(), 0, length as u64, word), family, &kernel);
+        }
+    }
+    found.retain(|name, _| name != "exp" && !GRAPHICS.iter().any(|part| name.contains(part)));
+    found
+}
+
+#[test]
+fn the_manual_lists_what_is_supported() {
+    let surveys = TARGETS.map(survey);
+    let mut page = String::from(
+        "# Instruction list\n\n<!-- Generated: UPDATE_DOCS=1 cargo test -p anygpu-translate -->\n\n\
+         Every compute instruction that LLVM 22 can disassemble, under the targets that have it.\n\
+         [Instructions](instructions.md) says what the list means.\n\n| target | supported | not supported |\n|---|--:|--:|\n",
+    );
+    for (target, survey) in TARGETS.iter().zip(&surveys) {
+        let supported = survey.values().filter(|lifts| **lifts).count();
+        writeln!(page, "| gfx{target} | {supported} | {} |", survey.len() - supported).unwrap();
+    }
+    for (title, wanted) in [("Not supported", false), ("Supported", true)] {
+        let mut by_targets = BTreeMap::<_, BTreeSet<_>>::new();
+        for name in surveys.iter().flat_map(BTreeMap::keys) {
+            let targets: Vec<_> = (0..TARGETS.len()).filter(|&at| surveys[at].get(name) == Some(&wanted)).collect();
+            by_targets.entry(targets).or_default().insert(name.as_str());
+        }
+        write!(page, "\n## {title}\n").unwrap();
+        for (targets, names) in by_targets.into_iter().filter(|(targets, _)| !targets.is_empty()) {
+            let targets: Vec<_> = targets.into_iter().map(|at| format!("gfx{}", TARGETS[at])).collect();
+            write!(page, "\n### {}\n\n```text\n", targets.join(" ")).unwrap();
+            for line in Vec::from_iter(names).chunks(4) {
+                writeln!(page, "{}", line.join(" ")).unwrap();
+            }
+            page += "```\n";
+        }
+    }
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/instruction-list.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &page).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == page, "the list is out of date: rerun with UPDATE_DOCS=1");
+}
