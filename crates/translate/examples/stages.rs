@@ -1,6 +1,6 @@
 //! Prints one stage of a kernel's translation for the CPU, or times them all.
 //!
-//! `stages CODE_OBJECT KERNEL_SUBSTRING asm|ir|cpu-ir|llvm|object|time [X,Y,Z] [avx512|avx2|neon] [quick]`
+//! `stages CODE_OBJECT KERNEL_SUBSTRING asm|ir|cpu-ir|llvm|object|time [X,Y,Z] [avx512|avx2|neon] [quick] [every=N]`
 
 use std::io::Write;
 use std::time::Instant;
@@ -18,8 +18,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let block = options.iter().find_map(sizes);
     let cpu = Cpu::ALL.into_iter().find(|cpu| options.iter().any(|option| option == cpu.name())).unwrap_or(Cpu::Avx512);
     let effort = if options.iter().any(|option| option == "quick") { Effort::Quick } else { Effort::Full };
+    let every = options.iter().find_map(|option| option.strip_prefix("every=")?.parse().ok()).unwrap_or(1);
     let code = CodeObject::parse(std::fs::read(file)?)?;
-    for kernel in code.kernels().iter().filter(|kernel| kernel.name.contains(name.as_str())) {
+    for kernel in code.kernels().iter().filter(|kernel| kernel.name.contains(name.as_str())).step_by(every) {
         let start = Instant::now();
         let program = Program::decode(&code, kernel)?;
         match stage.as_str() {

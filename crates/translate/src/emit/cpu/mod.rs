@@ -24,6 +24,9 @@ use crate::ir::{Exit, Fence, Function, Op, Space, Value, Width};
 use abi::Helper;
 use values::{Form, Home};
 
+/// In operations. LLVM's time grows faster than the length of a block.
+const LONGEST_BLOCK: usize = 500;
+
 pub struct Lowered {
     pub llvm_ir: String,
     /// For each wave; a multiple of 64.
@@ -106,7 +109,16 @@ impl Emitter<'_> {
         let block = &self.function.blocks[id];
         self.w.label = format!("b{id}");
         self.made.clear();
-        block.insts.iter().for_each(|&value| self.instruction(value));
+        for (index, &value) in block.insts.iter().enumerate() {
+            if index % LONGEST_BLOCK == LONGEST_BLOCK - 1 {
+                // LLVM would join the blocks again across a plain branch.
+                let rest = self.w.fresh("rest");
+                self.w.line(format_args!(r#"callbr void asm "", ""() to label %{rest} []"#));
+                self.w.start_block(&rest);
+                self.made.clear();
+            }
+            self.instruction(value);
+        }
 
         let successors = block.exit.successors();
         for &next in &successors {
