@@ -17,6 +17,8 @@ from conformance.clients.python import Triton
 from conformance.table import print_table
 from conformance.workspace import CACHE, REPOSITORY, apt_install, build_anygpu, conda_install, hipcc, installed, make
 
+from . import clients
+
 SOURCES = REPOSITORY / "bench"
 PROGRAMS = REPOSITORY / "target" / "bench"
 CORES = sorted(os.sched_getaffinity(0))
@@ -163,6 +165,12 @@ class Benchmark:
 
         self.per_gpu("1024³ matrix product on one core", measure)
 
+    def llama(self) -> None:
+        clients.llama(self.under(clients.GPU))
+
+    def clients(self) -> None:
+        clients.cold_and_warm(self.under(clients.GPU))
+
 
 def cpu_field(name: str) -> str:
     found = re.search(rf"^{name}\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
@@ -170,7 +178,7 @@ def cpu_field(name: str) -> str:
 
 
 def main() -> None:
-    parts = ["kernels", "overheads", "scaling", "matmul"]
+    parts = ["kernels", "overheads", "scaling", "matmul", "llama", "clients"]
     parser = argparse.ArgumentParser("bench/run", description=__doc__)
     parser.add_argument("kernel", nargs="*", help="time only these kernels, and only the first part unless told")
     parser.add_argument("--part", action="append", choices=parts, help="run only this part; may be repeated")

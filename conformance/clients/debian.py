@@ -33,7 +33,8 @@ class Unpacked:
 
     def start(self, program: Path) -> Command:
         loader = next(self.libraries.glob("ld-linux*"))
-        return [loader, "--library-path", f"{self.libraries}:{self.libraries / 'openblas-serial'}", program]
+        folders = (self.libraries / folder for folder in ("", "openblas-serial", "llama"))
+        return [loader, "--library-path", ":".join(map(str, folders)), program]
 
     def compile(self, name: str, *libraries: str) -> Path:
         """Builds one of our programs against these libraries. Their headers come last, after the system's C library."""

@@ -1,0 +1,98 @@
+"""Times real software: a case of each client with a cold and a warm cache, and llama.cpp beside its CPU back end."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.client import INSTALLS, Client, Command
+from conformance.clients import CLIENTS
+from conformance.clients.debian import GGML
+from conformance.table import print_table
+from conformance.workspace import call, installed
+
+GPU = "rx7900xtx"
+#: For each client, a suite whose first case is timed.
+SUITES = {
+    "triton": "numpy",
+    "tinygrad": "numpy",
+    "rocrand": "test_rocrand_kernel_philox4x32_10",
+    "rocprim": "test_device_reduce",
+    "rocblas": "sgemm",
+    "llama-ops": "MUL_MAT",
+    "llama-models": "logits",
+}
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_mib: float
+
+
+def measure(client: Client, command: Command, folder: Path, environment: Mapping[str, str] = {}) -> Usage:
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    variables = {**os.environ, **client.environment(), **environment}
+    child = subprocess.Popen(command, cwd=folder, env=variables, stdout=quiet, stderr=quiet)
+    _, status, resources = os.wait4(child.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return Usage(time.perf_counter() - start, resources.ru_maxrss / 1024)
+
+
+def cold_and_warm(prefix: Command) -> None:
+    rows: list[list[str | float]] = []
+    for name, suite in SUITES.items():
+        client = CLIENTS[name]
+        client.install()
+        case = client.suites(prefix)[suite][0]
+        command = [*prefix, *client.command(suite, [case])]
+        # Fills the client's own caches, so that only anygpu's is cold.
+        measure(client, command, client.folder())
+        with tempfile.TemporaryDirectory() as cache:
+            runs = [measure(client, command, client.folder(), {"XDG_CACHE_HOME": cache}) for _ in range(2)]
+        rows.append([name, *(run.seconds for run in runs)])
+    print_table([f"one case on {GPU}, start to exit", "cold, s", "warm, s"], rows)
+
+
+def write_model(folder: Path) -> None:
+    call(sys.executable, "-m", "venv", folder)
+    call(folder / "bin" / "python", "-m", "pip", "install", "--quiet", "gguf==0.19.0")
+    call(folder / "bin" / "python", "-m", "bench.random_model", folder / "model.gguf")
+
+
+def llama(prefix: Command) -> None:
+    client = CLIENTS["llama-models"]
+    client.install()
+    model = installed(INSTALLS / "random-model", "gguf==0.19.0", write_model) / "model.gguf"
+    program = GGML.start(GGML.root / "usr" / "bin" / "llama-bench")
+    cores = str(len(os.sched_getaffinity(0)))
+
+    def speeds(*options: str) -> list[float]:
+        sizes = ["-p", "32", "-n", "8", "-r", "3", "-t", cores]
+        results = json.loads(client.output([*prefix, *program, "-m", model, *sizes, "-o", "json", *options]))
+        return [max(result["samples_ts"]) for result in results]
+
+    ours, theirs = speeds("-ngl", "99"), speeds("-ngl", "0", "-dev", "none")
+    rows = zip(("tokens a second, prompt of 32", "tokens a second, generating"), ours, theirs, strict=True)
+    print_table([f"llama.cpp on {cores} cores", f"anygpu, {GPU}", "its CPU back end"], map(list, rows))
+
+    with tempfile.TemporaryDirectory() as cpu_only:
+        for backend in client.folder().glob("libggml-cpu*"):
+            (Path(cpu_only) / backend.name).symlink_to(backend)
+        idle, without = (
+            min((measure(client, command, folder) for _ in range(3)), key=lambda usage: usage.seconds)
+            for command, folder in (
+                ([*prefix, *program, "--list-devices"], client.folder()),
+                ([*program, "--list-devices"], Path(cpu_only)),
+            )
+        )
+    print_table(
+        ["llama.cpp, idle", "with its HIP back end", "without"],
+        [["seconds", idle.seconds, without.seconds], ["peak memory, MiB", idle.peak_mib, without.peak_mib]],
+    )
