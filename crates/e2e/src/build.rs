@@ -25,6 +25,17 @@ impl Build {
             .targets(["gfx942", "gfx1100", "gfx1151"])
     }
 
+    /// One of the programs of `tests/kernels`.
+    pub fn differential(program: &str) -> Self {
+        // Contraction would round differently on the two sides. The host's side is only a reference, so it need not be fast.
+        let flags = ["-ffp-contract=off", "-fno-strict-aliasing", "-Xarch_host", "-O1"];
+        let build = Self::new(format!("tests/kernels/{program}.hip")).flags(flags);
+        match program {
+            "linked" => build.source("tests/kernels/linked/library.hip").flags(["-fgpu-rdc", "--hip-link"]),
+            _ => build,
+        }
+    }
+
     /// Adds another source file.
     pub fn source(mut self, source: impl AsRef<Path>) -> Self {
         self.sources.push(repository(source));

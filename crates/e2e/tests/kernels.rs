@@ -24,16 +24,6 @@ fn full_matrix() -> bool {
     words("E2E_MATRIX") == ["full"]
 }
 
-fn build(program: &str) -> Build {
-    // Contraction would round differently on the two sides. The host's side is only a reference, so it need not be fast.
-    let flags = ["-ffp-contract=off", "-fno-strict-aliasing", "-Xarch_host", "-O1"];
-    let build = Build::new(format!("tests/kernels/{program}.hip")).flags(flags);
-    match program {
-        "linked" => build.source("tests/kernels/linked/library.hip").flags(["-fgpu-rdc", "--hip-link"]),
-        _ => build,
-    }
-}
-
 /// Runs every combination before it fails, so that one run shows all that is wrong.
 struct Matrix {
     failures: Vec<String>,
@@ -79,22 +69,22 @@ fn main_target(program: &str, gpu: &str) {
     };
     Matrix::check(|matrix| {
         matrix.effort = effort;
-        matrix.add(build(program), gpu, 3, EVERY_PATH)
+        matrix.add(Build::differential(program), gpu, 3, EVERY_PATH)
     });
 }
 
 fn wave64_on_rdna(program: &str) {
-    let build = build(program).targets(["gfx1100"]).flags(["-mwavefrontsize64", "-DWAVE64"]);
+    let build = Build::differential(program).targets(["gfx1100"]).flags(["-mwavefrontsize64", "-DWAVE64"]);
     Matrix::check(|matrix| matrix.add(build, "gfx1100", 3, WIDEST_PATH));
 }
 
 fn other_families(program: &str) {
     Matrix::check(|matrix| {
         for gpu in COMMON_FAMILIES {
-            matrix.add(build(program).targets(COMMON_FAMILIES), gpu, 1, WIDEST_PATH);
+            matrix.add(Build::differential(program).targets(COMMON_FAMILIES), gpu, 1, WIDEST_PATH);
         }
         for (target, gpu) in REMAINING_FAMILIES.into_iter().filter(|_| full_matrix()) {
-            matrix.add(build(program).targets([target]), gpu, 1, WIDEST_PATH);
+            matrix.add(Build::differential(program).targets([target]), gpu, 1, WIDEST_PATH);
         }
     });
 }
@@ -141,7 +131,7 @@ fn waiters_make_progress_on_one_core() {
     Matrix::check(|matrix| {
         matrix.arguments = ["spin_*", "look_back_scan", "grid_sync", "device_printf"].map(String::from).into();
         for gpu in MAIN_GPUS {
-            matrix.run(&build("system"), Run::on(gpu).one_core());
+            matrix.run(&Build::differential("system"), Run::on(gpu).one_core());
         }
     });
 }
@@ -149,7 +139,7 @@ fn waiters_make_progress_on_one_core() {
 /// The program must either stop with a failure, or see an error from the synchronisation.
 fn assert_fails_by_name(case: &str, texts: &[&str]) {
     for gpu in MAIN_GPUS {
-        let outcome = Run::on(gpu).program(build("system").compile(), [case]);
+        let outcome = Run::on(gpu).program(Build::differential("system").compile(), [case]);
         let segmentation_fault = 128 + 11;
         assert!(outcome.code != Some(segmentation_fault), "a bare crash from {outcome}");
         assert!(!outcome.stdout.contains("hipSuccess"), "the failure went unnoticed in {outcome}");
@@ -182,6 +172,6 @@ fn a_trap_names_the_kernel() {
 
 #[test]
 fn after_a_barrier_the_first_wave_does_not_outrun_the_others() {
-    let run = Run::on("gfx1100").program(build("system").compile(), ["leader_reuses_a_broadcast_word"]);
+    let run = Run::on("gfx1100").program(Build::differential("system").compile(), ["leader_reuses_a_broadcast_word"]);
     run.succeeded().printed("1 passed, 0 failed");
 }

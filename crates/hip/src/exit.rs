@@ -1,7 +1,7 @@
 //! Lets queued work finish when `main` returns.
 //!
-//! Kernels that wait in a stream may not be translated yet, and LLVM is destroyed by exit handlers that run before any
-//! of ours. Only the main thread's locals are destroyed earlier, so the wait is the destructor of one.
+//! On a GPU it would have finished long since, and it may use memory that static destructors are about to free.
+//! Only the main thread's locals are destroyed before those run, so the wait is the destructor of one.
 
 use std::time::Duration;
 

@@ -17,6 +17,8 @@ mod decode;
 mod emit;
 mod family;
 mod flow;
+#[cfg(test)]
+mod fuzz;
 pub mod ir;
 mod lift;
 mod passes;

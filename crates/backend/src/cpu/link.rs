@@ -6,16 +6,17 @@ use std::error::Error;
 use anygpu_translate::abi;
 use memmap2::{Mmap, MmapMut};
 use object::elf::*;
-use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionKind};
+use object::{Architecture, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionKind};
 
 use super::helpers;
 
 /// A jump through the address that follows it, since helpers may be further away than a call reaches.
-const STUB: [u8; 8] = if cfg!(target_arch = "x86_64") {
-    [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc] // jmp [rip + 2]
-} else {
-    [0x50, 0, 0, 0x58, 0, 0x02, 0x1f, 0xd6] // ldr x16, 8; br x16
-};
+fn stub(architecture: Architecture) -> [u8; 8] {
+    match architecture {
+        Architecture::X86_64 => [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc], // jmp [rip + 2]
+        _ => [0x50, 0, 0, 0x58, 0, 0x02, 0x1f, 0xd6],                 // ldr x16, 8; br x16
+    }
+}
 
 pub struct Linked {
     memory: Mmap,
@@ -39,7 +40,7 @@ impl Linked {
         for symbol in file.symbols().filter(|symbol| symbol.is_undefined() && symbol.name() != Ok("")) {
             let address = helpers::address(symbol.name()?).ok_or_else(|| format!("it calls {:?}", symbol.name()))?;
             stubs.insert(symbol.index(), image.len());
-            image.extend(STUB.into_iter().chain(address.to_le_bytes()));
+            image.extend(stub(file.architecture()).into_iter().chain(address.to_le_bytes()));
         }
         let position = |symbol: object::Symbol| match symbol.section_index() {
             Some(section) => sections.get(&section).map(|start| start + symbol.address() as usize),
@@ -81,12 +82,9 @@ impl Linked {
 
 /// The patched word. Positions count from the image's start, which is on a page boundary.
 fn relocate(kind: u32, word: u32, at: i64, target: i64) -> Option<u32> {
-    if cfg!(target_arch = "x86_64") {
-        return matches!(kind, R_X86_64_PC32 | R_X86_64_PLT32).then_some((target - at) as u32);
-    }
     let in_page = |shift: u32| word | (target as u32 & 0xfff) >> shift << 10;
     Some(match kind {
-        R_AARCH64_PREL32 => (target - at) as u32,
+        R_X86_64_PC32 | R_X86_64_PLT32 | R_AARCH64_PREL32 => (target - at) as u32,
         R_AARCH64_CALL26 | R_AARCH64_JUMP26 => word | ((target - at) >> 2) as u32 & 0x3ff_ffff,
         R_AARCH64_ADR_PREL_PG_HI21 => {
             let pages = ((target >> 12) - (at >> 12)) as u32;
@@ -99,4 +97,48 @@ fn relocate(kind: u32, word: u32, at: i64, target: i64) -> Option<u32> {
         R_AARCH64_LDST128_ABS_LO12_NC => in_page(4),
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use anygpu_binary::Bundle;
+    use anygpu_e2e::Build;
+    use anygpu_translate::{Cpu, Effort, Program};
+
+    use super::*;
+
+    /// What the host can run, the differential tests run.
+    #[test]
+    fn code_for_other_cpus_is_generated_and_links() {
+        for source in ["arithmetic", "threads", "groups"] {
+            let program = std::fs::read(Build::differential(source).compile()).unwrap();
+            let fat_binary =
+                object::File::parse(&*program).unwrap().section_by_name(".hip_fatbin").unwrap().data().unwrap();
+            let bundle = Bundle::parse(fat_binary).unwrap();
+            let objects: Vec<_> = bundle.entries().iter().filter_map(|entry| bundle.code_object(entry).ok()).collect();
+            assert_eq!(objects.len(), 3);
+            for index in (0..objects[0].kernels().len()).step_by(4) {
+                let code = &objects[index % objects.len()];
+                let kernel = &code.kernels()[index];
+                let effort = if index % 16 == 0 { Effort::Full } else { Effort::Quick };
+                for cpu in Cpu::ALL.into_iter().filter(|cpu| !cpu.is_available()) {
+                    let object =
+                        Program::decode(code, kernel).unwrap().for_cpu(Some([64, 1, 1]), cpu, effort).object().unwrap();
+                    assert_eq!(
+                        object::File::parse(&*object).unwrap().architecture() == Architecture::Aarch64,
+                        cpu == Cpu::Neon
+                    );
+                    Linked::new(&object).unwrap_or_else(|why| panic!("{} for {cpu:?}: {why}", kernel.name));
+                }
+            }
+        }
+    }
+
+    /// The words are those of the Arm manual's encodings.
+    #[test]
+    fn arm_relocations_fill_their_fields() {
+        assert_eq!(relocate(R_AARCH64_CALL26, 0x9400_0000, 8, 0), Some(0x97ff_fffe));
+        assert_eq!(relocate(R_AARCH64_ADR_PREL_PG_HI21, 0x9000_0000, 0xffc, 0x5010), Some(0xb000_0020));
+        assert_eq!(relocate(R_AARCH64_LDST128_ABS_LO12_NC, 0x3dc0_0000, 0, 0x5010), Some(0x3dc0_0400));
+    }
 }

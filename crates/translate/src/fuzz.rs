@@ -1,0 +1,69 @@
+//! Seeded damage to the text of real instructions. Whatever comes of it must translate, to a meaning or to a stop.
+//! `FUZZ_INPUTS` sets how many are tried.
+
+use std::rc::Rc;
+
+use anygpu_binary::{Bundle, CodeObject};
+
+use crate::decode::Instruction;
+use crate::flow::{Flow, Node};
+use crate::{Cpu, Effort, Program};
+
+const RAY_TRACER: &[u8] = include_bytes!("../../../examples/raytracer/render.hipfb");
+
+/// The instructions of one damaged kernel.
+const BATCH: usize = 50;
+#[rustfmt::skip]
+const PIECES: &[&str] = &[
+    "v255", "s105", "a[250:255]", "v[0:1]", "s[4:19]", "v[9:2]", "v256", "v1.h", "exec", "vcc_hi", "null", "off", "m0", "-", "|",
+    "(", "]", ":", "::", ",", " ", "0xffffffffffffffff", "-0x8000000000000000", "1e999", "0.5", "é", "/*", "_f64", "_u24", "_b16",
+    "_i4", "clamp", "op_sel:[1,1,1,1]", "row_shl:99", "row_ror:-1", "quad_perm:[9,9]", "dst_sel:WORD_1", "src0_sel:BYTE_3",
+    "offset:0x7fffffffffffffff", "offset1:-0x7fffffffffffffff", "div:0", "offen", "idxen", "glc", "lds", "src_shared_base",
+];
+
+/// xorshift64.
+fn below(state: &mut u64, bound: usize) -> usize {
+    *state = [13, -7, 17].into_iter().fold(*state, |x, by: i32| x ^ if by > 0 { x << by } else { x >> -by });
+    (*state % bound as u64) as usize
+}
+
+fn damage(text: &str, other: &str, state: &mut u64) -> String {
+    let (mut words, piece): (Vec<_>, _) =
+        (text.split(' ').map(String::from).collect(), PIECES[below(state, PIECES.len())]);
+    let at = below(state, words.len());
+    match below(state, 6) {
+        0 => words[at] = piece.to_owned(),
+        1 => words[at] += piece,
+        2 => words.push(piece.to_owned()),
+        3 => _ = words.remove(at),
+        4 => words[0] = other.split(' ').next().unwrap_or_default().to_owned(),
+        _ => words[at] = words[at].chars().take(below(state, 12)).collect(),
+    }
+    words.join(" ")
+}
+
+fn code_objects() -> Vec<CodeObject> {
+    let bundle = Bundle::parse(RAY_TRACER).unwrap();
+    bundle.entries().iter().filter_map(|entry| bundle.code_object(entry).ok()).collect()
+}
+
+#[test]
+fn damaged_instruction_text_never_panics() {
+    let inputs = std::env::var("FUZZ_INPUTS").map_or(20_000, |count| count.parse().unwrap());
+    let (objects, mut state) = (code_objects(), 1);
+    assert!(objects.len() > 5);
+    for code in &objects {
+        let whole = Program::decode(code, &code.kernels()[0]).unwrap();
+        let texts: Vec<_> = whole.instructions().into_iter().map(|(_, text)| text).collect();
+        for _ in 0..inputs / BATCH / objects.len() {
+            let damaged = |address| {
+                let [text, other] = [(); 2].map(|()| texts[below(&mut state, texts.len())]);
+                Rc::new(Instruction::parse(&damage(text, other, &mut state), address, 4, state as u32))
+            };
+            let instructions = (0..BATCH as u64).map(damaged).collect();
+            let nodes = vec![Node { instructions, flow: Flow::End, ..whole.nodes[0].clone() }];
+            let kernel = Program { nodes, ..whole }.for_cpu(Some([8, 8, 1]), Cpu::Avx2, Effort::Quick);
+            assert!(kernel.llvm_ir.starts_with("define"));
+        }
+    }
+}
