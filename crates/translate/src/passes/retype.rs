@@ -19,7 +19,7 @@ pub fn retype_phis(function: &Function, which: Pairs) -> Function {
     let with = |op: Op| values.iter().filter(move |&&value| function[value].op == op);
     let varying = function.varying();
     let seeds = with(Op::Pair).filter(|pair| which == Pairs::All || !varying[pair.index()]);
-    let pairs = paired_phis(function, seeds.map(|&pair| [0, 1].map(|half| function[pair].args[half])).collect());
+    let pairs = paired_phis(function, &varying, seeds.map(|&pair| [0, 1].map(|half| function[pair].args[half])).collect());
     let lanes = with(Op::Lanes).map(|&lanes| function[lanes].args[0]).collect();
     let masks = function.reach(lanes, |inst| matches!(inst.op, Op::Phi | Op::And | Op::Or | Op::Xor));
 
@@ -42,7 +42,7 @@ pub fn retype_phis(function: &Function, which: Pairs) -> Function {
 }
 
 /// For each phi that is used as one of two halves, both.
-fn paired_phis(function: &Function, mut candidates: Vec<[Value; 2]>) -> FxHashMap<Value, [Value; 2]> {
+fn paired_phis(function: &Function, varying: &[bool], mut candidates: Vec<[Value; 2]>) -> FxHashMap<Value, [Value; 2]> {
     let (mut pairs, mut seen) = (FxHashMap::default(), FxHashSet::default());
     while let Some(halves @ [low, high]) = candidates.pop() {
         let (a, b) = (&function[low], &function[high]);
@@ -51,6 +51,8 @@ fn paired_phis(function: &Function, mut candidates: Vec<[Value; 2]>) -> FxHashMa
         }
         let operands = a.args.iter().zip(&b.args).map(|(&low, &high)| [low, high]);
         match a.op {
+            // A uniform half may also serve where only a uniform value can.
+            Op::Phi if varying[low.index()] != varying[high.index()] => {}
             Op::Phi if !halves.iter().any(|half| pairs.contains_key(half)) => {
                 pairs.extend([(low, halves), (high, halves)]);
                 candidates.extend(operands);
