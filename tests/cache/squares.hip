@@ -1,5 +1,6 @@
-// usage: squares ROUNDS [large [EXIT_AFTER_MS]]
+// usage: squares ROUNDS [large [EXIT_AFTER_MS]], or squares late
 // Runs one kernel, small or large, and checks it; or exits that long after the launch, without waiting for it.
+// `late` runs the small one in main and the large one in a static destructor.
 #include <hip/hip_runtime.h>
 #include <unistd.h>
 
@@ -31,6 +32,16 @@ template <int Steps> int run(int rounds, const char* exit_after) {
   return std::puts("right") < 0;
 }
 
+struct Late {
+  bool wanted = false;
+  ~Late() {
+    if (wanted && run<400>(1, nullptr)) _exit(1);
+  }
+};
+
 int main(int argc, char** argv) {
+  // Made here, it is destroyed before the program's kernels are unregistered.
+  static Late late;
+  late.wanted = argv[1][0] == 'l';
   return argc > 2 ? run<400>(std::atoi(argv[1]), argv[3]) : run<1>(std::atoi(argv[1]), nullptr);
 }

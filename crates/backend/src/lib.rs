@@ -6,6 +6,7 @@
 mod cache;
 pub mod cpu;
 mod dispatch;
+mod progress;
 mod services;
 
 use std::ops::Range;

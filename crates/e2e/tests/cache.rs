@@ -140,3 +140,9 @@ fn a_program_may_exit_while_its_kernel_is_being_translated() {
         cache.runner().env("ANYGPU_EFFORT", "full").program(&cache.program, ["1", "large", milliseconds]).succeeded();
     }
 }
+
+#[test]
+fn a_static_destructor_may_be_the_first_to_launch_a_kernel() {
+    let cache = Cache::new("late");
+    cache.runner().program(&cache.program, ["late"]).succeeded().printed("right\nright");
+}

@@ -28,7 +28,6 @@ const RETURN_STATUS: c_int = 2;
 
 pub fn compile(ir: &str, target: &Target, output: Output) -> Result<Vec<u8>, Error> {
     let api = api::get()?;
-    let _in_use = crate::exit::InUse::begin()?;
     let [triple, cpu, features, passes] = [target.triple, target.cpu, target.features, target.passes]
         .map(|text| CString::new(text).expect("target descriptions hold no NUL"));
     // SAFETY: each object is used only after the call that made it succeeded and before its `Owned` drops.

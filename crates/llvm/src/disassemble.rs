@@ -5,19 +5,16 @@ use std::ptr::null_mut;
 
 use crate::Error;
 use crate::api::{self, Api, Owned};
-use crate::exit::InUse;
 
 pub struct Disassembler {
     api: &'static Api,
     context: Owned,
-    _in_use: InUse,
 }
 
 impl Disassembler {
     /// LLVM aborts the process on a `processor` that it cannot disassemble, so pass only gfx9 and later.
     pub fn new(processor: &str, wave_size: u32) -> Result<Self, Error> {
         let api = api::get()?;
-        let _in_use = InUse::begin()?;
         let unknown = || Error::UnknownTarget(processor.to_owned());
         let cpu = CString::new(processor).map_err(|_| unknown())?;
         // Unless asked for halves of registers, LLVM takes gfx12's `v1.h` for `v129`, or for no instruction.
@@ -31,7 +28,7 @@ impl Disassembler {
         if context.is_null() {
             return Err(unknown());
         }
-        Ok(Self { api, context: Owned(context, api.dispose_disassembler), _in_use })
+        Ok(Self { api, context: Owned(context, api.dispose_disassembler) })
     }
 
     /// The text and length of the instruction that `bytes` start with, if they start with one.

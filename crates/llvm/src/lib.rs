@@ -5,7 +5,6 @@
 mod api;
 mod compile;
 mod disassemble;
-mod exit;
 mod isolate;
 mod locate;
 
@@ -26,6 +25,4 @@ pub enum Error {
     UnknownTarget(String),
     #[error("LLVM refused the translated code, which is a bug in anygpu: {0}")]
     Rejected(String),
-    #[error("the process is exiting, and LLVM has shut down\nhint: launch the kernel once before `main` returns")]
-    Exiting,
 }

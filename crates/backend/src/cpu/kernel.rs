@@ -12,6 +12,7 @@ use anygpu_translate::{Cpu, Effort, Program, Stop};
 
 use super::link::Linked;
 use crate::cache::{self, Key, Translation};
+use crate::progress::while_translating;
 use crate::{Error, Result};
 
 /// Up to this many instructions the full translation is quick anyway, and from this many waves it pays at once.
@@ -112,11 +113,12 @@ impl Source {
 
     /// From the cache, or else made and put there.
     pub fn translation(&self, effort: Effort) -> Result<Translation> {
-        cache::get_or_translate(self.key(effort)?, || {
+        let translate = || {
             let lowered = self.decode()?.for_cpu(self.block, host_cpu()?, effort);
             let code = lowered.object().map_err(|error| self.explain(error))?;
             Ok(Translation { code, frame_bytes: lowered.frame_bytes as u64, stops: lowered.stops })
-        })
+        };
+        cache::get_or_translate(self.key(effort)?, || while_translating(|| self.name(), translate))
     }
 
     fn explain(&self, error: anygpu_translate::Error) -> Error {

@@ -19,7 +19,8 @@ pub fn retype_phis(function: &Function, which: Pairs) -> Function {
     let with = |op: Op| values.iter().filter(move |&&value| function[value].op == op);
     let varying = function.varying();
     let seeds = with(Op::Pair).filter(|pair| which == Pairs::All || !varying[pair.index()]);
-    let pairs = paired_phis(function, &varying, seeds.map(|&pair| [0, 1].map(|half| function[pair].args[half])).collect());
+    let pairs =
+        paired_phis(function, &varying, seeds.map(|&pair| [0, 1].map(|half| function[pair].args[half])).collect());
     let lanes = with(Op::Lanes).map(|&lanes| function[lanes].args[0]).collect();
     let masks = function.reach(lanes, |inst| matches!(inst.op, Op::Phi | Op::And | Op::Or | Op::Xor));
 
