@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike, NDArray
-from tinygrad import Context, Tensor, TinyJit, dtypes, nn
+from tinygrad import Context, Device, Tensor, TinyJit, dtypes, nn
 
 from .cases import run
 
@@ -162,4 +162,7 @@ def training() -> None:
 
 
 if __name__ == "__main__":
+    # An MI300X calls itself gfx942:sramecc+:xnack-, for which tinygrad 0.14 picks RDNA's matrix instructions.
+    device = Device[Device.DEFAULT]
+    device.arch = device.arch.split(":")[0]
     run(CASES | {"random_numbers": random_numbers, "training": training})

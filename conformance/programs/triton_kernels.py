@@ -41,7 +41,8 @@ def matmul(a, b, out, m, n, k, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH:
         inner = first + tl.arange(0, DEPTH)
         left = tl.load(a + rows * k + inner[None, :], (rows < m) & (inner[None, :] < k), other=0)
         right = tl.load(b + inner[:, None] * n + columns, (inner[:, None] < k) & (columns < n), other=0)
-        sums = tl.dot(left, right, sums)
+        # On gfx942 Triton would otherwise keep only ten bits of each single's fraction.
+        sums = tl.dot(left, right, sums, input_precision="ieee")
     tl.store(out + rows * n + columns, sums, (rows < m) & (columns < n))
 
 

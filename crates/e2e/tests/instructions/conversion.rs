@@ -66,7 +66,7 @@ fn convert(target: Target, mnemonic: &str) -> Case {
                 _ => to.bits_of(x),
             };
             lane.set_bits(result(at), bits);
-            random = random << 1 ^ (random >> 31) * 197;
+            random = (random << 1) ^ (random >> 31).wrapping_mul(197);
         }
     };
     let (code, registers) = (format!("{mnemonic} {} {selection}", operands.join(", ")), scale + 1 - 8);

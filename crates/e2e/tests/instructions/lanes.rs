@@ -29,6 +29,8 @@ fn from(wave: &[Lane], lane: usize) -> Option<u32> {
     is_active(&wave[lane]).then(|| wave[lane][9])
 }
 
+/// An offset, and the lane that it has each lane read.
+type Swizzle = (u32, fn(usize) -> usize);
 type Source = fn(usize) -> Option<usize>;
 
 /// A DPP pattern, the generations that have it, and the lane that each lane reads.
@@ -146,7 +148,7 @@ pub fn cases(target: Target, mnemonic: &str) -> Vec<Case> {
             let (across, by_lane) = (if mnemonic.contains('x') { 16 } else { 0 }, mnemonic.contains("var"));
             let source = move |wave: &[Lane], at: usize| {
                 let choice = if by_lane { wave[at][10].into() } else { 0x0f3e_5d7c_9b1a_2846u64 >> (at % 16 * 4) };
-                (at / 16 * 16) ^ across | choice as usize % 16
+                ((at / 16 * 16) ^ across) + choice as usize % 16
             };
             let choices = if by_lane { "v10" } else { "s20, s21" };
             let code = format!("s_mov_b32 s20, 0x9b1a2846; s_mov_b32 s21, 0x0f3e5d7c; {mnemonic} v8, v9, {choices}");
@@ -177,13 +179,13 @@ pub fn cases(target: Target, mnemonic: &str) -> Vec<Case> {
                 .or(Some(0))
         })],
         "ds_swizzle_b32" => {
-            let patterns: [(u32, fn(usize) -> usize); 4] = [
+            let patterns: [Swizzle; 4] = [
                 (0x80b1, |at| at ^ 1),
                 (0x145e, |at| ((at & 0x1e | 2) ^ 5) | at & 32),
-                (0xc060, |at| (at + 3) % 32 | at & 32),
+                (0xc060, |at| (at + 3) % 32 + (at & 32)),
                 (0xe000, |at| usize::from((at as u8).reverse_bits() >> 3) | at & 32),
             ];
-            let case = |(offset, source): (u32, fn(usize) -> usize)| {
+            let case = |(offset, source): Swizzle| {
                 moving(&format!("ds_swizzle_b32 v8, v9 offset:{offset}; s_waitcnt 0"), move |wave, at| {
                     from(wave, source(at)).or(Some(0))
                 })

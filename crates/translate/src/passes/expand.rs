@@ -125,3 +125,47 @@ fn fix_up(b: &Builder, quotient: Value, denominator: Value, numerator: Value) ->
     let signed = b.or(b.fabs(quotient), sign_of(b, b.xor(numerator, denominator)));
     b.select(b.and(b.and(ordinary(denominator), ordinary(numerator)), in_range), signed, b.fdiv(numerator, denominator))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Block;
+
+    /// Every lane of a value that is made of constants, permutes and multiply-adds.
+    fn lanes(b: &Builder, value: Value) -> Vec<u32> {
+        let inst = b.function()[value].clone();
+        let args: Vec<_> = inst.args.iter().map(|&arg| lanes(b, arg)).collect();
+        let single = |arg: usize, lane: usize| f32::from_bits(args[arg][lane]);
+        let one = |lane: usize| match &inst.op {
+            Op::LaneConstant(constants) => constants[lane] as u32,
+            Op::Permute => args[0][args[1][lane] as usize],
+            Op::Fma => single(0, lane).mul_add(single(1, lane), single(2, lane)).to_bits(),
+            other => panic!("{other:?} in a product"),
+        };
+        (0..64).map(one).collect()
+    }
+
+    #[test]
+    fn a_product_expands_to_its_definition() {
+        let element = |value: usize, lane: usize| ((64 * value + lane) as f32).sin();
+        for (side, blocks, groups, depth) in
+            [(32, 1, 2, 4), (16, 4, 1, 2), (16, 1, 4, 1), (16, 1, 1, 16), (4, 16, 1, 4)]
+        {
+            let b = Builder::new(Function { wave_size: 64, blocks: vec![Block::default()], ..Function::default() });
+            let values = side * side * blocks / 64;
+            let rows = (0..side * blocks).map(|row| (row % values, row / values * side)).collect();
+            let matrix = Matrix { number: Number::Single, side, groups, depth, rows };
+            let operand = |value| b.per_lane(|lane| element(value, lane as usize).to_bits());
+            let sums = multiply(&b, &matrix, &(0..2 * depth + values).map(operand).collect::<Vec<_>>());
+            let sums: Vec<_> = sums.into_iter().map(|sum| lanes(&b, sum)).collect();
+            for (row, j) in (0..side * side * blocks).map(|at| (at / side, at % side)) {
+                let ((value, lane), block, i) = (matrix.rows[row], row / side, row % side);
+                let expected = (0..groups * depth).fold(element(2 * depth + value, lane + j), |sum, k| {
+                    let (first, t) = (side * (block + blocks * (k / depth)), k % depth);
+                    element(t, first + i).mul_add(element(depth + t, first + j), sum)
+                });
+                assert_eq!(sums[value][lane + j], expected.to_bits());
+            }
+        }
+    }
+}
