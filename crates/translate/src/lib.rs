@@ -27,6 +27,7 @@ use anygpu_binary::{CodeObject, Kernel};
 use anygpu_llvm::{Disassembler, Output};
 
 pub use emit::cpu::{Cpu, Effort, abi};
+pub use emit::ptx::{PtxKernel, abi as ptx_abi};
 pub use ir::{Stop, StopKind};
 pub use passes::expand_matrices;
 
@@ -103,6 +104,17 @@ impl<'a> Program<'a> {
         let function = self.cpu_ir(block, cpu);
         let lowered = emit::cpu::lower(&function, cpu, effort, self.kernel.private_bytes);
         CpuKernel { llvm_ir: lowered.llvm_ir, frame_bytes: lowered.frame_bytes, stops: function.stops, cpu, effort }
+    }
+
+    /// `entry` is a name that PTX allows.
+    pub fn for_card(&self, variant: ptx_abi::Variant, entry: &str) -> PtxKernel {
+        let function = passes::expand(&passes::expand_matrices(&self.wave_ir(variant.block)), false);
+        let all = self.nodes.iter().flat_map(|node| &node.instructions);
+        let exec_tests: rustc_hash::FxHashSet<_> =
+            all.filter(|inst| inst.name.starts_with("s_cbranch_exec")).map(|inst| inst.address as u32).collect();
+        let guest =
+            emit::ptx::Guest { kernel: self.kernel, family: self.family, tests_exec: &|at| exec_tests.contains(&at) };
+        emit::ptx::lower(&passes::finish(&function), &guest, variant, entry)
     }
 }
 

@@ -2,4 +2,5 @@
 
 mod arithmetic;
 pub mod cpu;
+pub mod ptx;
 mod writer;

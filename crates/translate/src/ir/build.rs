@@ -108,6 +108,7 @@ impl Builder {
     pub fn set_exit(&self, exit: Exit) {
         let state = &mut *self.state.borrow_mut();
         state.function.blocks[state.block].exit = exit;
+        state.function.blocks[state.block].exit_origin = state.origin;
     }
 
     pub fn add_stop(&self, stop: Stop) -> u32 {

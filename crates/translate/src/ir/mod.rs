@@ -56,6 +56,8 @@ pub struct Block {
     /// Each at most once, in the order of every phi's operands.
     pub preds: Vec<BlockId>,
     pub exit: Exit,
+    /// The address of the guest instruction that the exit came from.
+    pub exit_origin: u32,
 }
 
 /// How a block ends. Conditions are uniform: a wave has one program counter.

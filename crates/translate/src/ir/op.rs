@@ -363,6 +363,8 @@ pub enum Atomic {
 pub enum Fence {
     /// The wave waits for its own global accesses. Releases look so, but so does every use of a loaded value.
     Wait,
+    /// It waits for its loads alone, as targets that count stores apart can.
+    WaitForLoads,
     /// Orders memory among the waves of a workgroup.
     Workgroup,
     /// A cache write-back or invalidate: orders memory among all.

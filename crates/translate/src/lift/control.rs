@@ -31,7 +31,8 @@ impl Lifter<'_> {
         match name {
             _ if WITHOUT_EFFECT.contains(&name) || self.branch_condition(&inst.name).is_some() => {}
             "waitcnt" if inst.immediate() & counter != 0 => {}
-            "waitcnt" | "waitcnt_vscnt" | "waitcnt_vmcnt" | "wait_storecnt" | "wait_storecnt_dscnt" => {
+            "waitcnt" | "waitcnt_vmcnt" if !self.family.is_gfx9() => b.effect(Op::Fence(Fence::WaitForLoads), &[]),
+            "waitcnt" | "waitcnt_vscnt" | "wait_storecnt" | "wait_storecnt_dscnt" => {
                 b.effect(Op::Fence(Fence::Wait), &[])
             }
             "wait_loadcnt" | "wait_loadcnt_dscnt" => {}

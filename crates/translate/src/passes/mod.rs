@@ -15,7 +15,7 @@ use anygpu_binary::Kernel;
 use rustc_hash::FxHashMap;
 
 pub use expand::{expand, expand_matrices};
-pub use polling::mark_polling_loops;
+pub use polling::{body as loop_body, mark_polling_loops, polling_blocks};
 pub use prefetch::prefetch;
 pub use shapes::spread_addresses;
 

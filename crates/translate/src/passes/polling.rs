@@ -17,8 +17,16 @@ pub fn mark_polling_loops(function: &mut Function) {
     }
 }
 
+/// For each block, whether it lies in such a loop.
+pub fn polling_blocks(function: &Function) -> Vec<bool> {
+    let mut polling = vec![false; function.blocks.len()];
+    let loops = (0..polling.len()).map(|head| body(function, head)).filter(|body| polls(function, body).is_some());
+    loops.flatten().for_each(|block| polling[block] = true);
+    polling
+}
+
 /// The blocks of the cycles in which `head` comes first. Every cycle has such a block, irreducible or not.
-fn body(function: &Function, head: BlockId) -> FxHashSet<BlockId> {
+pub fn body(function: &Function, head: BlockId) -> FxHashSet<BlockId> {
     let (mut body, mut to_visit) = (FxHashSet::default(), vec![head]);
     while let Some(block) = to_visit.pop() {
         to_visit.extend(function.blocks[block].preds.iter().filter(|&&pred| pred >= head && body.insert(pred)));

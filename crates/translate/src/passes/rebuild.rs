@@ -50,6 +50,7 @@ pub fn rebuild<'a>(old: &'a Function, mut replace: impl FnMut(&Rebuilder<'a>, Va
                 r.new[value.index()] = Some(replace(&r, value).unwrap_or_else(|| r.copy(value)));
             }
         }
+        r.set_origin(block.exit_origin);
         r.set_exit(block.exit.map(|value| r.get(value), |to| to));
     }
     for (phi, block, incoming) in r.open_phis.take() {

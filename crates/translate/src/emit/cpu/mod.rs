@@ -162,8 +162,8 @@ impl Emitter<'_> {
             Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll { .. } => return self.suspend(value),
             // A workgroup's waves share one thread.
             Op::Fence(Fence::Workgroup) => return,
-            Op::Fence(Fence::Wait) if !self.stores_globally => return,
-            Op::Fence(Fence::Wait) => return self.w.line("fence acq_rel"),
+            Op::Fence(Fence::Wait | Fence::WaitForLoads) if !self.stores_globally => return,
+            Op::Fence(Fence::Wait | Fence::WaitForLoads) => return self.w.line("fence acq_rel"),
             Op::Fence(Fence::System) => return self.w.line("fence seq_cst"),
             Op::Prefetch if self.effort == Effort::Quick => return,
             Op::Prefetch => {
