@@ -19,7 +19,11 @@ const SLACK: usize = 64;
 
 /// Each thread's private memory, in bytes.
 pub fn private_bytes(launch: &Launch, kernel: &Kernel) -> u32 {
-    let stack = if kernel.uses_dynamic_stack { launch.stack_bytes } else { 0 };
+    private_bytes_with(launch.stack_bytes, kernel)
+}
+
+pub fn private_bytes_with(stack_bytes: u32, kernel: &Kernel) -> u32 {
+    let stack = if kernel.uses_dynamic_stack { stack_bytes } else { 0 };
     kernel.private_bytes.saturating_add(stack).min(u32::MAX - 15).next_multiple_of(16)
 }
 

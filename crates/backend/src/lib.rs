@@ -3,16 +3,22 @@
 //! The runtime validates everything and keeps the books (capacity, handles, stream order). A back end
 //! only does the work, and is the only code that dereferences a device address.
 
+pub mod ahead;
 mod cache;
 pub mod cpu;
+pub mod cuda;
 mod dispatch;
+mod free_ranges;
 mod progress;
 mod services;
+mod source;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
+
+pub use source::{HashedCode, KernelSource};
 
 /// An address that kernels can use. Under some back ends it is not host memory.
 pub type Address = u64;
@@ -75,6 +81,11 @@ pub trait Backend: Send + Sync {
 
     fn unpin(&self, address: Address);
 
+    /// Sizes, offsets and alignments of [`Window`]s and [`Block`]s are multiples of this.
+    fn mapping_granularity(&self) -> u64 {
+        64 << 10
+    }
+
     /// Sets aside addresses with no memory behind them, for [`Block`]s to be mapped into.
     fn window(&self, bytes: u64, alignment: u64) -> Result<Box<dyn Window>>;
 
@@ -86,9 +97,6 @@ pub trait Backend: Send + Sync {
 
     fn queue(&self, device: usize) -> Result<Box<dyn Queue>>;
 }
-
-/// Sizes, offsets and alignments of [`Window`]s and [`Block`]s are multiples of this.
-pub const MAPPING_GRANULARITY: u64 = 64 << 10;
 
 /// A range of addresses that the program maps by hand. Dropping it unmaps everything in it.
 pub trait Window: Send + Sync {
@@ -168,6 +176,9 @@ impl Extent {
         Self { row_bytes: bytes, rows: 1, slices: 1 }
     }
 }
+
+/// The [`Launch::stack_bytes`] of a program that sets no limit.
+pub const DEFAULT_STACK_BYTES: u32 = 1024;
 
 #[derive(Clone)]
 pub struct Launch {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 /// The virtual machine: anything that `--gpu` takes, or the line that [`crate::Machine::to_line`] gives.
 pub const MACHINE: &str = "ANYGPU_MACHINE";
+/// What runs the kernels: `cpu` or `cuda`.
+pub const BACKEND: &str = "ANYGPU_BACKEND";
 /// `default` or a fraction: allocations past this share of a device's memory fail.
 pub const GUARD: &str = "ANYGPU_GUARD";
 /// Faults to inject, separated by commas, as `--fail` takes them.

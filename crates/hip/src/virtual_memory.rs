@@ -1,6 +1,6 @@
 //! Virtual memory management.
 
-use anygpu_runtime::{Address, Block, Device, Error, Handle, MAPPING_GRANULARITY, Result, Runtime};
+use anygpu_runtime::{Address, Block, Device, Error, Handle, Result, Runtime};
 
 use crate::call;
 use crate::pointer::{In, Out, Pointer};
@@ -24,7 +24,7 @@ pub fn hipMemGetAllocationGranularity(
 ) -> Result<()> {
     block_device(runtime, &of.get()?)?;
     Error::InvalidValue.unless(option <= hipMemAllocationGranularityRecommended)?;
-    out.set(MAPPING_GRANULARITY)
+    out.set(runtime.mapping_granularity())
 }
 
 /// The wished-for address is only a hint.

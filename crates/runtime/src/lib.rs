@@ -27,9 +27,9 @@ pub mod thread;
 use std::sync::Arc;
 
 use anygpu_backend::Backend;
-pub use anygpu_backend::{Access, Address, Extent, MAPPING_GRANULARITY, Region};
+pub use anygpu_backend::{Access, Address, Extent, Region};
 use anygpu_device::visibility::Visible;
-use anygpu_device::{Machine, Settings, env, visibility};
+use anygpu_device::{BackendName, Machine, Settings, env, visibility};
 
 pub use code::{Arguments, Function, Geometry, Image, KernelLaunch, Module, Occupancy, Registry, Soname};
 pub use device::{Device, DeviceSettings};
@@ -80,8 +80,12 @@ impl Runtime {
         if let Some(failure) = &view.failure {
             diagnostics::say(failure);
         }
-        let backend = Box::new(anygpu_backend::cpu::Cpu::default());
-        Self::new(machine, view.visible, Settings::from_env()?, backend, registry)
+        let settings = Settings::from_env()?;
+        let backend: Box<dyn Backend> = match settings.backend.unwrap_or_default() {
+            BackendName::Cpu => Box::new(anygpu_backend::cpu::Cpu::default()),
+            BackendName::Cuda => Box::new(anygpu_backend::cuda::Cuda::new(machine.devices.len())?),
+        };
+        Self::new(machine, view.visible, settings, backend, registry)
     }
 
     pub fn new(

@@ -3,17 +3,16 @@
 //! Most large kernels in a test suite run for microseconds, so one with little to do starts on a quick
 //! translation. It gets the full one when it has run for long enough to deserve it, also within a launch.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
-use anygpu_binary::{CodeObject, demangle};
-use anygpu_device::{env, printable};
-use anygpu_translate::{Cpu, Effort, Program, Stop};
+use anygpu_device::env;
+use anygpu_translate::{Cpu, Effort, Stop};
 
 use super::link::Linked;
 use crate::cache::{self, Key, Translation};
 use crate::progress::while_translating;
-use crate::{Error, Result};
+use crate::{Error, KernelSource, Result};
 
 /// Up to this many instructions the full translation is quick anyway, and from this many waves it pays at once.
 const SMALL_KERNEL: usize = 200;
@@ -23,9 +22,7 @@ const NANOS_PER_BYTE: u64 = 200;
 
 /// Which kernel, for which workgroups.
 pub struct Source {
-    pub code: Arc<CodeObject>,
-    pub code_hash: u128,
-    pub index: usize,
+    pub kernel: KernelSource,
     pub block: Option<[u32; 3]>,
 }
 
@@ -48,16 +45,18 @@ impl CpuKernel {
     /// `waves` is the size of the launch that needs it.
     pub fn new(source: Source, waves: u64) -> Result<Self> {
         let cached = |effort| Ok(cache::get(source.key(effort)?).map(|found| (found, effort)));
-        let forced = forced_effort()?;
-        let (translation, effort) = match forced.or((waves >= LARGE_LAUNCH).then_some(Effort::Full)) {
+        let (forced, ahead) = (forced_effort()?, source.ahead_key()?);
+        let full = || Ok(cached(Effort::Full)?.or_else(|| Some((cache::get(ahead)?, Effort::Full))));
+        let (translation, effort) = match forced {
             Some(effort) => (source.translation(effort)?, effort),
-            None => match cached(Effort::Full)? {
+            None => match full()? {
                 Some(full) => full,
+                None if waves >= LARGE_LAUNCH => (source.translation(Effort::Full)?, Effort::Full),
                 None => cached(Effort::Quick)?.map_or_else(|| source.first_translation(), Ok)?,
             },
         };
         Ok(Self {
-            name: source.name(),
+            name: source.kernel.name(),
             first: source.link(&translation)?,
             nanos_left: AtomicU64::new(translation.code.len() as u64 * NANOS_PER_BYTE),
             frame_bytes: translation.frame_bytes as usize,
@@ -93,42 +92,46 @@ impl CpuKernel {
 }
 
 impl Source {
-    fn name(&self) -> String {
-        printable(&demangle(&self.code.kernels()[self.index].name)).to_string()
-    }
-
     fn key(&self, effort: Effort) -> Result<Key> {
         let variant = format!("{} {:?} {effort:?}", host_cpu()?.name(), self.block);
-        Ok(Key::new(self.code_hash, &self.code.kernels()[self.index].name, &variant))
-    }
-
-    fn decode(&self) -> Result<Program<'_>> {
-        Program::decode(&self.code, &self.code.kernels()[self.index]).map_err(|error| self.explain(error))
+        Ok(self.kernel.key(&variant))
     }
 
     fn first_translation(&self) -> Result<(Translation, Effort)> {
-        let effort = if self.decode()?.instructions().len() <= SMALL_KERNEL { Effort::Full } else { Effort::Quick };
+        let effort =
+            if self.kernel.decode()?.instructions().len() <= SMALL_KERNEL { Effort::Full } else { Effort::Quick };
         Ok((self.translation(effort)?, effort))
     }
 
     /// From the cache, or else made and put there.
     pub fn translation(&self, effort: Effort) -> Result<Translation> {
-        let translate = || {
-            let lowered = self.decode()?.for_cpu(self.block, host_cpu()?, effort);
-            let code = lowered.object().map_err(|error| self.explain(error))?;
-            Ok(Translation { code, frame_bytes: lowered.frame_bytes as u64, stops: lowered.stops })
-        };
-        cache::get_or_translate(self.key(effort)?, || while_translating(|| self.name(), translate))
+        cache::get_or_translate(self.key(effort)?, || {
+            while_translating(|| self.kernel.name(), || self.translate(effort))
+        })
     }
 
-    fn explain(&self, error: anygpu_translate::Error) -> Error {
-        let kind =
-            if matches!(error, anygpu_translate::Error::Llvm(_)) { Error::Unavailable } else { Error::Unsupported };
-        kind(format!("cannot translate the kernel {}: {error}", self.name()))
+    fn translate(&self, effort: Effort) -> Result<Translation> {
+        let lowered = self.kernel.decode()?.for_cpu(self.block, host_cpu()?, effort);
+        let code = lowered.object().map_err(|error| self.kernel.explain(error))?;
+        Ok(Translation { code, frame_bytes: lowered.frame_bytes as u64, stops: lowered.stops })
+    }
+
+    /// Without a block size, it serves every launch that has no translation of its own.
+    pub fn translate_ahead(&self) -> Result<()> {
+        let translate = || self.translate(Effort::Full);
+        cache::get_or_translate(
+            if self.block.is_some() { self.key(Effort::Full)? } else { self.ahead_key()? },
+            translate,
+        )
+        .map(drop)
+    }
+
+    fn ahead_key(&self) -> Result<Key> {
+        Ok(self.kernel.key(&format!("{} ahead", host_cpu()?.name())))
     }
 
     fn link(&self, translation: &Translation) -> Result<Linked> {
-        let failed = |why| Error::Unavailable(format!("cannot load the translation of {}: {why}", self.name()));
+        let failed = |why| Error::Unavailable(format!("cannot load the translation of {}: {why}", self.kernel.name()));
         Linked::new(&translation.code).map_err(failed)
     }
 }

@@ -3,7 +3,7 @@
 mod faults;
 mod helpers;
 mod job;
-mod kernel;
+pub(crate) mod kernel;
 mod launch;
 mod link;
 mod memory;

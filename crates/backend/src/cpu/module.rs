@@ -1,25 +1,21 @@
 //! A code object in the process's memory, and the translations of its kernels so far.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anygpu_binary::CodeObject;
 use memmap2::{MmapMut, MmapOptions};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::kernel::{CpuKernel, Source};
 use super::services::Services;
+use crate::source::{HashedCode, MOST_VARIANTS};
 use crate::{Address, Error, Launch, Module, Result, dispatch};
-
-/// After this many block sizes, a kernel's further ones share the variant that serves any.
-const MOST_VARIANTS: usize = 8;
 
 type Variants = Vec<(Option<[u32; 3]>, Arc<CpuKernel>)>;
 
 pub struct CpuModule {
-    pub code: Arc<CodeObject>,
+    pub code: HashedCode,
     pub services: Arc<Services>,
     image: MmapMut,
-    hash: OnceLock<u128>,
     kernels: Vec<Mutex<Variants>>,
 }
 
@@ -37,7 +33,7 @@ impl CpuModule {
             }
         }
         let kernels = code.kernels().iter().map(|_| Mutex::default()).collect();
-        Ok(Self { code, services, image, hash: OnceLock::new(), kernels })
+        Ok(Self { code: HashedCode::new(code), services, image, kernels })
     }
 
     /// Translates the kernel for the launch's size of workgroup, unless this process or an earlier one has.
@@ -50,10 +46,9 @@ impl CpuModule {
         if let Some((_, kernel)) = variants.iter().find(|variant| variant.0 == block) {
             return Ok(kernel.clone());
         }
-        let code_hash = *self.hash.get_or_init(|| xxh3_128(self.code.bytes()));
         let waves = launch.grid.into_iter().fold(1, u64::saturating_mul)
             / u64::from(self.code.kernels()[index].wave_size).max(1);
-        let kernel = Arc::new(CpuKernel::new(Source { code: self.code.clone(), code_hash, index, block }, waves)?);
+        let kernel = Arc::new(CpuKernel::new(Source { kernel: self.code.source(index), block }, waves)?);
         variants.push((block, kernel.clone()));
         Ok(kernel)
     }

@@ -6,7 +6,7 @@ use anygpu_binary::Kernel;
 use memmap2::{MmapMut, MmapOptions};
 
 use super::memory::Heaps;
-use crate::services::{DeviceMemory, Endpoints, HEAP_BYTES, Hostcalls};
+use crate::services::{DeviceMemory, Endpoints, HEAP_BYTES, Hostcalls, are_wanted_by};
 use crate::{Address, Error, Placement, Result};
 
 /// Only the few that are in use at once are ever touched.
@@ -25,11 +25,7 @@ impl Services {
     }
 
     pub fn endpoints(&self, kernel: &Kernel) -> Result<Endpoints> {
-        if !kernel
-            .arguments
-            .iter()
-            .any(|argument| matches!(argument.kind.as_str(), "hidden_hostcall_buffer" | "hidden_heap_v1"))
-        {
+        if !are_wanted_by(kernel) {
             return Ok(Endpoints::default());
         }
         let start = || {

@@ -27,6 +27,10 @@ pub struct Endpoints {
     pub heap: Address,
 }
 
+pub fn are_wanted_by(kernel: &anygpu_binary::Kernel) -> bool {
+    kernel.arguments.iter().any(|argument| ["hidden_hostcall_buffer", "hidden_heap_v1"].contains(&&*argument.kind))
+}
+
 /// Where the memory behind `malloc` comes from.
 pub trait DeviceMemory {
     fn allocate(&self, bytes: u64) -> Option<Address>;
@@ -57,6 +61,8 @@ type Payload = [[u64; 8]; 64];
 
 pub struct Hostcalls {
     buffer: Address,
+    /// The top of the ready stack when it was last served. Every entry has a tag that makes it unlike all earlier ones.
+    served: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -103,7 +109,7 @@ impl Hostcalls {
                 signal: [0; 8],
             });
         }
-        Self { buffer, state: Mutex::default() }
+        Self { buffer, served: AtomicU64::new(0), state: Mutex::default() }
     }
 
     pub fn address(&self) -> Address {
@@ -116,15 +122,17 @@ impl Hostcalls {
         // SAFETY: `new` wrote it. Waves change only the stacks and the signal.
         let (ready, headers, payloads, mask) =
             unsafe { (&(*buffer).ready, (*buffer).headers, (*buffer).payloads, (*buffer).index_mask) };
-        if ready.load(Ordering::Relaxed) == 0 {
+        if ready.load(Ordering::Relaxed) == self.served.load(Ordering::Relaxed) {
             return Ok(false);
         }
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let index_of = |entry: u64| (entry != 0).then_some((entry & mask) as usize);
+        // The host never pops the stack, since its atomics and a card's need not exclude each other.
+        let top = ready.load(Ordering::Acquire);
+        let served = self.served.swap(top, Ordering::Relaxed);
+        let index_of = |entry: u64| (entry != served).then_some((entry & mask) as usize);
         // SAFETY: the mask keeps an index in range, and a ready packet is the host's until it is released.
         let header = |index: usize| unsafe { &*headers.add(index) };
-        let stack =
-            std::iter::successors(index_of(ready.swap(0, Ordering::Acquire)), |&index| index_of(header(index).next));
+        let stack = std::iter::successors(index_of(top), |&index| index_of(header(index).next));
         for index in stack.take(mask as usize + 1).collect::<Vec<_>>().into_iter().rev() {
             // SAFETY: as for the header.
             let (header, payload) = (header(index), unsafe { &mut *payloads.add(index) });

@@ -9,6 +9,9 @@ use crate::span::{Source, Span};
 use crate::{CodeObject, Error, fit};
 use anygpu_device::AmdTarget;
 use layout::Layout;
+use object::elf::EM_AMDGPU;
+use object::read::elf::{ElfFile64, FileHeader};
+use object::{Endianness, Object, ObjectSection};
 use std::io::{self, Read};
 
 /// An image whose table has been read. Its code is not touched until it is extracted.
@@ -22,6 +25,22 @@ impl<'a> Bundle<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let layout = Layout::read(Span::new(&bytes, bytes.len() as u64))?;
         Ok(Self { bytes: &bytes[..layout.size as usize], layout })
+    }
+
+    /// The images of a device file, or those that a Linux program, library or object embeds.
+    pub fn all_in(file: &'a [u8]) -> Result<Vec<Self>, Error> {
+        let host = ElfFile64::<Endianness>::parse(file)
+            .ok()
+            .filter(|elf| elf.elf_header().e_machine(elf.endian()) != EM_AMDGPU);
+        let section = host.map(|elf| elf.section_by_name(".hip_fatbin").map_or(Ok(&[][..]), |section| section.data()));
+        let (mut rest, mut all) =
+            (section.unwrap_or(Ok(file)).map_err(|why| Error::damaged("ELF file", why))?, Vec::new());
+        while let Some(start) = rest.iter().position(|&byte| byte != 0) {
+            let bundle = Self::parse(&rest[start..])?;
+            rest = &rest[start + bundle.bytes.len().max(1)..];
+            all.push(bundle);
+        }
+        Ok(all)
     }
 
     /// Reads an image that comes without a length. `first(n)` gives its first `n` bytes.

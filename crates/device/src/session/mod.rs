@@ -3,8 +3,10 @@
 //! [`Settings`] go down in environment variables. [`report`]s and the [`trace`] come back in files, written as things
 //! happen, so that nothing is lost when a process is killed or skips its exit handlers.
 
+mod backend;
 pub mod report;
 mod settings;
 pub mod trace;
 
+pub use backend::BackendName;
 pub use settings::{Fault, Guard, Settings, parse_duration};

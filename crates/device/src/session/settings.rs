@@ -5,11 +5,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::memory::{Policy, Pool, checked_fraction};
-use crate::{Device, Error, Machine, Result, env};
+use crate::{BackendName, Device, Error, Machine, Result, env};
 
 /// How the runtime should behave, apart from which machine it shows.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
+    pub backend: Option<BackendName>,
     pub guard: Option<Guard>,
     pub faults: Vec<Fault>,
     pub kernel_timeout: Option<Duration>,
@@ -45,6 +46,7 @@ impl Settings {
             value.map(|value| parse(&value).map_err(|error| error.within(name))).transpose()
         }
         Ok(Self {
+            backend: read(env::BACKEND, str::parse)?,
             guard: read(env::GUARD, str::parse)?,
             faults: read(env::FAIL, |list| list.split(',').map(str::parse).collect())?.unwrap_or_default(),
             kernel_timeout: read(env::KERNEL_TIMEOUT, parse_duration)?,
@@ -57,6 +59,7 @@ impl Settings {
     pub fn to_env(&self) -> Vec<(&'static str, OsString)> {
         let faults: Vec<_> = self.faults.iter().map(Fault::to_string).collect();
         let variables: [(_, Option<OsString>); _] = [
+            (env::BACKEND, self.backend.map(|backend| backend.to_string().into())),
             (env::GUARD, self.guard.map(|guard| guard.to_string().into())),
             (env::FAIL, (!faults.is_empty()).then(|| faults.join(",").into())),
             (env::KERNEL_TIMEOUT, self.kernel_timeout.map(|limit| format!("{}s", limit.as_secs_f64()).into())),

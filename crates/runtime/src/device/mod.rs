@@ -54,7 +54,7 @@ pub struct DeviceSettings {
 }
 
 const DEFAULT_SETTINGS: DeviceSettings = DeviceSettings { flags: 0, cache_config: 0, heap_bytes: 8 << 20 };
-const DEFAULT_STACK_BYTES: u64 = 1024;
+const DEFAULT_STACK_BYTES: u64 = backend::DEFAULT_STACK_BYTES as u64;
 /// A wave's private memory is 13 bits of KiB in the hardware, shared among 64 lanes.
 const MAX_STACK_BYTES: u64 = (128 << 10) - 16;
 

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::capacity::Charge;
 use super::{Allocation, Kind};
-use crate::{Access, Address, Device, Error, Handle, MAPPING_GRANULARITY, Result, Runtime};
+use crate::{Access, Address, Device, Error, Handle, Result, Runtime};
 
 /// Memory with no address of its own. It lives while it is mapped, or its handle is held.
 pub struct Block {
@@ -61,16 +61,21 @@ fn mapping(allocation: &Allocation) -> Result<&Mapping> {
     if let Kind::Mapped(mapping) = &allocation.kind { Ok(mapping) } else { Err(Error::InvalidValue) }
 }
 
-fn granular(address: Address, bytes: u64) -> Result<Range<Address>> {
-    Error::InvalidValue.unless(bytes != 0 && (address | bytes).is_multiple_of(MAPPING_GRANULARITY))?;
-    Ok(address..address.checked_add(bytes).ok_or(Error::InvalidValue)?)
-}
-
 impl Runtime {
+    /// Sizes and addresses of mappings are multiples of this.
+    pub fn mapping_granularity(&self) -> u64 {
+        self.platform.backend.mapping_granularity()
+    }
+
+    fn granular(&self, address: Address, bytes: u64) -> Result<Range<Address>> {
+        Error::InvalidValue.unless(bytes != 0 && (address | bytes).is_multiple_of(self.mapping_granularity()))?;
+        Ok(address..address.checked_add(bytes).ok_or(Error::InvalidValue)?)
+    }
+
     pub fn reserve_addresses(&self, bytes: u64, alignment: u64) -> Result<Address> {
-        granular(0, bytes)?;
+        self.granular(0, bytes)?;
         Error::InvalidValue.unless(alignment == 0 || alignment.is_power_of_two())?;
-        let memory = self.platform.backend.window(bytes, alignment.max(MAPPING_GRANULARITY));
+        let memory = self.platform.backend.window(bytes, alignment.max(self.mapping_granularity()));
         let memory = memory.map_err(|error| self.diagnostics().explain(error))?;
         let base = memory.base();
         self.windows.0.write().insert(base, Arc::new(Window { addresses: base..base + bytes, memory }));
@@ -78,7 +83,7 @@ impl Runtime {
     }
 
     pub fn free_addresses(&self, address: Address, bytes: u64) -> Result<()> {
-        let addresses = granular(address, bytes)?;
+        let addresses = self.granular(address, bytes)?;
         let mut windows = self.windows.0.write();
         Error::InvalidValue.unless(windows.get(&address).is_some_and(|window| window.addresses == addresses))?;
         Error::InvalidValue.unless(!self.platform.allocations.any_starts_in(addresses))?;
@@ -87,7 +92,7 @@ impl Runtime {
     }
 
     pub fn create_block(&self, device: &Device, bytes: u64, handle_types: u32) -> Result<Handle<Block>> {
-        granular(0, bytes)?;
+        self.granular(0, bytes)?;
         self.diagnostics().count_allocation()?;
         let _charge = device.capacity.charge(bytes)?;
         let memory = self.platform.backend.block(Placement::Device(device.index), bytes);
@@ -117,7 +122,7 @@ impl Runtime {
     }
 
     pub fn map(&self, address: Address, bytes: u64, block: Handle<Block>) -> Result<()> {
-        let (addresses, block) = (granular(address, bytes)?, self.blocks.get(block)?);
+        let (addresses, block) = (self.granular(address, bytes)?, self.blocks.get(block)?);
         let window = self.windows.find(address).ok_or(Error::InvalidValue)?;
         Error::InvalidValue.unless(bytes <= block.bytes && addresses.end <= window.addresses.end)?;
         let kind = Kind::Mapped(Mapping { window: window.clone(), block: block.clone(), access: Mutex::default() });
@@ -171,7 +176,7 @@ impl Runtime {
     }
 
     fn whole_mappings(&self, address: Address, bytes: u64) -> Result<Vec<Arc<Allocation>>> {
-        let addresses = granular(address, bytes)?;
+        let addresses = self.granular(address, bytes)?;
         let found = self.mappings(addresses.clone())?;
         Error::InvalidValue.unless(found.iter().all(|one| one.address >= address && one.end() <= addresses.end))?;
         Ok(found)

@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::free_ranges::FreeRanges;
 use super::mapping::{Mapping, PAGE, discard};
+use crate::free_ranges::FreeRanges;
 use crate::{Address, Error, Placement, Result};
 
 const HUGE_PAGE: u64 = 2 << 20;

@@ -1,6 +1,5 @@
 //! Device memory as the process's own: heaps, mappings that the program makes by hand, copies and fills.
 
-mod free_ranges;
 mod heaps;
 mod mapping;
 mod transfer;

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::free_ranges::FreeRanges;
 use super::mapping::{Mapping, NO_RESERVE, PAGE, os_error};
+use crate::free_ranges::FreeRanges;
 use crate::{Access, Address, Block, Error, Result, Window};
 
 const FILE_BYTES: u64 = 1 << 46;

@@ -1,0 +1,73 @@
+//! Translation without a launch: to fill the cache, or to show a stage of it.
+
+use std::collections::HashSet;
+
+use anygpu_device::BackendName;
+use anygpu_translate::{Effort, PtxKernel};
+
+use crate::cpu::kernel::{Source, host_cpu};
+use crate::cuda::translation::{ahead_variant, translate_ahead};
+use crate::{Error, KernelSource, Result};
+
+#[derive(Clone, Copy)]
+pub enum Stage {
+    /// The AMD instructions that a kernel can reach.
+    Assembly,
+    WaveIr,
+    Llvm,
+    Ptx,
+}
+
+#[derive(Clone, Copy)]
+pub struct Translator {
+    pub backend: BackendName,
+    /// The size of the workgroups. Without one the code serves any, and is slower.
+    pub block: Option<[u32; 3]>,
+}
+
+impl Translator {
+    pub fn fill_cache(self, kernel: &KernelSource) -> Result<()> {
+        match self.backend {
+            BackendName::Cpu => Source { kernel: kernel.clone(), block: self.block }.translate_ahead(),
+            BackendName::Cuda => translate_ahead(kernel, self.block),
+        }
+    }
+
+    /// For the card, LLVM IR and PTX are one module. Other stages are a section for each kernel.
+    pub fn show(self, kernels: &[KernelSource], stage: Stage) -> Result<String> {
+        let sections = |section: &dyn Fn(&KernelSource) -> Result<String>| {
+            kernels.iter().map(|kernel| Ok(format!("; {}\n{}\n", kernel.name(), section(kernel)?))).collect()
+        };
+        match (stage, self.backend) {
+            (Stage::Assembly, _) => sections(&|kernel| {
+                let line = |(address, text): &(u64, &str)| format!("{address:6x}  {text}\n");
+                Ok(kernel.decode()?.instructions().iter().map(line).collect())
+            }),
+            (Stage::WaveIr, _) => sections(&|kernel| Ok(kernel.decode()?.wave_ir(self.block).to_string())),
+            (Stage::Llvm, BackendName::Cpu) => {
+                sections(&|kernel| Ok(kernel.decode()?.for_cpu(self.block, host_cpu()?, Effort::Full).llvm_ir))
+            }
+            (Stage::Llvm, BackendName::Cuda) => Ok(PtxKernel::llvm_ir(&self.entries(kernels)?)),
+            (Stage::Ptx, _) => {
+                let ptx =
+                    PtxKernel::ptx(&self.entries(kernels)?).map_err(|error| Error::Unavailable(error.to_string()));
+                Ok(String::from_utf8_lossy(&ptx?).into_owned())
+            }
+        }
+    }
+
+    /// Each has its kernel's name, as far as PTX allows and no earlier one has it.
+    fn entries(self, kernels: &[KernelSource]) -> Result<Vec<PtxKernel>> {
+        let mut taken = HashSet::new();
+        let entry = |kernel: &KernelSource| {
+            let mut name = kernel.metadata().name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+            if name.len() < 2 || name.starts_with(|letter: char| letter.is_ascii_digit()) {
+                name.insert_str(0, "k_");
+            }
+            let candidates = std::iter::once(name.clone()).chain((2..).map(|count| format!("{name}_{count}")));
+            let name = candidates.into_iter().find(|name| taken.insert(name.clone())).expect("there is no end of them");
+            Ok(kernel.decode()?.for_card(ahead_variant(kernel, self.block), &name))
+        };
+        kernels.iter().map(entry).collect()
+    }
+}

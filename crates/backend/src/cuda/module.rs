@@ -1,0 +1,114 @@
+//! A code object in a card's memory, and the translations of its kernels so far.
+
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Mutex};
+
+use anygpu_binary::CodeObject;
+use anygpu_translate::ptx_abi::Variant;
+
+use super::card::{Card, Described};
+use super::driver::{Attribute, ERROR_LOG, Handle, MOST_DYNAMIC_SHARED_BYTES};
+use super::locked;
+use super::memory::{Buffer, Memory};
+use super::queue::CudaQueue;
+use super::services::Services;
+use super::translation::{ENTRY, translation};
+use crate::source::{HashedCode, MOST_VARIANTS};
+use crate::{Address, Error, KernelSource, Module, Placement, Result};
+
+type Variants = Vec<(Variant, Arc<CudaKernel>)>;
+
+pub struct CudaModule {
+    pub code: HashedCode,
+    pub services: Arc<Services>,
+    card: &'static Card,
+    image: Buffer,
+    kernels: Vec<Mutex<Variants>>,
+}
+
+impl CudaModule {
+    pub fn load(memory: &Arc<Memory>, device: usize, code: Arc<CodeObject>, services: Arc<Services>) -> Result<Self> {
+        // Compilers widen scalar loads past the last constant.
+        let image = Buffer::new(memory, Placement::Device(device), code.image_size() + 64)?;
+        let contents = code.image(image.address).map_err(|error| Error::BadCode(error.to_string()))?;
+        CudaQueue::new(memory, device)?.upload(image.address, &contents)?;
+        let kernels = code.kernels().iter().map(|_| Mutex::default()).collect();
+        Ok(Self { code: HashedCode::new(code), services, card: memory.card(Placement::Device(device)), image, kernels })
+    }
+
+    /// Translates the kernel for such launches, unless this process or an earlier one has.
+    pub fn kernel(&self, index: usize, mut variant: Variant) -> Result<Arc<CudaKernel>> {
+        let mut variants = locked(&self.kernels[index]);
+        if variants.len() >= MOST_VARIANTS && !variants.iter().any(|known| known.0 == variant) {
+            variant.block = None;
+        }
+        if let Some((_, kernel)) = variants.iter().find(|known| known.0 == variant) {
+            return Ok(kernel.clone());
+        }
+        let kernel = Arc::new(CudaKernel::new(self.card, &self.code.source(index), variant)?);
+        variants.push((variant, kernel.clone()));
+        Ok(kernel)
+    }
+}
+
+impl Module for CudaModule {
+    fn base(&self) -> Address {
+        self.image.address
+    }
+}
+
+pub struct CudaKernel {
+    card: &'static Card,
+    module: Handle,
+    pub function: Handle,
+    pub described: Arc<Described>,
+    pub number: u32,
+    pub needs_dispatch_in_memory: bool,
+    pub most_shared_bytes: u32,
+}
+
+impl CudaKernel {
+    fn new(card: &'static Card, source: &KernelSource, variant: Variant) -> Result<Self> {
+        let (translation, name) = (translation(source, variant)?, source.name());
+        let [ptx, entry] = [translation.code, ENTRY.into()].map(|text| CString::new(text).expect("PTX holds no NUL"));
+        let (mut module, mut log) = (0, [0_u8; 2048]);
+        let mut options = [log.as_mut_ptr() as usize, log.len() - 1];
+        // SAFETY: the text is a C string, and the log is longer than is said.
+        let loaded = card.call(&format!("load the kernel {name}"), |driver| unsafe {
+            (driver.load_module)(&mut module, ptx.as_ptr(), 2, ERROR_LOG.as_ptr(), options.as_mut_ptr())
+        });
+        loaded.map_err(|error| match CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy() {
+            log if log.is_empty() => error,
+            log => Error::Unsupported(format!("{error}\n{log}")),
+        })?;
+
+        let (described, most_shared) =
+            (Arc::new(Described { name, stops: translation.stops }), card.attribute(Attribute::MostSharedBytes));
+        let mut kernel = Self {
+            card,
+            module,
+            function: 0,
+            number: card.number_kernel(described.clone()),
+            described,
+            needs_dispatch_in_memory: translation.frame_bytes != 0,
+            most_shared_bytes: most_shared as u32,
+        };
+        let (driver, purpose) = (card.driver, "prepare a kernel");
+        // SAFETY: the module is loaded, and so is the function after the first call.
+        unsafe {
+            card.check(purpose, (driver.get_function)(&mut kernel.function, module, entry.as_ptr()))?;
+            card.check(
+                purpose,
+                (driver.set_function_attribute)(kernel.function, MOST_DYNAMIC_SHARED_BYTES, most_shared),
+            )?;
+        }
+        Ok(kernel)
+    }
+}
+
+impl Drop for CudaKernel {
+    fn drop(&mut self) {
+        // SAFETY: the module is this kernel's, and queues hold their kernels until they have finished.
+        self.card.call("unload a kernel", |driver| unsafe { (driver.unload_module)(self.module) }).ok();
+    }
+}

@@ -1,0 +1,119 @@
+//! One of the driver's streams, with its copies and fills.
+
+use std::sync::Arc;
+
+use super::card::Card;
+use super::driver::{Driver, Handle, NON_BLOCKING, RowCopy, Rows, Status};
+use super::memory::{Buffer, Memory};
+use super::module::CudaKernel;
+use crate::{Address, Extent, Launch, Module, Placement, Queue, Region, Result};
+
+/// Rows that lie further apart than this are taken one at a time.
+const MOST_PITCH: u64 = i32::MAX as u64;
+
+pub struct CudaQueue {
+    pub card: &'static Card,
+    pub stream: Handle,
+    pub memory: Arc<Memory>,
+    pub placement: Placement,
+    /// For the kernels that read their arguments from memory. The stream's order lets them all use one.
+    pub dispatch: Option<Buffer>,
+    /// The distinct kernels that were launched since the queue was last finished.
+    pub running: Vec<(Arc<CudaKernel>, Arc<dyn Module>)>,
+}
+
+impl CudaQueue {
+    pub fn new(memory: &Arc<Memory>, device: usize) -> Result<Self> {
+        let placement = Placement::Device(device);
+        let (card, mut stream) = (memory.card(placement), 0);
+        // SAFETY: a valid place to write to.
+        card.call("make a stream", |driver| unsafe { (driver.create_stream)(&mut stream, NON_BLOCKING) })?;
+        Ok(Self { card, stream, memory: memory.clone(), placement, dispatch: None, running: Vec::new() })
+    }
+
+    /// As [`Card::call`], naming this queue's kernels if the call brings news of a fault.
+    pub fn call(&self, purpose: &str, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
+        self.card.enter()?;
+        match call(self.card.driver) {
+            Status::SUCCESS => Ok(()),
+            failure => {
+                let running: Vec<_> = self.running.iter().map(|(kernel, _)| kernel.described.clone()).collect();
+                self.card.check_after(&running, purpose, failure)
+            }
+        }
+    }
+
+    /// Starts a copy. The driver takes what it needs of the program's own memory before it returns.
+    pub fn send(&self, to: Address, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the source is as long as is said, and the driver checks the destination.
+        self.call("copy", |driver| unsafe {
+            (driver.copy)(to, bytes.as_ptr() as Address, bytes.len() as u64, self.stream)
+        })
+    }
+
+    pub fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
+        self.send(to, bytes).and_then(|()| self.finish())
+    }
+}
+
+/// Cuts regions into runs of rows that one call can take. Each has its rows, and a start and pitch in each region.
+fn runs<const N: usize>(regions: [Region; N], extent: Extent) -> impl Iterator<Item = (u64, [(Address, u64); N])> {
+    let at_once = regions.iter().all(|region| (extent.row_bytes..=MOST_PITCH).contains(&region.row_pitch));
+    let (count, rows) = if at_once { (1, extent.rows) } else { (extent.rows, 1) };
+    (0..extent.slices).flat_map(move |slice| {
+        (0..count).map(move |row| {
+            let start = |region: Region| region.address + slice * region.slice_pitch + row * region.row_pitch;
+            (rows, regions.map(|region| (start(region), if rows > 1 { region.row_pitch } else { extent.row_bytes })))
+        })
+    })
+}
+
+impl Queue for CudaQueue {
+    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
+        let row_bytes = extent.row_bytes;
+        runs([to, from], extent).try_for_each(|(rows, [(to, to_pitch), (from, from_pitch)])| {
+            let copy = RowCopy { from: Rows::new(from, from_pitch), to: Rows::new(to, to_pitch), row_bytes, rows };
+            // SAFETY: the caller vouches for both regions.
+            self.call("copy", |driver| unsafe {
+                if rows == 1 {
+                    (driver.copy)(to, from, row_bytes, self.stream)
+                } else {
+                    (driver.copy_rows)(&copy, self.stream)
+                }
+            })
+        })
+    }
+
+    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()> {
+        let (width, stream) = (extent.row_bytes / pattern.len() as u64, self.stream);
+        runs([to], extent).try_for_each(|(rows, [(to, pitch)])| {
+            // SAFETY: the caller vouches for the region.
+            self.call("fill memory", |driver| unsafe {
+                match *pattern {
+                    [a, b, c, d] => (driver.fill_32)(to, pitch, u32::from_le_bytes([a, b, c, d]), width, rows, stream),
+                    [a, b] => (driver.fill_16)(to, pitch, u16::from_le_bytes([a, b]), width, rows, stream),
+                    _ => (driver.fill_8)(to, pitch, pattern[0], width, rows, stream),
+                }
+            })
+        })
+    }
+
+    fn launch(&mut self, launch: &Launch) -> Result<()> {
+        self.start(launch)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        // SAFETY: the stream is this queue's.
+        let outcome = self.call("finish its work", |driver| unsafe { (driver.synchronize_stream)(self.stream) });
+        self.running.clear();
+        outcome
+    }
+}
+
+impl Drop for CudaQueue {
+    fn drop(&mut self) {
+        self.finish().ok();
+        // SAFETY: the stream is this queue's.
+        self.call("end a stream", |driver| unsafe { (driver.destroy_stream)(self.stream) }).ok();
+    }
+}
