@@ -2,10 +2,13 @@
 //!
 //! They are one program, which acts on the name that it was started by. `anygpu run` puts those names on `PATH`, and
 //! the audit library starts it in place of a toolchain's own copies.
+//!
+//! It also does the command's work that needs a back end, so that the translator is built only once.
 
 #![forbid(unsafe_code)]
 
 mod rocminfo;
+mod translate;
 
 use std::io::Write;
 use std::path::Path;
@@ -19,6 +22,15 @@ fn main() -> ExitCode {
     let Some((program, options)) = arguments.split_first() else { return ExitCode::FAILURE };
     let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_start_matches("anygpu-");
+    let commissioned = match name {
+        "translate" => Some(translate::run(options, std::env::args_os().next_back().unwrap_or_default().as_ref())),
+        "find-card" => Some(anygpu_backend::cuda::Cuda::new(1).map(|_| true).map_err(Into::into)),
+        _ => None,
+    };
+    if let Some(outcome) = commissioned {
+        let outcome = outcome.inspect_err(|error| eprintln!("anygpu: error: {error}"));
+        return ExitCode::from(outcome.map_or(2, |succeeded| u8::from(!succeeded)));
+    }
     let options: Vec<_> = options.iter().map(|option| option.trim_start_matches('-')).collect();
     match answer(name, &options) {
         Ok(text) => ExitCode::from(u8::from(std::io::stdout().write_all(text.as_bytes()).is_err())),

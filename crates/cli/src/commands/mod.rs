@@ -8,6 +8,8 @@ mod gpus;
 mod info;
 #[cfg(can_run)]
 mod run;
+#[cfg(can_run)]
+mod translate;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -17,6 +19,9 @@ pub enum Command {
     /// Print the variables that give a shell, a container or a CI step virtual GPUs
     #[cfg(can_run)]
     Env(env::Args),
+    /// Translate a file's kernels ahead of time, or print a stage of their translation
+    #[cfg(can_run)]
+    Translate(translate::Args),
     /// Say whether a wheel, a binary or this Python environment runs on a GPU, and how to fix it
     Doctor(doctor::Args),
     /// Print this computer's real GPUs as a machine file
@@ -38,6 +43,8 @@ impl Command {
             Self::Run(args) => run::run(args),
             #[cfg(can_run)]
             Self::Env(args) => env::run(args),
+            #[cfg(can_run)]
+            Self::Translate(args) => translate::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Capture => capture::run(),
             Self::Gpus(args) => gpus::run(args),

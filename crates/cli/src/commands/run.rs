@@ -7,11 +7,11 @@ use std::process::Command;
 
 use anygpu_device::report::Summary;
 use anygpu_device::trace::Trace;
-use anygpu_device::{env, printable};
+use anygpu_device::{BackendName, env, printable};
 use anyhow::{Context, Result};
 
 use crate::kernel_cache::{self, KernelCache};
-use crate::launch::{Child, Environment, LaunchArgs, ReportFolder, end_by_signal, out_of_reach, supervise};
+use crate::launch::{Child, Environment, LaunchArgs, ReportFolder, end_by_signal, out_of_reach, supervise, tool};
 use crate::output::{counted, say};
 
 #[derive(clap::Args)]
@@ -31,6 +31,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<u8> {
     let Environment { variables, settings } = args.launch.environment()?;
+    if settings.backend == Some(BackendName::Cuda) && tool::run("find-card", &[], &[])? != 0 {
+        return Ok(2);
+    }
     let cache_limit = kernel_cache::limit()?;
     let unwritable = |path: &Path| format!("cannot write {}", path.display());
     let trace = settings.trace.map(|path| Trace::create(&path).with_context(|| unwritable(&path))).transpose()?;

@@ -14,6 +14,7 @@ use anyhow::{Result, bail, ensure};
 
 pub const AUDIT_LIBRARY: &str = anygpu_audit::names::FILE_NAME;
 pub const TOOLS_FOLDER: &str = "bin";
+pub const TOOL_FILE: &str = "anygpu-tool";
 const TOOLS: [&str; 4] = ["rocminfo", "rocm_agent_enumerator", "amdgpu-arch", "offload-arch"];
 /// glibc silently skips a longer entry of `LD_AUDIT`.
 const LONGEST_AUDIT_PATH: usize = 254;
@@ -66,8 +67,7 @@ fn unpack_under(parent: &Path) -> Result<PathBuf> {
     // The name without a version is a copy, not a link. The loader would take a link for a library that it already
     // has, forget the name, and then fail to find the symbol versions asked of that name.
     let [.., (_, newest)] = anygpu_sonames::LIBRARIES;
-    let files =
-        [(anygpu_sonames::CORE, CORE), (AUDIT_LIBRARY, AUDIT), ("anygpu-tool", TOOL), ("libamdhip64.so", newest)];
+    let files = [(anygpu_sonames::CORE, CORE), (AUDIT_LIBRARY, AUDIT), (TOOL_FILE, TOOL), ("libamdhip64.so", newest)];
     for (name, content) in files.into_iter().chain(anygpu_sonames::LIBRARIES) {
         write_unless_present(&folder, name, content)?;
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anygpu_device::session::parse_duration;
-use anygpu_device::{Error, Fault, Guard, Machine, Settings, env};
+use anygpu_device::{BackendName, Error, Fault, Guard, Machine, Settings, env};
 use anyhow::{Context, Result};
 
 use super::{embedded, llvm};
@@ -16,6 +16,9 @@ use crate::machine_args::MachineArgs;
 pub struct LaunchArgs {
     #[command(flatten)]
     machine: MachineArgs,
+    /// What runs the kernels: cpu, or cuda for this computer's NVIDIA cards [default: cpu]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<BackendName>,
     /// Fail allocations past this share of a GPU's memory [default: 0.90, or 0.80 of unified memory]
     #[arg(long, value_name = "FRACTION", num_args = 0..=1, require_equals = true, default_missing_value = "default")]
     guard: Option<Guard>,
@@ -59,8 +62,9 @@ impl LaunchArgs {
         let machine = self.machine.machine()?;
         refuse_nvidia(&machine)?;
         // A bad inherited setting is better refused now than in the middle of the program.
-        Settings::from_env()?;
+        let inherited = Settings::from_env()?;
         let settings = Settings {
+            backend: self.backend.or(inherited.backend),
             guard: self.guard,
             faults: self.fail.clone(),
             kernel_timeout: self.kernel_timeout,
@@ -84,7 +88,7 @@ impl LaunchArgs {
     }
 }
 
-fn refuse_nvidia(machine: &Machine) -> anygpu_device::Result<()> {
+pub fn refuse_nvidia(machine: &Machine) -> anygpu_device::Result<()> {
     match machine.devices.iter().find(|device| device.target.nvidia().is_some()) {
         None => Ok(()),
         Some(device) => {

@@ -11,8 +11,9 @@ mod llvm;
 pub mod out_of_reach;
 mod reports;
 mod supervisor;
+pub mod tool;
 
 pub use child::{Child, end_by_signal};
-pub use environment::{Environment, LaunchArgs, Variable};
+pub use environment::{Environment, LaunchArgs, Variable, refuse_nvidia};
 pub use reports::ReportFolder;
 pub use supervisor::supervise;

@@ -1,0 +1,118 @@
+//! The work of `anygpu translate`.
+
+use std::error::Error;
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use anygpu_backend::ahead::{Stage, Translator};
+use anygpu_backend::{self as backend, HashedCode, KernelSource};
+use anygpu_binary::{Bundle, printable};
+use anygpu_device::{Machine, Target};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// LLVM recurses deeply in large kernels.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The command has checked `options`. One that was not given is empty. Says whether every kernel was translated.
+pub fn run(options: &[String], file: &Path) -> Result<bool> {
+    let [backend, stage, block, wanted, _file] = options else { return Err("start this by `anygpu translate`".into()) };
+    let block = block.split(',').flat_map(str::parse).collect::<Vec<u32>>().try_into().ok();
+    let translator = Translator { backend: backend.parse()?, block };
+    let shown = printable(&file.to_string_lossy()).into_owned();
+    let kernels = kernels_in(file).map_err(|error| format!("{shown}: {error}"))?;
+    let kernels = choose(kernels, wanted).ok_or_else(|| {
+        format!("{shown} has no kernel with `{}` in its name\nhint: `--emit asm` shows them all", printable(wanted))
+    })?;
+    let stage = match stage.as_str() {
+        "asm" => Stage::Assembly,
+        "ir" => Stage::WaveIr,
+        "llvm" => Stage::Llvm,
+        "ptx" => Stage::Ptx,
+        _ => return fill_cache(translator, &kernels),
+    };
+    match io::stdout().write_all(translator.show(&kernels, stage)?.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write the output: {error}").into())
+        }
+        _ => Ok(true),
+    }
+}
+
+/// Those of the code that the machine's devices would load. There is at least one.
+fn kernels_in(file: &Path) -> Result<Vec<KernelSource>> {
+    let (machine, bytes) = (Machine::from_env()?, std::fs::read(file)?);
+    let mut targets = Vec::new();
+    for device in &machine.devices {
+        if let Target::Amd(target) = device.target
+            && !targets.contains(&target)
+        {
+            targets.push(target);
+        }
+    }
+    let (bundles, mut kernels) = (Bundle::all_in(&bytes)?, Vec::new());
+    for bundle in &bundles {
+        let is_chosen =
+            |entry| targets.iter().filter_map(|target| bundle.select(target)).any(|one| std::ptr::eq(one, entry));
+        for entry in bundle.entries().iter().filter(|&entry| is_chosen(entry)) {
+            let code = HashedCode::new(Arc::new(bundle.code_object(entry)?));
+            kernels.extend((0..code.kernels().len()).map(|index| code.source(index)));
+        }
+    }
+    if kernels.is_empty() {
+        let targets: Vec<_> = targets.iter().map(ToString::to_string).collect();
+        let message =
+            format!("it has no kernel for {}\nhint: `anygpu doctor` shows what it carries", targets.join(" or "));
+        return Err(message.into());
+    }
+    Ok(kernels)
+}
+
+/// The kernels that have that name, with or without their parameters, or else those whose names contain it.
+fn choose(mut kernels: Vec<KernelSource>, wanted: &str) -> Option<Vec<KernelSource>> {
+    let is_named = |kernel: &KernelSource| {
+        let name = kernel.name();
+        [&kernel.metadata().name, &name, name.split('(').next().unwrap_or_default()].contains(&wanted)
+    };
+    if kernels.iter().any(is_named) {
+        kernels.retain(is_named);
+    } else {
+        kernels.retain(|kernel| kernel.metadata().name.contains(wanted) || kernel.name().contains(wanted));
+    }
+    Some(kernels).filter(|kernels| !kernels.is_empty())
+}
+
+/// On every core. One kernel's failure is told and the rest go on, unless none can be translated.
+fn fill_cache(translator: Translator, kernels: &[KernelSource]) -> Result<bool> {
+    let [claimed, done, failed] = [0; 3].map(AtomicUsize::new);
+    let (fatal, total, is_terminal) = (OnceLock::new(), kernels.len(), io::stderr().is_terminal());
+    let work = || {
+        while let Some(kernel) = kernels.get(claimed.fetch_add(1, Relaxed)).filter(|_| fatal.get().is_none()) {
+            match translator.fill_cache(kernel) {
+                Ok(()) => {}
+                Err(error @ backend::Error::Unavailable(_)) => return drop(fatal.set(error)),
+                Err(error) => {
+                    failed.fetch_add(1, Relaxed);
+                    eprintln!("anygpu: {error}");
+                }
+            }
+            // A log gets a line for each tenth of a long job.
+            let done = done.fetch_add(1, Relaxed) + 1;
+            if done < total && (is_terminal || done.is_multiple_of((total / 10).max(10))) {
+                eprint!("anygpu: {done} of {total} kernels{}", if is_terminal { '\r' } else { '\n' });
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        let mut cores = 0..std::thread::available_parallelism().map_or(1, usize::from).min(total);
+        cores.try_for_each(|_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).map(drop))
+    })?;
+    if let Some(error) = fatal.into_inner() {
+        return Err(error.into());
+    }
+    let failed = failed.into_inner();
+    eprintln!("anygpu: {} of {total} kernels are translated for {}", total - failed, translator.backend);
+    Ok(failed == 0)
+}
