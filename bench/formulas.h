@@ -5,7 +5,7 @@
 #define expf exp
 #define erff erf
 #define sqrtf sqrt
-#elif defined(__HIP__)
+#elif defined(__HIP__) || defined(__CUDACC__)
 #define FORMULA __host__ __device__ inline
 #else
 #define FORMULA inline

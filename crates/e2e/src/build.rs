@@ -8,6 +8,9 @@ use std::{env, fs};
 
 use crate::{lock, repository};
 
+/// The programs of `tests/kernels`.
+pub const DIFFERENTIAL_PROGRAMS: [&str; 5] = ["arithmetic", "threads", "groups", "system", "linked"];
+
 /// A HIP program to compile. The result is kept in a folder that all of a user's checkouts share.
 #[derive(Clone, Debug)]
 pub struct Build {
@@ -25,7 +28,7 @@ impl Build {
             .targets(["gfx942", "gfx1100", "gfx1151"])
     }
 
-    /// One of the programs of `tests/kernels`.
+    /// One of the [`DIFFERENTIAL_PROGRAMS`].
     pub fn differential(program: &str) -> Self {
         // Contraction would round differently on the two sides. The host's side is only a reference, so it need not be fast.
         let flags = ["-ffp-contract=off", "-fno-strict-aliasing", "-Xarch_host", "-O1"];

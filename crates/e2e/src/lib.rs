@@ -14,12 +14,18 @@ mod run;
 
 use std::path::{Path, PathBuf};
 
-pub use build::Build;
+pub use build::{Build, DIFFERENTIAL_PROGRAMS};
 pub use run::{Outcome, Run, anygpu, vector_paths};
 
 /// A path that is given from the repository's root.
 pub fn repository(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Whether NVIDIA's own tool lists a card. Asking anygpu would let a fault in it skip its tests.
+pub fn has_card() -> bool {
+    let listing = std::process::Command::new("nvidia-smi").arg("--list-gpus").output();
+    listing.is_ok_and(|listing| listing.status.success() && listing.stdout.starts_with(b"GPU "))
 }
 
 /// The words of an environment variable; none if it is unset.

@@ -1,0 +1,96 @@
+//! The tests that need an NVIDIA card. Elsewhere each says that it is skipped.
+
+use std::io::Write;
+
+use anygpu_e2e::{Build, DIFFERENTIAL_PROGRAMS, Outcome, Run, has_card, words};
+
+const GPUS: [&str; 2] = ["mi300x", "rx7900xtx"];
+
+macro_rules! card_tests {
+    ($(fn $name:ident() $body:block)*) => {$(
+        #[test]
+        fn $name() {
+            if has_card() $body else {
+                // Unlike `eprintln`, this shows for a test that passes.
+                writeln!(std::io::stderr(), "skipped {}: there is no NVIDIA card", stringify!($name)).unwrap();
+            }
+        }
+    )*};
+}
+
+fn on(machine: &str) -> Run {
+    Run::on(machine).flag("--backend").flag("cuda")
+}
+
+/// Runs the programs side by side, since most of their time goes to translating.
+fn differential(gpu: &str, adapt: fn(Build) -> Build) {
+    std::thread::scope(|scope| {
+        for program in DIFFERENTIAL_PROGRAMS {
+            scope.spawn(move || {
+                let program = adapt(Build::differential(program)).compile();
+                on(gpu).program(program, words("E2E_CASES")).succeeded().printed(" passed, 0 failed");
+            });
+        }
+    });
+}
+
+fn other_family(gpu: &str) {
+    differential(gpu, |build| build.targets(["gfx90a", "gfx1030", "gfx1201"]).level(1));
+}
+
+fn own_case(run: Run, name: &str) -> Outcome {
+    run.program(Build::new("tests/command/card.hip").compile(), [name])
+}
+
+card_tests! {
+    fn differential_mi300x() {
+        differential("mi300x", |build| build);
+    }
+
+    fn differential_rx7900xtx() {
+        differential("rx7900xtx", |build| build);
+    }
+
+    fn differential_gfx90a() {
+        other_family("gfx90a");
+    }
+
+    fn differential_gfx1030() {
+        other_family("gfx1030");
+    }
+
+    fn differential_gfx1201() {
+        other_family("gfx1201");
+    }
+
+    fn the_cards_differences_are_hidden() {
+        for gpu in GPUS {
+            own_case(on(gpu), "all").succeeded().printed("right");
+        }
+    }
+
+    fn what_the_card_lacks_is_refused_with_both_figures() {
+        let outcome = own_case(on("mi300x").flag("--memory").flag("1024GiB"), "too_much_memory");
+        outcome.succeeded().reported("966367641600 bytes were asked for").reported(" free of ");
+        let outcome = own_case(on("mi300x"), "too_many_cooperating_blocks");
+        outcome.printed("hipErrorNotSupported").reported("needs 608 blocks resident at once, and the ");
+    }
+
+    fn a_failure_names_its_kernel_and_becomes_an_error() {
+        for (case, error, text) in [
+            ("unmapped_store", "hipErrorIllegalAddress", "store_to_nowhere"),
+            ("failed_assertion", "hipErrorLaunchFailure", "threadIdx.x < limit"),
+            ("trap", "hipErrorLaunchFailure", "trap_in_one_block(unsigned int), in block (2, 0, 0)"),
+        ] {
+            for gpu in GPUS {
+                on(gpu).program(Build::differential("system").compile(), [case]).printed(error).reported(text);
+            }
+        }
+    }
+
+    fn a_kernel_past_its_time_is_given_up() {
+        let program = Build::new("tests/command/app.hip").targets(["gfx1100"]).compile();
+        let outcome = on("rx7900xtx").flag("--kernel-timeout").flag("1s").program(program, ["hang"]);
+        outcome.printed("hipErrorLaunchTimeOut").reported("wait_forever");
+    }
+}

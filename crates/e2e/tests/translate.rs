@@ -1,0 +1,116 @@
+//! `anygpu translate`, and what can be shown of the CUDA back end without a card.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::{fs, str};
+
+use anygpu_e2e::{Build, DIFFERENTIAL_PROGRAMS, Run, anygpu, repository};
+
+fn app() -> PathBuf {
+    Build::new("tests/command/app.hip").targets(["gfx1100"]).compile()
+}
+
+/// An empty folder.
+fn scratch(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("translate").join(name);
+    fs::remove_dir_all(&folder).ok();
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+fn translate(file: &Path, options: &str) -> Command {
+    let mut command = Command::new(anygpu());
+    command.arg("translate").arg(file).args(options.split(' '));
+    command
+}
+
+fn printed(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    assert!(status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+fn assert_ptxas_accepts_every_kernel(gpu: &str) {
+    let folder = scratch(gpu);
+    for name in DIFFERENTIAL_PROGRAMS {
+        let (program, path) = (Build::differential(name).compile(), folder.join(format!("{name}.ptx")));
+        let ptx = printed(&mut translate(&program, &format!("--gpu {gpu} --emit ptx")));
+        let listing = printed(&mut translate(&program, &format!("--gpu {gpu} --emit asm")));
+        assert_eq!(ptx.matches(".entry ").count(), listing.lines().filter(|line| line.starts_with("; ")).count());
+        assert!(ptx.contains(".target sm_75"));
+        fs::write(&path, ptx).unwrap();
+        let mut ptxas = Command::new(repository("scripts/ptxas"));
+        printed(ptxas.args(["-O0", "-arch=sm_75", "-o"]).arg(path.with_extension("cubin")).arg(path));
+    }
+}
+
+#[test]
+fn ptxas_accepts_wave32() {
+    assert_ptxas_accepts_every_kernel("rx7900xtx");
+}
+
+#[test]
+fn ptxas_accepts_wave64() {
+    assert_ptxas_accepts_every_kernel("mi300x");
+}
+
+#[test]
+fn only_a_loop_without_votes_leaves_lockstep() {
+    let votes = |source: &str, kernel: &str| {
+        let options = format!("--gpu rx7900xtx --emit ptx --block 32 --kernel {kernel}");
+        printed(&mut translate(&Build::new(source).compile(), &options)).contains("vote.sync")
+    };
+    assert!(votes("tests/command/card.hip", "halve_together"));
+    assert!(!votes("tests/command/card.hip", "halve_alone"));
+}
+
+#[test]
+fn a_program_translated_ahead_needs_no_llvm() {
+    for options in ["--gpu rx7900xtx", "--gpu rx7900xtx --kernel square --block 64"] {
+        let cache = scratch("cache");
+        let run = Run::on("rx7900xtx").env("XDG_CACHE_HOME", &cache).env("ANYGPU_LLVM", "/nowhere");
+        run.program(app(), ["compute"]).reported("needs LLVM");
+        assert_eq!(printed(translate(&app(), options).env("XDG_CACHE_HOME", &cache)), "");
+        run.program(app(), ["compute"]).succeeded().printed("right");
+    }
+}
+
+#[test]
+fn each_stage_can_be_printed() {
+    for (options, text) in [
+        ("--emit asm", "s_endpgm"),
+        ("--emit ir", "Store("),
+        ("--emit llvm", "<32 x i32>"),
+        ("--emit llvm --backend cuda", "ptx_kernel"),
+        ("--emit ptx", ".entry _Z6squarePi("),
+    ] {
+        let shown = printed(&mut translate(&app(), &format!("--gpu rx7900xtx --kernel square {options}")));
+        assert!(shown.contains(text) && !shown.contains("wait_forever"), "{options} gave:\n{shown}");
+    }
+}
+
+#[test]
+fn bad_input_is_refused_by_name() {
+    for (file, options, text) in [
+        (app(), "--gpu mi300x", "no kernel for gfx942"),
+        (app(), "--gpu rx7900xtx --kernel cube", "`cube`"),
+        (app(), "--gpu rx7900xtx --backend cpu --emit ptx", "no PTX"),
+        (app(), "--gpu rx7900xtx --backend metal", "cpu and cuda"),
+        (app(), "--gpu rx7900xtx --block 64,64", "1024 threads"),
+        (repository("Cargo.toml"), "--gpu rx7900xtx", "Cargo.toml"),
+        (repository("missing"), "--gpu rx7900xtx", "No such file"),
+    ] {
+        let output = translate(&file, options).output().unwrap();
+        let message = str::from_utf8(&output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && message.contains(text), "{options} gave: {message}");
+    }
+}
+
+#[test]
+fn without_a_card_the_program_does_not_start() {
+    // This hides any card from its driver.
+    let run = Run::on("mi300x").flag("--backend").flag("cuda").env("CUDA_VISIBLE_DEVICES", "");
+    let outcome = run.program("echo", ["started"]);
+    outcome.reported("NVIDIA").reported("hint: ");
+    assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(2), ""));
+}

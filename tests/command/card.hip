@@ -1,0 +1,104 @@
+// What a real card does differently from AMD's or from the CPU. The argument chooses the check.
+
+#include <hip/hip_runtime.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#define CHECK(call)                                         \
+  if (hipError_t error = (call)) {                          \
+    std::printf("%s: %s\n", #call, hipGetErrorName(error)); \
+    std::exit(1);                                           \
+  }
+#define EXPECT(condition)                   \
+  if (!(condition)) {                       \
+    std::printf("wrong: %s\n", #condition); \
+    std::exit(1);                           \
+  }
+
+template <typename T> T* zeroed(size_t count) {
+  T* values;
+  CHECK(hipMallocManaged(&values, count * sizeof(T)));
+  CHECK(hipMemset(values, 0, count * sizeof(T)));
+  CHECK(hipDeviceSynchronize());
+  return values;
+}
+
+__global__ void number_rows(unsigned* rows) { rows[blockIdx.y] = blockIdx.y; }
+
+// The card's own grids have 65,535 rows.
+void tall_grid() {
+  unsigned* rows = zeroed<unsigned>(65536);
+  number_rows<<<dim3(1, 65536), 1>>>(rows);
+  CHECK(hipDeviceSynchronize());
+  for (unsigned row = 0; row < 65536; row++) EXPECT(rows[row] == row);
+}
+
+__global__ void add_denormals(float* sum) { unsafeAtomicAdd(sum, 0x1p-140f); }
+
+// The card's atomic addition flushes them.
+void denormal_sums() {
+  float *sum, got;
+  CHECK(hipMalloc(&sum, sizeof *sum));
+  CHECK(hipMemset(sum, 0, sizeof *sum));
+  add_denormals<<<2, 128>>>(sum);
+  CHECK(hipMemcpy(&got, sum, sizeof got, hipMemcpyDeviceToHost));
+  EXPECT(got == 0x1p-132f);
+}
+
+__global__ void halve_together(unsigned* turns) {
+  unsigned value = threadIdx.x == 5 ? 1 << 20 : 1, count = 0;
+  for (; __any(value > 1); value >>= 1) count += value < 4 ? 1 : 3;
+  turns[threadIdx.x] = count;
+}
+
+// A loop that only computes, yet whose lanes must stay together.
+void vote_in_a_loop() {
+  unsigned* turns = zeroed<unsigned>(32);
+  halve_together<<<1, 32>>>(turns);
+  CHECK(hipDeviceSynchronize());
+  for (int lane = 0; lane < 32; lane++) EXPECT(turns[lane] == (lane == 5 ? 19 * 3 + 1 : 20));
+}
+
+__global__ void halve_alone(unsigned* turns) {
+  unsigned count = 0;
+  for (unsigned value = 27 + threadIdx.x; value != 1; count++) value = value % 2 ? 3 * value + 1 : value / 2;
+  turns[threadIdx.x] = count;
+}
+
+// The Collatz sequence of 27 takes 111 steps, and that of 32 takes 5.
+void lanes_on_their_own() {
+  unsigned* turns = zeroed<unsigned>(64);
+  halve_alone<<<1, 64>>>(turns);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(turns[0] == 111 && turns[5] == 5 && turns[64 - 27] == 6);
+}
+
+// This takes no memory where it fails.
+void too_much_memory() {
+  void* block;
+  EXPECT(hipMalloc(&block, size_t(900) << 30) == hipErrorOutOfMemory);
+  CHECK(hipMalloc(&block, 64 << 20));
+}
+
+void too_many_cooperating_blocks() {
+  unsigned* rows = zeroed<unsigned>(1 << 14);
+  void* arguments[] = {&rows};
+  int blocks, multiprocessors;
+  CHECK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, number_rows, 1024, 0));
+  CHECK(hipDeviceGetAttribute(&multiprocessors, hipDeviceAttributeMultiprocessorCount, 0));
+  CHECK(hipLaunchCooperativeKernel((void*)number_rows, blocks * multiprocessors, 1024, arguments, 0, nullptr));
+  CHECK(hipDeviceSynchronize());
+}
+
+int main(int argc, char** argv) {
+  std::string chosen = argc > 1 ? argv[1] : "";
+  if (chosen == "too_much_memory")
+    too_much_memory();
+  else if (chosen == "too_many_cooperating_blocks")
+    too_many_cooperating_blocks();
+  else
+    tall_grid(), denormal_sums(), vote_in_a_loop(), lanes_on_their_own();
+  std::puts("right");
+}
