@@ -25,21 +25,40 @@ FRUITLESS_STARTS = 5
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
+def plain(line: bytes) -> str:
+    return COLOUR.sub("", line.decode(errors="replace")).rstrip()
+
+
+def read(stream: int) -> bytes:
+    """Gives nothing at the end, which a terminal reports as an error."""
+    try:
+        return os.read(stream, 1 << 16)
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
+        return b""
+
+
 class Process:
-    """A command on a terminal of its own, so that nothing that it prints is still in a buffer when it crashes."""
+    """A command whose output is a terminal, so that nothing that it prints is still in a buffer when it crashes.
+
+    Its errors go to a pipe, where they cannot break into a verdict's line, and where anygpu shows no progress.
+    """
 
     def __init__(self, command: Command, client: Client, patience: float) -> None:
-        self.terminal, child_end = os.openpty()
+        self.errors, child_errors = os.pipe()
+        self.terminal, child_terminal = os.openpty()
         self.child = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
-            stdout=child_end,
-            stderr=child_end,
+            stdout=child_terminal,
+            stderr=child_errors,
             cwd=client.folder(),
             env=os.environ | client.environment(),
             start_new_session=True,
         )
-        os.close(child_end)
+        os.close(child_errors)
+        os.close(child_terminal)
         self.patience = patience
         self.timed_out = False
         self.note_progress()
@@ -48,24 +67,22 @@ class Process:
         self.deadline = time.monotonic() + self.patience
 
     def lines(self) -> Iterator[str]:
-        pending = b""
-        while chunk := self.read():
-            *complete, pending = (pending + chunk).split(b"\n")
-            yield from (COLOUR.sub("", line.decode(errors="replace")).rstrip() for line in complete)
-        yield pending.decode(errors="replace")
-
-    def read(self) -> bytes:
-        left = self.deadline - time.monotonic()
-        if left <= 0 or not select.select([self.terminal], [], [], left)[0]:
-            self.timed_out = True
-            return b""
-        try:
-            return os.read(self.terminal, 1 << 16)
-        except OSError as error:
-            if error.errno != errno.EIO:
-                raise
-            self.child.wait()
-            return b""
+        # Errors come first, since they explain the verdict that follows them.
+        pending = {self.errors: b"", self.terminal: b""}
+        while pending:
+            left = self.deadline - time.monotonic()
+            ready = select.select(list(pending), [], [], left)[0] if left > 0 else []
+            if not ready:
+                self.timed_out = True
+                yield from map(plain, filter(None, pending.values()))
+                return
+            stream = ready[0]
+            chunk = read(stream)
+            *complete, pending[stream] = (pending[stream] + chunk).split(b"\n")
+            if not chunk and (last := pending.pop(stream)):
+                complete.append(last)
+            yield from map(plain, complete)
+        self.child.wait()
 
     def finish(self) -> None:
         if self.child.poll() is None:
@@ -76,6 +93,7 @@ class Process:
             except subprocess.TimeoutExpired:
                 os.killpg(self.child.pid, signal.SIGKILL)
                 self.child.wait()
+        os.close(self.errors)
         os.close(self.terminal)
 
     def ending(self) -> str:
