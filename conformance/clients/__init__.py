@@ -2,10 +2,10 @@
 
 from ..client import Client
 from .llama import LlamaModels, LlamaOperations
-from .python import Tinygrad, Triton
+from .python import Hiprtc, Tinygrad, Triton
 from .rocm import Rocblas, Rocprim, Rocrand
 
 CLIENTS: dict[str, Client] = {
     client.name: client
-    for client in (Triton(), Tinygrad(), Rocrand(), Rocprim(), Rocblas(), LlamaOperations(), LlamaModels())
+    for client in (Triton(), Tinygrad(), Hiprtc(), Rocrand(), Rocprim(), Rocblas(), LlamaOperations(), LlamaModels())
 }

@@ -1,4 +1,4 @@
-"""Clients from PyPI, each in an environment of its own."""
+"""Clients from PyPI and conda-forge, each in an environment of its own."""
 
 import shutil
 import sys
@@ -71,3 +71,15 @@ class Tinygrad(PythonClient):
             "COMGR_PATH": str(self.root / "comgr" / "lib" / "libamd_comgr.so"),
             "CACHEDB": str(self.root / "cache.db"),
         }
+
+
+class Hiprtc(PythonClient):
+    name = "hiprtc"
+    wheels = ("numpy==2.2.6",)
+
+    def fill(self, root: Path) -> None:
+        super().fill(root)
+        conda_install(root / "rocm", "hip-runtime-amd=6.3.3")
+
+    def environment(self) -> dict[str, str]:
+        return super().environment() | {"LD_LIBRARY_PATH": str(self.root / "rocm" / "lib")}
