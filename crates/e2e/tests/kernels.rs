@@ -136,6 +136,12 @@ fn waiters_make_progress_on_one_core() {
     });
 }
 
+#[test]
+fn a_frame_of_many_megabytes_fits_the_stack() {
+    let run = Run::on("gfx942").env("ANYGPU_EFFORT", "quick").env("ANYGPU_CPU", vector_paths().pop().unwrap());
+    run.program(Build::differential("system").compile(), ["device_malloc"]).succeeded().printed("1 passed, 0 failed");
+}
+
 /// The program must either stop with a failure, or see an error from the synchronisation.
 fn assert_fails_by_name(case: &str, texts: &[&str]) {
     for gpu in MAIN_GPUS {

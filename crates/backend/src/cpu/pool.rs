@@ -4,11 +4,9 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
 use super::job::Job;
+use crate::THREAD_STACK_BYTES;
 
 pub static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-
-/// Generated code keeps whole waves' registers on the stack.
-const STACK_BYTES: usize = 8 << 20;
 
 static JOBS: Mutex<VecDeque<Arc<Job>>> = Mutex::new(VecDeque::new());
 static OFFERED: Condvar = Condvar::new();
@@ -20,7 +18,8 @@ fn jobs() -> MutexGuard<'static, VecDeque<Arc<Job>>> {
 pub fn offer(job: &Arc<Job>) {
     static START: Once = Once::new();
     // A thread that cannot start costs only speed.
-    let spawn = |_| _ = std::thread::Builder::new().name("anygpu-worker".into()).stack_size(STACK_BYTES).spawn(serve);
+    let spawn =
+        |_| _ = std::thread::Builder::new().name("anygpu-worker".into()).stack_size(THREAD_STACK_BYTES).spawn(serve);
     START.call_once(|| (1..*CORES).for_each(spawn));
     jobs().push_back(job.clone());
     OFFERED.notify_all();

@@ -17,8 +17,6 @@ use super::fence::soon;
 use super::{Fence, Stream, Work};
 use crate::{Error, Result, diagnostics, thread};
 
-/// Kernels run on the stream's thread.
-const STACK_BYTES: usize = 8 << 20;
 const IDLE_LIFE: Duration = Duration::from_secs(1);
 /// A submitter waits when this much is queued, as it does on AMD's queues of as many packets.
 const MAX_WEIGHT: usize = 16384;
@@ -112,7 +110,10 @@ impl Stream {
             stream.serve(&mut *queue);
             stream.device.return_queue(queue);
         };
-        let started = std::thread::Builder::new().name("anygpu stream".into()).stack_size(STACK_BYTES).spawn(serve);
+        let started = std::thread::Builder::new()
+            .name("anygpu stream".into())
+            .stack_size(backend::THREAD_STACK_BYTES)
+            .spawn(serve);
         started.map(drop).map_err(|why| {
             diagnostics::say(format_args!("cannot start a thread for a stream: {why}"));
             Error::OperatingSystem

@@ -97,7 +97,9 @@ pub fn lower(function: &Function, cpu: Cpu, effort: Effort, private_bytes: u32) 
     }
     let Writer { text, declarations, .. } = emitter.w;
     let declarations: Vec<_> = declarations.into_iter().collect();
-    let attributes = r#"nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512""#;
+    // Probing keeps a frame that is too large from reaching past the stack's guard page, into other memory.
+    let attributes =
+        r#"nounwind "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512""#;
     let llvm_ir =
         format!("define i32 @{}(ptr %context) {attributes} {{\n{text}}}\n{}\n", abi::ENTRY, declarations.join("\n"));
     Lowered { llvm_ir, frame_bytes }
