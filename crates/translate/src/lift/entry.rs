@@ -40,7 +40,8 @@ impl Lifter<'_> {
         for axis in 0..2 {
             if size[axis + 1..].iter().any(|&later| b.known(later) != Some(1)) {
                 ids[axis + 1] = self.divide_small(ids[axis], size[axis]);
-                ids[axis] = b.and(b.sub(ids[axis], b.mul(ids[axis + 1], size[axis])), 1023);
+                let bound = b.known(size[axis]).unwrap_or(1024).next_power_of_two();
+                ids[axis] = b.and(b.sub(ids[axis], b.mul(ids[axis + 1], size[axis])), bound as i64 - 1);
             }
         }
         let wanted = 1 + usize::from(self.kernel.descriptor[RSRC2 + 1] >> 3 & 3);
