@@ -1,6 +1,7 @@
 // What a real card does differently from AMD's or from the CPU. The argument chooses the check.
 
 #include <hip/hip_runtime.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -75,6 +76,47 @@ void lanes_on_their_own() {
   EXPECT(turns[0] == 111 && turns[5] == 5 && turns[64 - 27] == 6);
 }
 
+__global__ void wait_for_host(volatile unsigned* gate, unsigned* value) {
+  while (*gate == 0) {
+  }
+  *value = 6;
+}
+__global__ void times_seven(unsigned* value) { *value *= 7; }
+
+// The host opens the gate, so it must get past every call while the first kernel runs.
+void events_leave_the_host_free() {
+  unsigned *gate, *value = zeroed<unsigned>(1);
+  CHECK(hipHostMalloc(&gate, sizeof *gate, hipHostMallocCoherent));
+  *gate = 0;
+  hipStream_t first, second;
+  hipEvent_t start, between, stop;
+  for (auto* stream : {&first, &second}) CHECK(hipStreamCreateWithFlags(stream, hipStreamNonBlocking));
+  for (auto* event : {&start, &between, &stop}) CHECK(hipEventCreate(event));
+  CHECK(hipEventRecord(start, first));
+  wait_for_host<<<1, 1, 0, first>>>(gate, value);
+  CHECK(hipEventRecord(between, first));
+  CHECK(hipStreamWaitEvent(second, between));
+  times_seven<<<1, 1, 0, second>>>(value);
+  CHECK(hipEventRecord(stop, second));
+  CHECK(hipEventSynchronize(start));
+  usleep(50'000);
+  EXPECT(hipEventQuery(between) == hipErrorNotReady && hipEventQuery(stop) == hipErrorNotReady);
+  __atomic_store_n(gate, 1, __ATOMIC_RELEASE);
+  CHECK(hipEventSynchronize(stop));
+  CHECK(hipStreamQuery(second));
+  float milliseconds;
+  CHECK(hipEventElapsedTime(&milliseconds, start, stop));
+  EXPECT(*value == 42 && milliseconds > 25);
+}
+
+void fault_before_an_event() {
+  hipEvent_t event;
+  CHECK(hipEventCreate(&event));
+  times_seven<<<1, 1>>>(nullptr);
+  CHECK(hipEventRecord(event));
+  CHECK(hipEventSynchronize(event));
+}
+
 // This takes no memory where it fails.
 void too_much_memory() {
   void* block;
@@ -98,7 +140,9 @@ int main(int argc, char** argv) {
     too_much_memory();
   else if (chosen == "too_many_cooperating_blocks")
     too_many_cooperating_blocks();
+  else if (chosen == "fault_before_an_event")
+    fault_before_an_event();
   else
-    tall_grid(), denormal_sums(), vote_in_a_loop(), lanes_on_their_own();
+    tall_grid(), denormal_sums(), vote_in_a_loop(), lanes_on_their_own(), events_leave_the_host_free();
   std::puts("right");
 }

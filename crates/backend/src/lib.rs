@@ -147,6 +147,26 @@ pub trait Queue: Send {
 
     /// Waits for everything started so far.
     fn finish(&mut self) -> Result<()>;
+
+    /// Marks the point after everything started so far. A queue that does its work at once needs no markers.
+    fn mark(&mut self) -> Result<Option<Box<dyn Marker>>> {
+        Ok(None)
+    }
+
+    /// Holds later work back until the marker, which may be another queue's, is passed.
+    fn wait_for(&mut self, marker: &dyn Marker) -> Result<()> {
+        marker.wait()
+    }
+}
+
+/// A point in a [`Queue`], which the processor times by its own clock. An error is that of the work before it.
+pub trait Marker: std::any::Any + Send + Sync {
+    fn is_passed(&self) -> Result<bool>;
+
+    fn wait(&self) -> Result<()>;
+
+    /// Waits for both, which belong to one device. It is negative if `start` came later.
+    fn milliseconds_since(&self, start: &dyn Marker) -> Result<f32>;
 }
 
 /// The start and the strides, in bytes, of up to three dimensions of memory.

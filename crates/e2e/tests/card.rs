@@ -69,6 +69,21 @@ card_tests! {
         }
     }
 
+    fn the_api_cases_pass_on_two_devices() {
+        // As in `api.rs`, so that the builds are shared.
+        let build = |source| Build::new(source).targets(["gfx942", "gfx1030", "gfx1100"]);
+        let module = build("tests/api/module.hip").flags(["--cuda-device-only", "-c"]).compile();
+        let program = build("tests/api/runtime.hip").level(1).compile();
+        for machine in ["mi300x:2", "rx7900xtx:2"] {
+            let outcome = on(machine).env("API_MODULE", &module).program(&program, words("E2E_CASES"));
+            outcome.succeeded().printed(" passed, 0 failed");
+        }
+    }
+
+    fn an_event_reports_the_fault_before_it() {
+        own_case(on("mi300x"), "fault_before_an_event").printed("hipErrorIllegalAddress").reported("times_seven");
+    }
+
     fn what_the_card_lacks_is_refused_with_both_figures() {
         let outcome = own_case(on("mi300x").flag("--memory").flag("1024GiB"), "too_much_memory");
         outcome.succeeded().reported("966367641600 bytes were asked for").reported(" free of ");

@@ -74,7 +74,7 @@ impl Runtime {
     }
 
     pub fn query_event(&self, event: &Event) -> Result<()> {
-        let done = self.observable(event)?.is_none_or(|fence| fence.time().is_some());
+        let done = self.observable(event)?.is_none_or(|fence| fence.is_passed());
         self.devices[event.device].health()?;
         Error::NotReady.unless(done)
     }
@@ -90,9 +90,7 @@ impl Runtime {
     pub fn elapsed_milliseconds(&self, start: &Event, stop: &Event) -> Result<f32> {
         Error::InvalidHandle.unless(start.timed && stop.timed && start.device == stop.device)?;
         let (start, stop) = self.observable(start)?.zip(self.observable(stop)?).ok_or(Error::InvalidHandle)?;
-        let (start, stop) = start.time().zip(stop.time()).ok_or(Error::NotReady)?;
-        let seconds = stop.duration_since(start).as_secs_f64() - start.duration_since(stop).as_secs_f64();
-        Ok((seconds * 1000.0) as f32)
+        stop.milliseconds_since(&start)
     }
 
     /// The host cannot look at a point in a capture that is still going on.

@@ -6,7 +6,7 @@ use libloading::Library;
 
 use crate::Address;
 
-/// A context, stream, module or function.
+/// A context, stream, event, module or function.
 pub type Handle = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +66,13 @@ driver! {
     destroy_stream = cuStreamDestroy_v2(Handle);
     query_stream = cuStreamQuery(Handle);
     synchronize_stream = cuStreamSynchronize(Handle);
+    create_event = cuEventCreate(*mut Handle, c_uint);
+    destroy_event = cuEventDestroy_v2(Handle);
+    record_event = cuEventRecord(Handle, Handle);
+    query_event = cuEventQuery(Handle);
+    synchronize_event = cuEventSynchronize(Handle);
+    time_events = cuEventElapsedTime(*mut f32, Handle, Handle);
+    wait_for_event = cuStreamWaitEvent(Handle, Handle, c_uint);
     copy = cuMemcpyAsync(Address, Address, u64, Handle);
     copy_rows = cuMemcpy2DAsync_v2(*const RowCopy, Handle);
     fill_8 = cuMemsetD2D8Async(Address, u64, u8, u64, u64, Handle);

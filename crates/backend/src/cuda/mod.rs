@@ -5,6 +5,7 @@
 mod card;
 mod driver;
 mod launch;
+mod marker;
 mod memory;
 mod module;
 mod queue;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::card::Card;
+use super::card::{Card, Described};
 use super::driver::{Driver, Handle, NON_BLOCKING, RowCopy, Rows, Status};
+use super::marker::CudaMarker;
 use super::memory::{Buffer, Memory};
 use super::module::CudaKernel;
-use crate::{Address, Extent, Launch, Module, Placement, Queue, Region, Result};
+use crate::{Address, Extent, Launch, Marker, Module, Placement, Queue, Region, Result};
 
 /// Rows that lie further apart than this are taken one at a time.
 const MOST_PITCH: u64 = i32::MAX as u64;
@@ -36,11 +37,13 @@ impl CudaQueue {
         self.card.enter()?;
         match call(self.card.driver) {
             Status::SUCCESS => Ok(()),
-            failure => {
-                let running: Vec<_> = self.running.iter().map(|(kernel, _)| kernel.described.clone()).collect();
-                self.card.check_after(&running, purpose, failure)
-            }
+            failure => self.card.check_after(&self.suspects(), purpose, failure),
         }
+    }
+
+    /// The kernels to which a fault may be due.
+    pub fn suspects(&self) -> Vec<Arc<Described>> {
+        self.running.iter().map(|(kernel, _)| kernel.described.clone()).collect()
     }
 
     /// Starts a copy. The driver takes what it needs of the program's own memory before it returns.
@@ -107,6 +110,16 @@ impl Queue for CudaQueue {
         let outcome = self.call("finish its work", |driver| unsafe { (driver.synchronize_stream)(self.stream) });
         self.running.clear();
         outcome
+    }
+
+    fn mark(&mut self) -> Result<Option<Box<dyn Marker>>> {
+        Ok(Some(Box::new(CudaMarker::record(self)?)))
+    }
+
+    fn wait_for(&mut self, marker: &dyn Marker) -> Result<()> {
+        let event = CudaMarker::of(marker).event;
+        // SAFETY: the stream is this queue's, and the driver lets the event be destroyed before the wait ends.
+        self.call("wait for an event", |driver| unsafe { (driver.wait_for_event)(self.stream, event, 0) })
     }
 }
 

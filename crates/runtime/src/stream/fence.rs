@@ -1,41 +1,93 @@
 //! A point in a stream, which learns the time at which the stream passed it.
+//!
+//! The stream's thread signals it, after finishing the work before it. An event's fence is left to the back end, if
+//! that has markers: then neither its own stream's thread nor a waiting one's stops for it.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Result, Stream, diagnostics, thread};
+use anygpu_backend::{self as backend, Marker, Queue};
+
+use crate::{Device, Error, Result, Stream, diagnostics, thread};
 
 pub(crate) struct Fence {
     stream: u64,
+    /// Set once it is signalled or left to the back end.
+    marked: OnceLock<Option<Marked>>,
     passed: OnceLock<Instant>,
     /// The last stream that was made to wait for it under the null stream's rules.
     waiter: AtomicU64,
 }
 
+struct Marked {
+    marker: Box<dyn Marker>,
+    device: Arc<Device>,
+}
+
 impl Fence {
     pub fn new(stream: &Stream) -> Arc<Self> {
-        Arc::new(Self { stream: stream.id, passed: OnceLock::new(), waiter: 0.into() })
+        Arc::new(Self { stream: stream.id, marked: OnceLock::new(), passed: OnceLock::new(), waiter: 0.into() })
     }
 
     pub fn signal(&self) {
         self.passed.get_or_init(Instant::now);
+        self.marked.get_or_init(|| None);
     }
 
-    pub fn time(&self) -> Option<Instant> {
-        self.passed.get().copied()
+    /// Says whether the back end took it. If the queue has failed, finishing it tells why.
+    pub(super) fn leave_to(&self, queue: &mut dyn Queue, device: &Arc<Device>) -> bool {
+        let marker = queue.mark().ok().flatten();
+        marker.is_some_and(|marker| self.marked.set(Some(Marked { marker, device: device.clone() })).is_ok())
+    }
+
+    fn marked(&self) -> Option<&Marked> {
+        self.marked.get()?.as_ref()
+    }
+
+    pub fn is_passed(&self) -> bool {
+        if self.passed.get().is_none()
+            && let Some(Marked { marker, device }) = self.marked()
+            && marker.is_passed().map_err(|error| device.fail(error)).unwrap_or(true)
+        {
+            self.signal();
+        }
+        self.passed.get().is_some()
+    }
+
+    /// It is negative if `start` came later.
+    pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        Error::NotReady.unless(start.is_passed() && self.is_passed())?;
+        if let Some((start, stop)) = start.marked().zip(self.marked()) {
+            return stop.marker.milliseconds_since(&*start.marker).map_err(|error| stop.device.explain(error));
+        }
+        let (start, stop) = (*start.passed.wait(), *self.passed.wait());
+        let seconds = stop.duration_since(start).as_secs_f64() - start.duration_since(stop).as_secs_f64();
+        Ok((seconds * 1000.0) as f32)
     }
 
     pub fn wait(&self) -> Result<()> {
-        if self.time().is_none() && thread::SERVING.get() == Some(self.stream) {
+        if !self.is_passed() && thread::SERVING.get() == Some(self.stream) {
             diagnostics::say("a host function made a HIP call that waits for its own stream");
             return Err(Error::IllegalState);
         }
-        if !soon(|| self.time().is_some()) {
-            self.passed.wait();
+        if let Some(Marked { marker, device }) = self.pending_marker() {
+            marker.wait().unwrap_or_else(|error| device.fail(error));
+            self.signal();
         }
         Ok(())
+    }
+
+    /// Holds back the queue's later work.
+    pub(super) fn hold(&self, queue: &mut dyn Queue) -> backend::Result<()> {
+        self.pending_marker().map_or(Ok(()), |marked| queue.wait_for(&*marked.marker))
+    }
+
+    /// Waits until it is signalled or left to the back end, and gives what remains to be waited for.
+    fn pending_marker(&self) -> Option<&Marked> {
+        soon(|| self.marked.get().is_some());
+        self.marked.wait().as_ref().filter(|_| self.passed.get().is_none())
     }
 
     /// Whether `stream` has yet to be made to wait for it. The caller holds that stream's lock.

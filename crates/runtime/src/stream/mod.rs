@@ -90,16 +90,20 @@ impl Stream {
     }
 
     pub(crate) fn wait_for(self: &Arc<Self>, fence: Arc<Fence>) -> Result<()> {
-        if fence.time().is_some() { Ok(()) } else { self.enqueue(Work::Wait(fence)) }
+        if fence.is_passed() { Ok(()) } else { self.enqueue(Work::Wait(fence)) }
     }
 
-    /// A new fence after everything so far.
+    /// A new fence for an event, after everything so far.
     pub(crate) fn mark(self: &Arc<Self>) -> Result<Arc<Fence>> {
         let fence = Fence::new(self);
         if self.is_idle() {
+            // The marker only gives it a time by the back end's clock.
+            let mut queue = self.device.take_queue()?;
+            fence.leave_to(&mut *queue, &self.device);
+            self.device.return_queue(queue);
             fence.signal();
         } else {
-            self.enqueue(Work::Signal(fence.clone()))?;
+            self.enqueue(Work::Record(fence.clone()))?;
         }
         Ok(fence)
     }

@@ -17,6 +17,8 @@ pub(crate) enum Work {
     Value(ValueOperation),
     Wait(Arc<Fence>),
     Signal(Arc<Fence>),
+    /// The same, or left to the back end.
+    Record(Arc<Fence>),
     /// Runs on the host after all earlier work, also when that failed.
     Always(Box<dyn FnOnce() -> backend::Result<()> + Send>),
 }
@@ -55,21 +57,19 @@ impl Work {
 
     fn execute(self, stream: &Stream, queue: &mut dyn Queue) -> backend::Result<()> {
         let device = &stream.device;
-        let mut settle = || queue.finish().unwrap_or_else(|error| device.fail(error));
+        let settle = |queue: &mut dyn Queue| queue.finish().unwrap_or_else(|error| device.fail(error));
         match self {
-            Self::Signal(fence) => {
-                settle();
+            Self::Record(fence) if fence.leave_to(queue, device) => Ok(()),
+            Self::Signal(fence) | Self::Record(fence) => {
+                settle(queue);
                 fence.signal();
                 Ok(())
             }
             Self::Always(action) => {
-                settle();
+                settle(queue);
                 action()
             }
-            Self::Wait(fence) => {
-                fence.wait().expect("a stream's own fences come before its waits for them");
-                Ok(())
-            }
+            Self::Wait(fence) => fence.hold(queue),
             _ if device.health().is_err() => Ok(()),
             Self::Kernel(launch) => {
                 let _running = device.platform.diagnostics.reporter.kernel(launch.function.display_name());

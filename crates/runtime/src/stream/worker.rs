@@ -51,7 +51,7 @@ enum Thread {
 
 impl State {
     fn is_done(&self) -> bool {
-        self.pending.is_empty() && !self.running || self.tail.as_ref().is_some_and(|fence| fence.time().is_some())
+        self.pending.is_empty() && !self.running || self.tail.as_ref().is_some_and(|fence| fence.is_passed())
     }
 }
 
@@ -61,7 +61,7 @@ impl Backlog {
     }
 
     fn append(&self, state: &mut State, work: Work) {
-        state.tail = if let Work::Signal(fence) = &work { Some(fence.clone()) } else { None };
+        state.tail = if let Work::Signal(fence) | Work::Record(fence) = &work { Some(fence.clone()) } else { None };
         self.weight.store(self.weight.load(Relaxed) + work.weight(), Relaxed);
         state.pending.push(work);
     }
