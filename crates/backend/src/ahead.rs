@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anygpu_device::BackendName;
+use anygpu_device::{BackendName, Checks};
 use anygpu_translate::{Effort, PtxKernel};
 
 use crate::cpu::kernel::{Source, host_cpu};
@@ -28,7 +28,9 @@ pub struct Translator {
 impl Translator {
     pub fn fill_cache(self, kernel: &KernelSource) -> Result<()> {
         match self.backend {
-            BackendName::Cpu => Source { kernel: kernel.clone(), block: self.block }.translate_ahead(),
+            BackendName::Cpu => {
+                Source { kernel: kernel.clone(), block: self.block, checks: Checks::default() }.translate_ahead()
+            }
             BackendName::Cuda => translate_ahead(kernel, self.block),
         }
     }
@@ -44,9 +46,9 @@ impl Translator {
                 Ok(kernel.decode()?.instructions().iter().map(line).collect())
             }),
             (Stage::WaveIr, _) => sections(&|kernel| Ok(kernel.decode()?.wave_ir(self.block).to_string())),
-            (Stage::Llvm, BackendName::Cpu) => {
-                sections(&|kernel| Ok(kernel.decode()?.for_cpu(self.block, host_cpu()?, Effort::Full).llvm_ir))
-            }
+            (Stage::Llvm, BackendName::Cpu) => sections(&|kernel| {
+                Ok(kernel.decode()?.for_cpu(self.block, host_cpu()?, Effort::Full, Checks::default()).llvm_ir)
+            }),
             (Stage::Llvm, BackendName::Cuda) => Ok(PtxKernel::llvm_ir(&self.entries(kernels)?)),
             (Stage::Ptx, _) => {
                 let ptx =

@@ -57,6 +57,11 @@ impl KernelSource {
         printable(&demangle(&self.metadata().name)).to_string()
     }
 
+    /// Unlike any other kernel's.
+    pub(crate) fn identity(&self) -> u128 {
+        self.code_hash ^ self.index as u128
+    }
+
     pub(crate) fn key(&self, variant: &str) -> Key {
         Key::new(self.code_hash, &self.metadata().name, variant)
     }

@@ -10,6 +10,10 @@ pub const BACKEND: &str = "ANYGPU_BACKEND";
 pub const GUARD: &str = "ANYGPU_GUARD";
 /// Faults to inject, separated by commas, as `--fail` takes them.
 pub const FAIL: &str = "ANYGPU_FAIL";
+/// What to look for, separated by commas, as `--check` takes it.
+pub const CHECK: &str = "ANYGPU_CHECK";
+/// The kernels whose findings are not reported, separated by semicolons, as `--suppress` takes them.
+pub const SUPPRESS: &str = "ANYGPU_SUPPRESS";
 /// The file that calls, copies and kernels are appended to, in Chrome's trace format.
 pub const TRACE: &str = "ANYGPU_TRACE";
 /// How long a kernel may run, such as `30s`.

@@ -27,7 +27,7 @@ pub use device::{Device, PciAddress, Property};
 pub use error::{Error, Result};
 pub use machine::{Host, Link, LinkKind, MAX_DEVICES, Machine, Os};
 pub use processor::{Generic, Isa, Processor};
-pub use session::{BackendName, Fault, Guard, Settings, report, trace};
+pub use session::{BackendName, Check, Checks, Fault, Guard, Settings, finding, report, trace};
 pub use size::Size;
 pub use target::{AmdCodeTarget, AmdTarget, ComputeCapability, Features, Target};
 pub use text::printable;

@@ -1,4 +1,4 @@
-//! Lets queued work finish when `main` returns.
+//! Lets queued work finish when `main` returns, and looks for leaks when nothing is left to free them.
 //!
 //! On a GPU it would have finished long since, and it may use memory that static destructors are about to free.
 //! Only the main thread's locals are destroyed before those run, so the wait is the destructor of one.
@@ -21,6 +21,16 @@ impl Drop for FinishOnExit {
 thread_local! {
     static FINISH_ON_EXIT: FinishOnExit = const { FinishOnExit };
 }
+
+/// The loader runs this after the destructors of the program, and of every library that needs this one.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static REPORT_LEAKS: extern "C" fn() = {
+    extern "C" fn report() {
+        call::started().inspect(|runtime| runtime.report_leaks());
+    }
+    report
+};
 
 /// Does nothing on any thread but the main one.
 pub fn prepare() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
@@ -31,7 +32,7 @@ pub fn print(message: impl Display) {
 
 pub struct Diagnostics {
     pub(crate) settings: Settings,
-    pub(crate) reporter: Reporter,
+    pub(crate) reporter: Arc<Reporter>,
     pub(crate) trace: Option<Trace>,
     allocations: AtomicU64,
     launches: AtomicU64,
@@ -45,7 +46,7 @@ impl Diagnostics {
         let trace = settings.trace.as_deref().map(open).transpose()?;
         // SAFETY: the file is this process's own, in a private folder, and `anygpu run` only reads it.
         let reporter = Reporter::from_env(|file| Ok(Box::new(unsafe { memmap2::MmapMut::map_mut(file) }?)));
-        Ok(Self { settings, reporter, trace, allocations: 0.into(), launches: 0.into() })
+        Ok(Self { settings, reporter: reporter.into(), trace, allocations: 0.into(), launches: 0.into() })
     }
 
     /// Refuses something that anygpu does not implement, by name.

@@ -11,6 +11,7 @@
 //!
 //! Objects that C code holds are named by [`Handle`]s, which are looked up and never dereferenced.
 
+mod checking;
 mod code;
 mod device;
 pub mod diagnostics;
@@ -27,7 +28,10 @@ pub mod thread;
 use std::sync::Arc;
 
 use anygpu_backend::Backend;
+use anygpu_backend::cpu::{CheckedCpu, Cpu};
+use anygpu_backend::cuda::Cuda;
 pub use anygpu_backend::{Access, Address, Extent, Region};
+use anygpu_check::Checker;
 use anygpu_device::visibility::Visible;
 use anygpu_device::{BackendName, Machine, Settings, env, visibility};
 
@@ -68,6 +72,7 @@ pub struct Runtime {
 /// What every device shares.
 struct Platform {
     backend: Box<dyn Backend>,
+    checker: Option<Arc<Checker>>,
     allocations: memory::Allocations,
     diagnostics: Diagnostics,
 }
@@ -80,23 +85,24 @@ impl Runtime {
         if let Some(failure) = &view.failure {
             diagnostics::say(failure);
         }
-        let settings = Settings::from_env()?;
-        let backend: Box<dyn Backend> = match settings.backend.unwrap_or_default() {
-            BackendName::Cpu => Box::new(anygpu_backend::cpu::Cpu::default()),
-            BackendName::Cuda => Box::new(anygpu_backend::cuda::Cuda::new(machine.devices.len())?),
-        };
-        Self::new(machine, view.visible, settings, backend, registry)
+        Self::new(machine, view.visible, Settings::from_env()?, registry)
     }
 
     pub fn new(
         machine: Machine,
         visible: Vec<Visible>,
         settings: Settings,
-        backend: Box<dyn Backend>,
         registry: Arc<Registry>,
     ) -> anygpu_device::Result<Self> {
+        settings.refuse_checks_on_card()?;
         let diagnostics = Diagnostics::new(settings)?;
-        let platform = Arc::new(Platform { backend, allocations: Default::default(), diagnostics });
+        let checker = checking::start(&diagnostics, &visible);
+        let backend: Box<dyn Backend> = match (diagnostics.settings.backend.unwrap_or_default(), checker.clone()) {
+            (BackendName::Cpu, None) => Box::new(Cpu::default()),
+            (BackendName::Cpu, Some(checker)) => Box::new(CheckedCpu::new(checker)?),
+            (BackendName::Cuda, _) => Box::new(Cuda::new(machine.devices.len())?),
+        };
+        let platform = Arc::new(Platform { backend, checker, allocations: Default::default(), diagnostics });
         let devices = visible.into_iter().enumerate();
         let runtime = Self {
             devices: devices.map(|(ordinal, visible)| Device::new(&platform, &machine, ordinal, visible)).collect(),

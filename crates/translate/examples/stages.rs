@@ -1,6 +1,7 @@
 //! Prints one stage of a kernel's translation for the CPU, or times them all.
 //!
-//! `stages CODE_OBJECT KERNEL_SUBSTRING asm|ir|cpu-ir|llvm|object|time [X,Y,Z] [avx512|avx2|neon] [quick] [every=N]`
+//! `stages CODE_OBJECT KERNEL_SUBSTRING asm|ir|cpu-ir|llvm|object|time [X,Y,Z] [avx512|avx2|neon] [quick] [every=N]
+//! [check=LIST]`
 
 use std::io::Write;
 use std::time::Instant;
@@ -19,6 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let cpu = Cpu::ALL.into_iter().find(|cpu| options.iter().any(|option| option == cpu.name())).unwrap_or(Cpu::Avx512);
     let effort = if options.iter().any(|option| option == "quick") { Effort::Quick } else { Effort::Full };
     let every = options.iter().find_map(|option| option.strip_prefix("every=")?.parse().ok()).unwrap_or(1);
+    let checks = options.iter().find_map(|option| option.strip_prefix("check=")?.parse().ok()).unwrap_or_default();
     let code = CodeObject::parse(std::fs::read(file)?)?;
     for kernel in code.kernels().iter().filter(|kernel| kernel.name.contains(name.as_str())).step_by(every) {
         let start = Instant::now();
@@ -26,11 +28,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         match stage.as_str() {
             "asm" => program.instructions().iter().for_each(|(address, text)| println!("{address:6x}  {text}")),
             "ir" => println!("{}", program.wave_ir(block)),
-            "cpu-ir" => println!("{}", program.cpu_ir(block, cpu)),
-            "llvm" => println!("{}", program.for_cpu(block, cpu, effort).llvm_ir),
-            "object" => std::io::stdout().write_all(&program.for_cpu(block, cpu, effort).object()?)?,
+            "cpu-ir" => println!("{}", program.cpu_ir(block, cpu, checks)),
+            "llvm" => println!("{}", program.for_cpu(block, cpu, effort, checks).llvm_ir),
+            "object" => std::io::stdout().write_all(&program.for_cpu(block, cpu, effort, checks).object()?)?,
             _ => {
-                let lowered = program.for_cpu(block, cpu, effort);
+                let lowered = program.for_cpu(block, cpu, effort, checks);
                 let ours = start.elapsed();
                 let (bytes, count) = (lowered.object()?.len(), program.instructions().len());
                 let each = start.elapsed() / count as u32;

@@ -62,7 +62,8 @@ fn damaged_instruction_text_never_panics() {
             };
             let instructions = (0..BATCH as u64).map(damaged).collect();
             let nodes = vec![Node { instructions, flow: Flow::End, ..whole.nodes[0].clone() }];
-            let kernel = Program { nodes, ..whole }.for_cpu(Some([8, 8, 1]), Cpu::Avx2, Effort::Quick);
+            let kernel =
+                Program { nodes, ..whole }.for_cpu(Some([8, 8, 1]), Cpu::Avx2, Effort::Quick, Default::default());
             assert!(kernel.llvm_ir.starts_with("define"));
         }
     }

@@ -24,6 +24,7 @@ mod lift;
 mod passes;
 
 use anygpu_binary::{CodeObject, Kernel};
+use anygpu_device::Checks;
 use anygpu_llvm::{Disassembler, Output};
 
 pub use emit::cpu::{Cpu, Effort, abi};
@@ -91,17 +92,20 @@ impl<'a> Program<'a> {
     }
 
     /// The wave IR as the CPU's lowering takes it.
-    pub fn cpu_ir(&self, block: Option<[u32; 3]>, cpu: Cpu) -> Function {
-        let threads = block.map_or(1024, |block| block.iter().product());
-        let function = passes::expand(&self.wave_ir(block), cpu == Cpu::Avx512);
-        let function = passes::spread_addresses(&function, threads.div_ceil(self.kernel.wave_size) as usize);
+    pub fn cpu_ir(&self, block: Option<[u32; 3]>, cpu: Cpu, checks: Checks) -> Function {
+        let threads: u32 = block.map_or(1024, |block| block.iter().product());
+        let (waves, mut function) = (threads.div_ceil(self.kernel.wave_size) as usize, self.wave_ir(block));
+        if !checks.is_empty() {
+            function = passes::instrument(&function, self.kernel, waves, checks);
+        }
+        let function = passes::spread_addresses(&passes::expand(&function, cpu == Cpu::Avx512), waves);
         let mut function = passes::finish(&passes::prefetch(&function));
         passes::mark_polling_loops(&mut function);
         function
     }
 
-    pub fn for_cpu(&self, block: Option<[u32; 3]>, cpu: Cpu, effort: Effort) -> CpuKernel {
-        let function = self.cpu_ir(block, cpu);
+    pub fn for_cpu(&self, block: Option<[u32; 3]>, cpu: Cpu, effort: Effort, checks: Checks) -> CpuKernel {
+        let function = self.cpu_ir(block, cpu, checks);
         let lowered = emit::cpu::lower(&function, cpu, effort, self.kernel.private_bytes);
         CpuKernel { llvm_ir: lowered.llvm_ir, frame_bytes: lowered.frame_bytes, stops: function.stops, cpu, effort }
     }

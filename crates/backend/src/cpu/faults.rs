@@ -12,6 +12,8 @@ use std::sync::{Mutex, PoisonError};
 
 use anygpu_translate::abi::Context;
 
+use super::memory::Hidden;
+
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 /// No code of [`anygpu_translate::abi`].
 const FAULTED: u32 = u32::MAX;
@@ -152,11 +154,18 @@ unsafe extern "C" fn handler(signal: c_int, info: *mut libc::siginfo_t, interrup
     // SAFETY: the kernel passes valid records, and `WAY_OUT` is the frame that `leave` expects.
     unsafe {
         let (stack, sent_by_a_process) = (WAY_OUT.get(), (*info).si_code <= 0);
+        let registers = &mut (*interrupted.cast::<libc::ucontext_t>()).uc_mcontext;
+        #[cfg(target_arch = "x86_64")]
+        let instruction = registers.gregs[libc::REG_RIP as usize] as u64;
+        #[cfg(target_arch = "aarch64")]
+        let instruction = registers.pc;
+        if stack == 0 && !sent_by_a_process && Hidden::catch((*info).si_addr() as u64, instruction) {
+            return;
+        }
         if stack == 0 || sent_by_a_process {
             return forward(signal, info, interrupted);
         }
         LAST_FAULT.set(Fault(((*info).si_code != libc::SI_KERNEL).then(|| (*info).si_addr() as u64)));
-        let registers = &mut (*interrupted.cast::<libc::ucontext_t>()).uc_mcontext;
         let exit = leave as *const () as usize;
         #[cfg(target_arch = "x86_64")]
         for (register, value) in [(libc::REG_RSP, stack), (libc::REG_RIP, exit), (libc::REG_RAX, FAULTED as usize)] {

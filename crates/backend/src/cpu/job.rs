@@ -13,6 +13,7 @@ use anygpu_translate::{StopKind, abi};
 
 use super::faults::{self, Fault};
 use super::helpers::PRIVATE_OVERFLOW;
+use super::inspection::Inspection;
 use super::kernel::CpuKernel;
 use super::module::CpuModule;
 use super::pool::CORES;
@@ -33,6 +34,7 @@ struct Line(#[expect(dead_code, reason = "only kernels read it")] [u8; 64]);
 
 pub struct Job {
     pub kernel: Arc<CpuKernel>,
+    pub inspection: Option<Inspection>,
     services: Arc<Services>,
     dispatch: Vec<Line>,
     code_base: u64,
@@ -58,6 +60,7 @@ impl Job {
         // SAFETY: the lines are at least `size` plain bytes.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start.cast(), size) };
         dispatch::write(bytes, start as u64, launch, metadata, module.services.endpoints(metadata)?);
+        let inspection = Inspection::new(launch, module, bytes);
         let groups = dispatch::groups(launch);
         let threads = launch.block.iter().map(|&size| u64::from(size)).product::<u64>();
         let total =
@@ -72,7 +75,9 @@ impl Job {
             block: launch.block,
             groups,
             wave_size: metadata.wave_size,
-            private_bytes: dispatch::private_bytes(launch, metadata),
+            // The second half holds the shadow of the first.
+            private_bytes: dispatch::private_bytes(launch, metadata) << u32::from(inspection.is_some()),
+            inspection,
             most_parked: if launch.cooperative { usize::MAX } else { MOST_PARKED },
             claimed: AtomicU64::new(0),
             failure: OnceLock::new(),
@@ -115,6 +120,7 @@ impl Job {
                 Some(index) => {
                     let mut workgroup = free.take().map_or_else(|| self.new_workgroup(), Ok)?;
                     self.start(workgroup.context(), index);
+                    self.inspection.iter().for_each(|inspection| inspection.start(&mut workgroup));
                     workgroup
                 }
                 None => match parked.pop_front() {
@@ -147,6 +153,7 @@ impl Job {
         (context.code_base, context.kernarg) = (self.code_base, start + dispatch::KERNARG);
         (context.dispatch_packet, context.queue) = (start + dispatch::PACKET, start + dispatch::QUEUE);
         (context.private_bytes, context.wave_size) = (self.private_bytes, self.wave_size);
+        self.inspection.iter().for_each(|inspection| inspection.attach(&mut workgroup));
         Ok(workgroup)
     }
 
@@ -176,7 +183,7 @@ impl Job {
             }
             Err(Fault(Some(PRIVATE_OVERFLOW))) => Error::IllegalAddress(say(&format!(
                 "went past its {} bytes of private memory\nhint: if it recurses, raise hipLimitStackSize",
-                self.private_bytes
+                self.private_bytes >> u32::from(self.inspection.is_some())
             ))),
             Err(Fault(Some(address))) => {
                 Error::IllegalAddress(say(&format!("accessed unmapped memory at {address:#x}")))

@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use anygpu_device::env;
+use anygpu_device::{Checks, env};
 use anygpu_translate::{Cpu, Effort, Stop};
 
 use super::link::Linked;
@@ -24,6 +24,7 @@ const NANOS_PER_BYTE: u64 = 200;
 pub struct Source {
     pub kernel: KernelSource,
     pub block: Option<[u32; 3]>,
+    pub checks: Checks,
 }
 
 pub struct CpuKernel {
@@ -93,7 +94,7 @@ impl CpuKernel {
 
 impl Source {
     fn key(&self, effort: Effort) -> Result<Key> {
-        let variant = format!("{} {:?} {effort:?}", host_cpu()?.name(), self.block);
+        let variant = format!("{} {:?} {effort:?} {}", host_cpu()?.name(), self.block, self.checks);
         Ok(self.kernel.key(&variant))
     }
 
@@ -111,7 +112,7 @@ impl Source {
     }
 
     fn translate(&self, effort: Effort) -> Result<Translation> {
-        let lowered = self.kernel.decode()?.for_cpu(self.block, host_cpu()?, effort);
+        let lowered = self.kernel.decode()?.for_cpu(self.block, host_cpu()?, effort, self.checks);
         let code = lowered.object().map_err(|error| self.kernel.explain(error))?;
         Ok(Translation { code, frame_bytes: lowered.frame_bytes as u64, stops: lowered.stops })
     }
@@ -127,7 +128,7 @@ impl Source {
     }
 
     fn ahead_key(&self) -> Result<Key> {
-        Ok(self.kernel.key(&format!("{} ahead", host_cpu()?.name())))
+        Ok(self.kernel.key(&format!("{} ahead {}", host_cpu()?.name(), self.checks)))
     }
 
     fn link(&self, translation: &Translation) -> Result<Linked> {

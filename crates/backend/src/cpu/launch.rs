@@ -27,6 +27,7 @@ impl Launcher {
             Some(limit) => within(limit, &job),
             None => share_out(&job),
         }
+        job.inspection.iter().for_each(|inspection| inspection.finish());
         job.outcome()
     }
 

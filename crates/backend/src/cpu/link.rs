@@ -122,8 +122,11 @@ mod tests {
                 let kernel = &code.kernels()[index];
                 let effort = if index % 16 == 0 { Effort::Full } else { Effort::Quick };
                 for cpu in Cpu::ALL.into_iter().filter(|cpu| !cpu.is_available()) {
-                    let object =
-                        Program::decode(code, kernel).unwrap().for_cpu(Some([64, 1, 1]), cpu, effort).object().unwrap();
+                    let object = Program::decode(code, kernel)
+                        .unwrap()
+                        .for_cpu(Some([64, 1, 1]), cpu, effort, Default::default())
+                        .object()
+                        .unwrap();
                     assert_eq!(
                         object::File::parse(&*object).unwrap().architecture() == Architecture::Aarch64,
                         cpu == Cpu::Neon

@@ -1,7 +1,9 @@
 //! The back end that runs on the host's own cores. Device memory is the process's memory.
 
+mod checked;
 mod faults;
 mod helpers;
+mod inspection;
 mod job;
 pub(crate) mod kernel;
 mod launch;
@@ -17,6 +19,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anygpu_binary::CodeObject;
 
+pub use checked::CheckedCpu;
 use services::Services;
 
 use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
@@ -24,6 +27,7 @@ use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, R
 #[derive(Default)]
 pub struct Cpu {
     heaps: Arc<memory::Heaps>,
+    guarded: Option<Arc<memory::Guarded>>,
     services: Mutex<HashMap<usize, Arc<Services>>>,
     blocks: memory::Blocks,
 }
@@ -67,7 +71,10 @@ impl Backend for Cpu {
 
     fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
         let mut all = self.services.lock().unwrap_or_else(PoisonError::into_inner);
-        let services = all.entry(device).or_insert_with(|| Arc::new(Services::new(self.heaps.clone(), device))).clone();
+        let services = all
+            .entry(device)
+            .or_insert_with(|| Arc::new(Services::new(self.heaps.clone(), self.guarded.clone(), device)))
+            .clone();
         drop(all);
         Ok(Arc::new(module::CpuModule::load(code, services)?))
     }

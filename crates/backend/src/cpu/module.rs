@@ -32,6 +32,7 @@ impl CpuModule {
                 to[..from.len()].copy_from_slice(from);
             }
         }
+        services.admit(image.as_ptr() as Address, size as u64);
         let kernels = code.kernels().iter().map(|_| Mutex::default()).collect();
         Ok(Self { code: HashedCode::new(code), services, image, kernels })
     }
@@ -48,9 +49,16 @@ impl CpuModule {
         }
         let waves = launch.grid.into_iter().fold(1, u64::saturating_mul)
             / u64::from(self.code.kernels()[index].wave_size).max(1);
-        let kernel = Arc::new(CpuKernel::new(Source { kernel: self.code.source(index), block }, waves)?);
+        let checks = self.services.guarded.as_ref().map(|guarded| guarded.checker.checks).unwrap_or_default();
+        let kernel = Arc::new(CpuKernel::new(Source { kernel: self.code.source(index), block, checks }, waves)?);
         variants.push((block, kernel.clone()));
         Ok(kernel)
+    }
+}
+
+impl Drop for CpuModule {
+    fn drop(&mut self) {
+        self.services.withdraw(self.base());
     }
 }
 

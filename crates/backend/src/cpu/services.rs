@@ -3,9 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use anygpu_binary::Kernel;
+use anygpu_check::Home;
 use memmap2::{MmapMut, MmapOptions};
 
-use super::memory::Heaps;
+use super::memory::{Guarded, Heaps};
 use crate::services::{DeviceMemory, Endpoints, HEAP_BYTES, Hostcalls, are_wanted_by};
 use crate::{Address, Error, Placement, Result};
 
@@ -14,14 +15,24 @@ const PACKETS: usize = 1 << 15;
 
 pub struct Services {
     heaps: Arc<Heaps>,
-    device: usize,
+    pub guarded: Option<Arc<Guarded>>,
+    pub device: usize,
     /// The books of `malloc`, then the hostcall buffer.
     started: OnceLock<Result<(Hostcalls, MmapMut)>>,
 }
 
 impl Services {
-    pub fn new(heaps: Arc<Heaps>, device: usize) -> Self {
-        Self { heaps, device, started: OnceLock::new() }
+    pub fn new(heaps: Arc<Heaps>, guarded: Option<Arc<Guarded>>, device: usize) -> Self {
+        Self { heaps, guarded, device, started: OnceLock::new() }
+    }
+
+    /// Tells any checker that kernels may use memory of ours.
+    pub fn admit(&self, address: Address, bytes: u64) {
+        self.guarded.iter().for_each(|guarded| guarded.checker.ledger.admit(address..address + bytes, Home::Internal));
+    }
+
+    pub fn withdraw(&self, address: Address) {
+        self.guarded.iter().for_each(|guarded| guarded.checker.ledger.forget(address));
     }
 
     pub fn endpoints(&self, kernel: &Kernel) -> Result<Endpoints> {
@@ -33,6 +44,7 @@ impl Services {
                 MmapOptions::new().len(HEAP_BYTES as usize + Hostcalls::bytes(PACKETS)).no_reserve_swap().map_anon();
             let memory = memory
                 .map_err(|error| Error::OutOfMemory(format!("cannot map the buffer for device printf: {error}")))?;
+            self.admit(memory.as_ptr() as Address, memory.len() as u64);
             // SAFETY: the mapping has that room, and is kept beside the result.
             Ok((unsafe { Hostcalls::new(memory.as_ptr() as Address + HEAP_BYTES, PACKETS) }, memory))
         };
@@ -48,10 +60,11 @@ impl Services {
 
 impl DeviceMemory for Services {
     fn allocate(&self, bytes: u64) -> Option<Address> {
-        self.heaps.reserve(Placement::Device(self.device), bytes).ok()
+        self.heaps.reserve(Placement::Device(self.device), bytes).ok().inspect(|&address| self.admit(address, bytes))
     }
 
     fn free(&self, address: Address) {
+        self.withdraw(address);
         self.heaps.release(address);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use anygpu_check::Inspector;
 use anygpu_translate::abi::{Context, shared};
 use memmap2::{MmapMut, MmapOptions};
 
@@ -19,7 +20,10 @@ thread_local! {
 }
 
 /// A context, shared memory, the waves' frames and private memory, in one mapping that costs only what is touched.
-pub struct Workgroup(Option<MmapMut>);
+pub struct Workgroup {
+    memory: Option<MmapMut>,
+    pub inspector: Option<Box<Inspector>>,
+}
 
 impl Workgroup {
     pub fn new(frame_bytes: usize, private_bytes: usize) -> Result<Self> {
@@ -33,7 +37,7 @@ impl Workgroup {
         let memory =
             memory.map_err(|error| Error::OutOfMemory(format!("cannot map {size} bytes for a workgroup: {error}")))?;
         let start = memory.as_ptr() as u64;
-        let mut workgroup = Self(Some(memory));
+        let mut workgroup = Self { memory: Some(memory), inspector: None };
         let context = workgroup.context();
         (context.shared, context.frames) = (start + WINDOW as u64, start + FRAMES as u64);
         context.private = context.frames + frame_bytes as u64;
@@ -41,14 +45,21 @@ impl Workgroup {
     }
 
     pub fn context(&mut self) -> &mut Context {
-        let memory = self.0.as_mut().expect("only dropping takes it");
+        let memory = self.memory.as_mut().expect("only dropping takes it");
         // SAFETY: the mapping starts with room for a context, aligned, and any bytes are a valid one.
         unsafe { &mut *memory.as_mut_ptr().cast() }
+    }
+
+    /// Its memory from an address that the context gives.
+    pub fn bytes(&mut self, address: u64, length: usize) -> &mut [u8] {
+        let memory = self.memory.as_mut().expect("only dropping takes it");
+        let start = (address - memory.as_ptr() as u64) as usize;
+        &mut memory[start..][..length]
     }
 }
 
 impl Drop for Workgroup {
     fn drop(&mut self) {
-        SPARE.set(self.0.take());
+        SPARE.set(self.memory.take());
     }
 }

@@ -8,10 +8,12 @@ use std::process::Command;
 use anygpu_device::report::Summary;
 use anygpu_device::trace::Trace;
 use anygpu_device::{BackendName, env, printable};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::kernel_cache::{self, KernelCache};
-use crate::launch::{Child, Environment, LaunchArgs, ReportFolder, end_by_signal, out_of_reach, supervise, tool};
+use crate::launch::{
+    Child, Environment, LaunchArgs, ReportFolder, end_by_signal, judge_findings, out_of_reach, supervise, tool,
+};
 use crate::output::{counted, say};
 
 #[derive(clap::Args)]
@@ -24,6 +26,9 @@ pub struct Args {
     /// Write the count of kernels, and anything unimplemented or found, to a file as JSON
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
+    /// Write what --check finds to a file as JSON
+    #[arg(long, value_name = "FILE")]
+    findings: Option<PathBuf>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -37,7 +42,10 @@ pub fn run(args: Args) -> Result<u8> {
     let cache_limit = kernel_cache::limit()?;
     let unwritable = |path: &Path| format!("cannot write {}", path.display());
     let trace = settings.trace.map(|path| Trace::create(&path).with_context(|| unwritable(&path))).transpose()?;
-    let summary_file = args.summary.map(|path| File::create(&path).with_context(|| unwritable(&path))).transpose()?;
+    ensure!(args.findings.is_none() || !settings.checks.is_empty(), "--findings needs --check");
+    let create =
+        |path: Option<PathBuf>| path.map(|path| File::create(&path).with_context(|| unwritable(&path))).transpose();
+    let (summary_file, findings_file) = (create(args.summary)?, create(args.findings)?);
     let reports = ReportFolder::create()?;
 
     out_of_reach::warn_if_privileged(&args.command[0]);
@@ -59,11 +67,15 @@ pub fn run(args: Args) -> Result<u8> {
     if let Some(Err(error)) = summary_file.map(|mut file| writeln!(file, "{:#}", to_json(&summary))) {
         say(format_args!("the summary is incomplete: {error}"));
     }
+    if let Some(Err(error)) = findings_file.map(|mut file| writeln!(file, "{:#}", serde_json::json!(summary.findings)))
+    {
+        say(format_args!("the file of findings is incomplete: {error}"));
+    }
     if summary.kernels > 0 {
         // A cache that cannot be pruned, such as a read-only one, is no fault of the program's.
         let _ = KernelCache::open().and_then(|mut cache| cache.prune(cache_limit));
     }
-    let passed = !args.strict || judge_strictly(&summary);
+    let passed = judge_findings(&summary.findings) & (!args.strict || judge_strictly(&summary));
     Ok(match (status.code(), status.signal()) {
         (Some(0), _) => u8::from(!passed),
         (_, Some(signal)) => end_by_signal(signal),
@@ -89,7 +101,7 @@ fn to_json(summary: &Summary) -> serde_json::Value {
         "processes": summary.processes.len(),
         "kernels": summary.kernels,
         "unimplemented": Vec::from_iter(summary.unimplemented()),
-        "findings": Vec::from_iter(summary.findings()),
+        "findings": summary.findings,
     })
 }
 

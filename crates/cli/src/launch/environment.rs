@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anygpu_device::session::parse_duration;
-use anygpu_device::{BackendName, Error, Fault, Guard, Machine, Settings, env};
+use anygpu_device::{BackendName, Checks, Error, Fault, Guard, Machine, Settings, env};
 use anyhow::{Context, Result};
 
 use super::{embedded, llvm};
@@ -19,6 +19,12 @@ pub struct LaunchArgs {
     /// What runs the kernels: cpu, or cuda for this computer's NVIDIA cards [default: cpu]
     #[arg(long, value_name = "NAME")]
     backend: Option<BackendName>,
+    /// Look for bugs: bounds, reach, uninitialised, races, calls, leaks, host [default: all but host]
+    #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true, default_missing_value = "default")]
+    check: Option<Checks>,
+    /// Report nothing in the kernels of this name, in which * stands for any text
+    #[arg(long, value_name = "KERNEL")]
+    suppress: Vec<String>,
     /// Fail allocations past this share of a GPU's memory [default: 0.90, or 0.80 of unified memory]
     #[arg(long, value_name = "FRACTION", num_args = 0..=1, require_equals = true, default_missing_value = "default")]
     guard: Option<Guard>,
@@ -65,12 +71,15 @@ impl LaunchArgs {
         let inherited = Settings::from_env()?;
         let settings = Settings {
             backend: self.backend.or(inherited.backend),
+            checks: self.check.unwrap_or(inherited.checks),
+            suppress: [inherited.suppress, self.suppress.clone()].concat(),
             guard: self.guard,
             faults: self.fail.clone(),
             kernel_timeout: self.kernel_timeout,
             trace: self.trace.as_ref().map(std::path::absolute).transpose().context("cannot place the trace file")?,
             ..Settings::default()
         };
+        settings.refuse_checks_on_card()?;
 
         let folder = embedded::unpack()?;
         let lists = [

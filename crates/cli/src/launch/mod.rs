@@ -6,6 +6,7 @@
 mod child;
 mod embedded;
 mod environment;
+mod findings;
 mod host_memory;
 mod llvm;
 pub mod out_of_reach;
@@ -15,5 +16,6 @@ pub mod tool;
 
 pub use child::{Child, end_by_signal};
 pub use environment::{Environment, LaunchArgs, Variable, refuse_nvidia};
+pub use findings::judge_findings;
 pub use reports::ReportFolder;
 pub use supervisor::supervise;

@@ -4,9 +4,12 @@
 //! happen, so that nothing is lost when a process is killed or skips its exit handlers.
 
 mod backend;
+mod checks;
+pub mod finding;
 pub mod report;
 mod settings;
 pub mod trace;
 
 pub use backend::BackendName;
+pub use checks::{Check, Checks};
 pub use settings::{Fault, Guard, Settings, parse_duration};

@@ -3,8 +3,9 @@
 //! Each process owns two files in the folder that [`env::REPORT`] names. `.events` gains a JSON line for each distinct
 //! [`Event`]. `.status` changes whenever a kernel starts or ends, so it is mapped into memory, where that costs no system
 //! call. It holds the process id, the number of kernels started, and the names of those running, each ended by a NUL.
+//! Each [`Finding`] is a further file, `.finding`, which is replaced as its count grows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::DerefMut;
@@ -14,6 +15,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::finding::Finding;
 use crate::env;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,8 +23,6 @@ use crate::env;
 pub enum Event {
     /// The name of a call or instruction that was reached and is not implemented.
     Unimplemented(String),
-    /// A bug that the checker found, in one line.
-    Finding(String),
 }
 
 /// Room for the names of many kernels. Any beyond it are cut off.
@@ -113,6 +113,14 @@ impl Reporter {
         }
     }
 
+    /// Records the process's finding with that number, or its new count.
+    pub fn finding(&self, number: usize, finding: &Finding) {
+        let Some(files) = self.files() else { return };
+        let [draft, path] =
+            ["draft", "finding"].map(|end| files.events_path.with_extension(format!("{number:08}.{end}")));
+        let _ = fs::write(&draft, json_line(finding)).and_then(|()| fs::rename(draft, path));
+    }
+
     /// Call it when a kernel begins to execute, not when it is queued.
     #[must_use]
     pub fn kernel<'a>(&'a self, name: &'a str) -> Running<'a> {
@@ -156,6 +164,8 @@ pub struct Summary {
     /// The process id and name of each kernel that has started and not ended.
     pub running: Vec<(u32, String)>,
     pub events: BTreeSet<Event>,
+    /// One for each site, with the count over all processes.
+    pub findings: Vec<Finding>,
 }
 
 impl Summary {
@@ -163,26 +173,36 @@ impl Summary {
         let mut summary = Self::default();
         summary.add(folder)?;
         summary.running.sort();
+        let mut places = BTreeMap::new();
+        for finding in std::mem::take(&mut summary.findings) {
+            let place = *places.entry(finding.site()).or_insert(summary.findings.len());
+            match summary.findings.get_mut(place) {
+                Some(earlier) => earlier.count += finding.count,
+                None => summary.findings.push(finding),
+            }
+        }
         Ok(summary)
     }
 
     pub fn unimplemented(&self) -> impl Iterator<Item = &str> {
-        self.events.iter().filter_map(|event| if let Event::Unimplemented(name) = event { Some(&**name) } else { None })
-    }
-
-    pub fn findings(&self) -> impl Iterator<Item = &str> {
-        self.events.iter().filter_map(|event| if let Event::Finding(line) = event { Some(&**line) } else { None })
+        self.events.iter().map(|Event::Unimplemented(name)| &**name)
     }
 
     fn add(&mut self, folder: &Path) -> io::Result<()> {
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
+        let paths: io::Result<BTreeSet<_>> = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect();
+        for path in paths? {
+            let is = |extension: &str| path.extension().is_some_and(|found| found == extension);
             if path.is_dir() {
                 self.add(&path)?;
                 continue;
             }
+            if is("draft") {
+                continue;
+            }
             let bytes = fs::read(&path)?;
-            if path.extension().is_some_and(|extension| extension == "events") {
+            if is("finding") {
+                self.findings.push(serde_json::from_slice(&bytes)?);
+            } else if is("events") {
                 let lines = bytes.split(|&byte| byte == b'\n');
                 self.events.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
             } else if let Some(status) = Status::read(&bytes) {

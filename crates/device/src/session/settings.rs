@@ -5,13 +5,16 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::memory::{Policy, Pool, checked_fraction};
-use crate::{BackendName, Device, Error, Machine, Result, env};
+use crate::{BackendName, Checks, Device, Error, Machine, Result, env};
 
 /// How the runtime should behave, apart from which machine it shows.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub backend: Option<BackendName>,
     pub guard: Option<Guard>,
+    pub checks: Checks,
+    /// Patterns for the names of kernels whose findings are not reported.
+    pub suppress: Vec<String>,
     pub faults: Vec<Fault>,
     pub kernel_timeout: Option<Duration>,
     /// For [`crate::trace::Trace::open`].
@@ -48,6 +51,8 @@ impl Settings {
         Ok(Self {
             backend: read(env::BACKEND, str::parse)?,
             guard: read(env::GUARD, str::parse)?,
+            checks: read(env::CHECK, str::parse)?.unwrap_or_default(),
+            suppress: read(env::SUPPRESS, |list| Ok(list.split(';').map(Into::into).collect()))?.unwrap_or_default(),
             faults: read(env::FAIL, |list| list.split(',').map(str::parse).collect())?.unwrap_or_default(),
             kernel_timeout: read(env::KERNEL_TIMEOUT, parse_duration)?,
             trace: std::env::var_os(env::TRACE).filter(|path| !path.is_empty()).map(PathBuf::from),
@@ -61,12 +66,22 @@ impl Settings {
         let variables: [(_, Option<OsString>); _] = [
             (env::BACKEND, self.backend.map(|backend| backend.to_string().into())),
             (env::GUARD, self.guard.map(|guard| guard.to_string().into())),
+            (env::CHECK, (!self.checks.is_empty()).then(|| self.checks.to_string().into())),
+            (env::SUPPRESS, (!self.suppress.is_empty()).then(|| self.suppress.join(";").into())),
             (env::FAIL, (!faults.is_empty()).then(|| faults.join(",").into())),
             (env::KERNEL_TIMEOUT, self.kernel_timeout.map(|limit| format!("{}s", limit.as_secs_f64()).into())),
             (env::TRACE, self.trace.clone().map(Into::into)),
             (env::LOG, self.log.then(|| "1".into())),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    /// A run that was to be checked must not pass unchecked.
+    pub fn refuse_checks_on_card(&self) -> Result<()> {
+        if self.checks.is_empty() || self.backend != Some(BackendName::Cuda) {
+            return Ok(());
+        }
+        Err(Error::new("--check does not work with --backend cuda").hint("leave out --backend, to check on the CPU"))
     }
 
     /// How many bytes a process may allocate on a device.

@@ -14,6 +14,7 @@ impl Runtime {
     pub fn set_peer_access(&self, device: &Device, peer: &Device, enable: bool) -> Result<()> {
         self.link(device, peer).ok_or(Error::InvalidDevice)?;
         let mut peers = device.peers.lock();
+        self.platform.tell(|checker| checker.set_peer_access(device.ordinal, peer.ordinal, enable));
         if enable {
             Error::PeerAccessAlreadyEnabled.unless(peers.insert(peer.ordinal))
         } else {

@@ -52,6 +52,7 @@ impl GraphMemory {
     /// Takes it off the books. What this returns gives up its contents, in stream order.
     pub(crate) fn retire(&self) -> Result<Box<dyn FnOnce() + Send>> {
         let memory = self.allocated.lock().take().ok_or(Error::InvalidValue)?;
+        self.device.platform.tell(|checker| checker.ledger.note_free(self.address()));
         self.device.graph_pool.give(footprint(self.bytes));
         Ok(Box::new(move || memory.reservation.decommit()))
     }
@@ -124,6 +125,8 @@ impl Runtime {
         access: Vec<(usize, Access)>,
     ) -> Result<Arc<GraphMemory>> {
         let reservation = Reservation::new(device, Placement::Device(device.index), bytes)?;
+        let granted = access.clone();
+        self.platform.grant(reservation.address, move |device| Some(granted.iter().find(|one| one.0 == device)?.1));
         let (has_free_node, allocated) = Default::default();
         let memory =
             GraphMemory { device: device.clone(), bytes, access, reservation, owner, has_free_node, allocated };

@@ -65,6 +65,10 @@ impl Runtime {
         let charge = counts.then(|| device.capacity.charge(footprint(bytes))).transpose()?;
         let reservation = Reservation::committed(device, placement, bytes)?;
         let address = reservation.address;
+        if flags != 0 {
+            // Signal and fine-grained memory is there for the host to write.
+            self.platform.tell(|checker| checker.ledger.note_fill(address..address + bytes));
+        }
         let mut allocation = Allocation::new(kind, address, bytes, device.ordinal);
         (allocation.flags, allocation.reservation, allocation.charge) = (flags, Some(reservation), charge);
         self.platform.allocations.insert(allocation);
@@ -86,14 +90,15 @@ impl Runtime {
     }
 
     pub fn free_host(&self, address: Address) -> Result<()> {
-        Error::InvalidValue.unless(address == 0 || matches!(self.freeable(address)?.kind, Kind::Host))?;
+        if address != 0 && !matches!(self.freeable(address)?.kind, Kind::Host) {
+            return Err(self.bad_free(address));
+        }
         self.free(address)
     }
 
-    /// Every free that is refused is refused here.
     pub(crate) fn freeable(&self, address: Address) -> Result<Arc<Allocation>> {
         let found = self.allocation(address).filter(|allocation| allocation.address == address);
-        found.filter(|allocation| allocation.is_freeable()).ok_or(Error::InvalidValue)
+        found.filter(|allocation| allocation.is_freeable()).ok_or_else(|| self.bad_free(address))
     }
 
     /// Takes an allocation off the books. What it returns gives up the memory, once no work can use it.
@@ -102,6 +107,7 @@ impl Runtime {
             return memory.retire();
         }
         let allocation = self.platform.allocations.remove(allocation)?;
+        self.platform.tell(|checker| checker.ledger.note_free(allocation.address));
         if let Kind::Pooled(pool) = &allocation.kind {
             pool.give(footprint(allocation.bytes));
         }

@@ -142,6 +142,8 @@ impl Runtime {
         let reservation = Reservation::committed(device, Placement::Device(device.index), bytes)
             .inspect_err(|_| pool.give(footprint(bytes)))?;
         let address = reservation.address;
+        let granting = pool.clone();
+        self.platform.grant(address, move |device| granting.state.lock().access.get(&device).copied());
         let mut allocation = Allocation::new(Kind::Pooled(pool), address, bytes, device.ordinal);
         allocation.reservation = Some(reservation);
         self.platform.allocations.insert(allocation);

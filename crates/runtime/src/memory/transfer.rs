@@ -203,9 +203,12 @@ impl Runtime {
 
     fn place(&self, side: &Side, extent: Extent, access: Access) -> Result<Place> {
         let (region, span) = side.locate(extent)?;
-        let found = self.check_range(region.address, span, access)?;
+        let refuse = |_: &Error| self.bad_copy(region.address..region.address + span, access);
+        let found = self.check_range(region.address, span, access).inspect_err(refuse)?;
         // An offset must not carry a copy out of its allocation and into plain host memory.
-        Error::InvalidValue.unless(found.is_some() || self.platform.allocations.find(side.base).is_none())?;
+        Error::InvalidValue
+            .unless(found.is_some() || self.platform.allocations.find(side.base).is_none())
+            .inspect_err(refuse)?;
         Ok(Place {
             region,
             pageable: found.is_none(),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anygpu_backend::{self as backend, Placement};
+use anygpu_check::Home;
 use parking_lot::{Mutex, RwLock};
 
 use super::capacity::Charge;
@@ -88,6 +89,7 @@ impl Runtime {
         Error::InvalidValue.unless(windows.get(&address).is_some_and(|window| window.addresses == addresses))?;
         Error::InvalidValue.unless(!self.platform.allocations.any_starts_in(addresses))?;
         windows.remove(&address);
+        self.platform.tell(|checker| checker.ledger.forget_all(address..address + bytes));
         Ok(())
     }
 
@@ -128,6 +130,7 @@ impl Runtime {
         let kind = Kind::Mapped(Mapping { window: window.clone(), block: block.clone(), access: Mutex::default() });
         let allocation = self.platform.allocations.insert_if_clear(Allocation::new(kind, address, bytes, block.device));
         let allocation = allocation.ok_or(Error::InvalidValue)?;
+        self.platform.tell(|checker| checker.ledger.admit(addresses, Home::Mapped));
         window.memory.map(window.offsets(&allocation), &*block.memory).or_else(|error| {
             self.platform.allocations.remove(&allocation)?;
             Err(self.diagnostics().explain(error))
@@ -138,6 +141,10 @@ impl Runtime {
         for allocation in self.whole_mappings(address, bytes)? {
             self.drain_users(&allocation)?;
             self.platform.allocations.remove(&allocation)?;
+            self.platform.tell(|checker| {
+                checker.ledger.note_free(allocation.address);
+                checker.ledger.retire(allocation.address);
+            });
             let window = &mapping(&allocation)?.window;
             window.memory.unmap(window.offsets(&allocation)).map_err(|error| self.diagnostics().explain(error))?;
         }
@@ -156,6 +163,9 @@ impl Runtime {
             let mut granted = granted.lock();
             granted.insert(device.index, access);
             let granted: Vec<_> = granted.iter().map(|(&device, &access)| (device, access)).collect();
+            let access_of = |one: &Arc<Device>| Some(granted.iter().find(|entry| entry.0 == one.index)?.1);
+            let by_ordinal: Vec<_> = self.devices.iter().map(access_of).collect();
+            self.platform.grant(allocation.address, move |device| by_ordinal[device]);
             window.memory.protect(window.offsets(&allocation), &granted).map_err(|error| device.explain(error))?;
         }
         Ok(())

@@ -6,7 +6,6 @@ mod memory_model;
 
 use std::sync::Arc;
 
-use anygpu_backend::cpu::Cpu;
 use anygpu_device::{Machine, Settings, visibility};
 use anygpu_runtime::Runtime;
 
@@ -14,7 +13,7 @@ fn start(devices: &str, memory: &str) -> Runtime {
     let mut machine = Machine::from_list(devices).unwrap();
     machine.set_memory(memory.parse().unwrap()).unwrap();
     let visible = visibility::hip(&machine, &|_| None).visible;
-    Runtime::new(machine, visible, Settings::default(), Box::new(Cpu::default()), Arc::default()).unwrap()
+    Runtime::new(machine, visible, Settings::default(), Arc::default()).unwrap()
 }
 
 fn for_each_seed(test: impl Fn(&mut fastrand::Rng)) {

@@ -45,6 +45,9 @@ impl Builder {
             (Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::StopIf(_), _) if self.known(first) == Some(0) => {
                 Some(self.constant(width, 0))
             }
+            (Op::Guard(_) | Op::Touch(_) | Op::Suspect(_), _) => {
+                (self.known(first) == Some(0)).then(|| self.constant(width, 0))
+            }
             (Op::Store(access), _) => {
                 let (data, room) = args[2..].split_at(args.len() - 2 - usize::from(access.has_room));
                 let wholes = data.chunks(2).map(|halves| self.whole_of(halves[0], *halves.get(1)?));

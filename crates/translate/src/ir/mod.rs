@@ -12,6 +12,7 @@ mod logic;
 mod matrix;
 mod op;
 mod print;
+mod site;
 
 use smallvec::SmallVec;
 
@@ -20,6 +21,7 @@ pub use evaluate::evaluate;
 pub use graph::{Dominators, reverse_postorder};
 pub use matrix::{Matrix, Number};
 pub use op::*;
+pub use site::{Action, Sink, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub u32);

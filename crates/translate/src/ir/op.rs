@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Matrix;
+use super::{Matrix, Sink, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Width {
@@ -166,6 +166,14 @@ pub enum Op {
     Clock,
     /// `condition`: stops the kernel with that entry of `Function::stops`.
     StopIf(u32),
+
+    /// `mask, address` and perhaps `room`: the lanes whose access the checker refuses. Each [`Op::Part`] of it has the
+    /// bits of that word of global memory that were never written.
+    Guard(Site),
+    /// `mask, address, changes`: logs an access to shared memory, and the lanes in which it may change the contents.
+    Touch(Site),
+    /// `mask`: the lanes in which a value that was never written is put to use.
+    Suspect(Sink),
 }
 
 impl Op {
@@ -187,6 +195,9 @@ impl Op {
                 | Op::Poll { .. }
                 | Op::Fence(_)
                 | Op::StopIf(_)
+                | Op::Guard(_)
+                | Op::Touch(_)
+                | Op::Suspect(_)
         )
     }
 
@@ -209,6 +220,7 @@ impl Op {
         use Op::*;
         match self {
             LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Matrix(_) | Load(_) | Atomic(..) => Some(true),
+            Guard(_) => Some(true),
             Ballot | Any | ReadLane | FirstLane => Some(false),
             _ => None,
         }

@@ -1,5 +1,6 @@
 //! Passes over the wave IR. Each keeps the meaning of every effect.
 
+mod check;
 mod expand;
 mod merges;
 mod narrow;
@@ -14,6 +15,7 @@ mod specialise;
 use anygpu_binary::Kernel;
 use rustc_hash::FxHashMap;
 
+pub use check::instrument;
 pub use expand::{expand, expand_matrices};
 pub use polling::{body as loop_body, mark_polling_loops, polling_blocks};
 pub use prefetch::prefetch;

@@ -1,9 +1,10 @@
 //! What translated code calls for work that is not worth generating inline.
 //!
-//! A fault may abandon any of these midway, so none takes a lock or owns anything.
+//! A fault may abandon any of these midway, so none that touches the guest's memory takes a lock or owns anything.
 
 mod access;
 mod atomic;
+mod check;
 mod matrix;
 
 use std::collections::HashMap;
@@ -46,6 +47,10 @@ fn function(helper: Helper) -> Function {
         Helper::Scatter => scatter,
         Helper::Clock => clock,
         Helper::Matrix(number) => matrix::function(number),
+        Helper::Guard => check::guard,
+        Helper::Suspect(sink) => check::suspect(sink),
+        Helper::LogFull => check::read_log::<false>,
+        Helper::Synchronised => check::read_log::<true>,
     }
 }
 

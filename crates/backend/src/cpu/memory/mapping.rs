@@ -54,7 +54,31 @@ pub unsafe fn discard(range: &Range<Address>) {
     }
 }
 
-unsafe fn advise(range: &Range<Address>, advice: i32) {
+/// # Safety
+/// As for [`discard`].
+pub unsafe fn zero(range: &Range<Address>) {
+    let first = range.start.next_multiple_of(PAGE).min(range.end);
+    // SAFETY: the caller gives up the contents.
+    unsafe {
+        discard(range);
+        for edge in [range.start..first, (range.end / PAGE * PAGE).max(first)..range.end] {
+            (edge.start as *mut u8).write_bytes(0, (edge.end - edge.start) as usize);
+        }
+    }
+}
+
+/// Whether the process can read there.
+pub fn is_mapped(address: Address) -> bool {
+    let mut byte = 0_u8;
+    let [to, from] = [&raw mut byte, address as _].map(|at| libc::iovec { iov_base: at.cast(), iov_len: 1 });
+    // SAFETY: the kernel checks the address, and writes only the one byte.
+    let read = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
+    read == 1 || io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+}
+
+/// # Safety
+/// The caller answers for the advice's effect.
+pub unsafe fn advise(range: &Range<Address>, advice: i32) {
     // SAFETY: the caller answers for the advice's effect.
     unsafe { libc::madvise(range.start as _, (range.end - range.start) as usize, advice) };
 }

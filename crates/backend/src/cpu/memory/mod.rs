@@ -1,10 +1,14 @@
 //! Device memory as the process's own: heaps, mappings that the program makes by hand, copies and fills.
 
+mod guarded;
 mod heaps;
+mod hidden;
 mod mapping;
 mod transfer;
 mod windows;
 
+pub use guarded::Guarded;
 pub use heaps::Heaps;
-pub use transfer::{copy, fill};
+pub use hidden::Hidden;
+pub use transfer::{copy, fill, rows};
 pub use windows::{Blocks, CpuWindow};

@@ -4,7 +4,7 @@ use std::ptr;
 
 use crate::{Extent, Region};
 
-fn rows(region: Region, extent: Extent) -> impl Iterator<Item = *mut u8> {
+pub fn rows(region: Region, extent: Extent) -> impl Iterator<Item = *mut u8> {
     (0..extent.slices).flat_map(move |slice| {
         (0..extent.rows).map(move |row| (region.address + slice * region.slice_pitch + row * region.row_pitch) as _)
     })

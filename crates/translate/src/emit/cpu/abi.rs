@@ -1,6 +1,6 @@
 //! What translated code and the CPU back end agree on.
 
-use crate::ir::{Atomic, Matrix, Number};
+use crate::ir::{Atomic, Matrix, Number, Sink};
 
 /// `extern "C" fn(*mut Context) -> u32`: runs a workgroup's pending waves, and gives one of the codes below.
 pub const ENTRY: &str = "workgroup";
@@ -26,6 +26,37 @@ pub mod shared {
     /// The most that is added to an address after it is limited.
     pub const REACH: u32 = 128 << 10;
     pub const BUFFER_BYTES: usize = BEFORE + (LOAD_LIMIT + 2 * REACH) as usize;
+}
+
+/// What checked code and the checker agree on.
+pub mod check {
+    /// How far a byte of shared memory is from its shadow. That of private memory is the second half of each lane's.
+    pub const SHARED_SHADOW: u32 = 256 << 10;
+    /// Where, counting from the dispatch packet, a launch has the address of the memory that is hidden from the host.
+    pub const HIDDEN_START: u64 = 160;
+    /// The size of that memory. Its second mapping follows it.
+    pub const HIDDEN_BYTES: u64 = 1 << 42;
+    pub const RANGES: usize = 256;
+    pub const LOG_BYTES: usize = 128 << 10;
+    /// An entry of the log has three 64-bit words: the site with the wave in its top byte, the mask, and the lanes that
+    /// may change memory. A 32-bit address for each lane follows.
+    pub const TOUCH_HEADER: usize = 24;
+
+    #[repr(C, align(64))]
+    pub struct Checking {
+        /// The back end's own.
+        pub inspector: u64,
+        /// The bits of the site that a guard asks about.
+        pub site: u64,
+        /// The sizes of the segments, to the byte.
+        pub shared_bytes: u32,
+        pub private_bytes: u32,
+        /// The bytes of the log that are in use.
+        pub logged: u64,
+        /// A start and a length, within which a guard need not ask. Reads use the even ones and writes the odd.
+        pub ranges: [[u64; 2]; RANGES],
+        pub log: [u8; LOG_BYTES],
+    }
 }
 
 /// One workgroup's state.
@@ -60,6 +91,7 @@ pub struct Context {
     /// A bit for each wave that can run, and for each that waits at a barrier.
     pub pending: u32,
     pub arrived: u32,
+    pub checking: check::Checking,
 }
 
 /// How [`Context::addresses`] are meant.
@@ -87,6 +119,13 @@ pub enum Helper {
     Clock,
     /// `mask` is the address of a [`MatrixPlan`].
     Matrix(Number),
+    /// `detail` is an index into the ranges. Gives the lanes that are refused, and the unwritten bits as data.
+    Guard,
+    /// `detail` is the instruction's address.
+    Suspect(Sink),
+    LogFull,
+    /// Every wave has reached a barrier or its end.
+    Synchronised,
 }
 
 /// A [`Matrix`], with places counted in elements of [`Context::matrix`]. A starts there, value after value, and
@@ -134,7 +173,8 @@ impl Helper {
                 [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
         });
-        accesses.chain(Number::ALL.map(Self::Matrix)).chain([Self::Permute, Self::Scatter, Self::Clock])
+        let others = [Self::Permute, Self::Scatter, Self::Clock, Self::Guard, Self::LogFull, Self::Synchronised];
+        accesses.chain(Number::ALL.map(Self::Matrix)).chain(Sink::ALL.map(Self::Suspect)).chain(others)
     }
 
     pub fn symbol(self) -> String {

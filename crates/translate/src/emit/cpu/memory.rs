@@ -77,7 +77,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// One side of a branch. What it makes is not at hand after it.
-    fn arm(&mut self, label: &str, join: &str, body: impl FnOnce(&mut Self) -> Vec<Val>) -> Vec<Val> {
+    pub fn arm(&mut self, label: &str, join: &str, body: impl FnOnce(&mut Self) -> Vec<Val>) -> Vec<Val> {
         let made = self.made.clone();
         self.w.start_block(label);
         let results = body(self);
@@ -109,7 +109,7 @@ impl<'a> Emitter<'a> {
         if let Op::Part(word) = self.function[part].op { word.into() } else { unreachable!("a load has only parts") }
     }
 
-    fn stage(&mut self, value: &Val, offset: usize) {
+    pub fn stage(&mut self, value: &Val, offset: usize) {
         let field = self.field(offset);
         self.w.store(value, &field, 64);
     }
@@ -151,7 +151,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// What a helper left, from that row on.
-    fn staged(&mut self, row: usize, width: Width) -> Val {
+    pub fn staged(&mut self, row: usize, width: Width) -> Val {
         self.join_words(row, width, |e, row| {
             let field = e.field(offset_of!(Context, data) + 256 * row);
             e.w.load(Type::int(32).times(e.lanes), &field, 64)

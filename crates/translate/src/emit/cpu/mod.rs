@@ -3,6 +3,7 @@
 //! The function runs the workgroup's waves one after another, each up to its next barrier ([`waves`]).
 
 pub mod abi;
+mod guards;
 mod host;
 mod lanes;
 mod layout;
@@ -54,6 +55,7 @@ struct Emitter<'a> {
     /// For each phi, its operands so far.
     incoming: FxHashMap<Value, Vec<String>>,
     resume_points: u32,
+    guards: usize,
     /// Whether a store of this kernel could be overtaken by a later coherent load.
     stores_globally: bool,
 }
@@ -77,6 +79,7 @@ pub fn lower(function: &Function, cpu: Cpu, effort: Effort, private_bytes: u32) 
         parts: FxHashMap::default(),
         incoming: FxHashMap::default(),
         resume_points: 0,
+        guards: 0,
         stores_globally: function.insts.iter().any(|inst| is_global_store(&inst.op)),
     };
     for &value in function.blocks.iter().flat_map(|block| &block.insts) {
@@ -176,6 +179,9 @@ impl Emitter<'_> {
             }
             Op::Clock => self.call_helper(Helper::Clock, None, 0),
             Op::StopIf(stop) => return self.stop_if(inst.args[0], *stop),
+            Op::Guard(site) => return self.guard(value, *site),
+            Op::Touch(site) => return self.touch(value, *site),
+            Op::Suspect(sink) => return self.suspect(value, *sink),
             op if !op.is_lanewise() => self.cross_lane(value),
             Op::And | Op::Or | Op::Xor | Op::Select | Op::Merge if self.is_mask(value) => self.mask_logic(value),
             op => {

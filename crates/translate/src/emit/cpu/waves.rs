@@ -10,7 +10,7 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::abi::{Context, FINISHED, SLEEPING, YIELDED};
+use super::abi::{Context, FINISHED, Helper, SLEEPING, YIELDED};
 use crate::emit::writer::Type;
 use crate::ir::{Op, Value};
 
@@ -114,7 +114,13 @@ park:
   %why = load i32, ptr %outcome
   ret i32 %why
 release:
-  %released = zext i32 %arrived.all to i64
+"
+        );
+        if self.function.insts.iter().any(|inst| matches!(inst.op, Op::Touch(_))) {
+            self.call_helper(Helper::Synchronised, None, 0);
+        }
+        self.w.text += &format!(
+            "  %released = zext i32 %arrived.all to i64
   %first = and i64 %released, 1
   %moved = mul i64 %first, 4294967295
   %reordered = add i64 %released, %moved

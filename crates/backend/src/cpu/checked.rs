@@ -1,0 +1,109 @@
+//! The CPU back end under `--check`. It tells the checker of every allocation, copy and fill, in stream order.
+
+use std::sync::Arc;
+
+use anygpu_binary::CodeObject;
+use anygpu_check::{Checker, Home, Memory};
+
+use super::memory::{Guarded, rows};
+use super::{Cpu, CpuQueue};
+use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
+
+pub struct CheckedCpu {
+    cpu: Cpu,
+    guarded: Arc<Guarded>,
+}
+
+impl CheckedCpu {
+    pub fn new(checker: Arc<Checker>) -> anygpu_device::Result<Self> {
+        let cpu = Cpu::default();
+        let guarded = Guarded::new(cpu.heaps.clone(), checker);
+        let guarded = Arc::new(guarded.map_err(|error| anygpu_device::Error::new(error.to_string()))?);
+        Ok(Self { cpu: Cpu { guarded: Some(guarded.clone()), ..cpu }, guarded })
+    }
+}
+
+impl Backend for CheckedCpu {
+    fn reserve(&self, placement: Placement, bytes: u64) -> Result<Address> {
+        self.guarded.reserve(placement, bytes)
+    }
+
+    fn commit(&self, address: Address) -> Result<()> {
+        self.guarded.checker.ledger.commit(address);
+        Ok(())
+    }
+
+    fn decommit(&self, address: Address) {
+        self.guarded.decommit(address);
+    }
+
+    fn release(&self, address: Address) {
+        self.guarded.release(address);
+    }
+
+    fn owns(&self, address: Address) -> bool {
+        self.guarded.owns(address)
+    }
+
+    fn pin(&self, address: Address, bytes: u64) -> Result<()> {
+        self.guarded.checker.ledger.admit(address..address + bytes, Home::Registered);
+        Ok(())
+    }
+
+    fn unpin(&self, address: Address) {
+        self.guarded.checker.ledger.forget(address);
+    }
+
+    fn window(&self, bytes: u64, alignment: u64) -> Result<Box<dyn Window>> {
+        self.cpu.window(bytes, alignment)
+    }
+
+    fn block(&self, placement: Placement, bytes: u64) -> Result<Box<dyn Block>> {
+        self.cpu.block(placement, bytes)
+    }
+
+    fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
+        self.cpu.load(device, code)
+    }
+
+    fn queue(&self, _: usize) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CheckedQueue { queue: CpuQueue::default(), guarded: self.guarded.clone() }))
+    }
+}
+
+struct CheckedQueue {
+    queue: CpuQueue,
+    guarded: Arc<Guarded>,
+}
+
+impl CheckedQueue {
+    fn unhide(&self, region: Region) -> Region {
+        Region { address: self.guarded.unhide(region.address), ..region }
+    }
+}
+
+impl Queue for CheckedQueue {
+    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
+        for (to, from) in rows(to, extent).zip(rows(from, extent)) {
+            self.guarded.checker.ledger.note_copy(to as Address, from as Address, extent.row_bytes);
+        }
+        // SAFETY: the caller vouches for both regions.
+        unsafe { self.queue.copy(self.unhide(to), self.unhide(from), extent) }
+    }
+
+    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()> {
+        for row in rows(to, extent).map(|row| row as Address) {
+            self.guarded.checker.ledger.note_fill(row..row + extent.row_bytes);
+        }
+        // SAFETY: the caller vouches for the region.
+        unsafe { self.queue.fill(self.unhide(to), pattern, extent) }
+    }
+
+    fn launch(&mut self, launch: &Launch) -> Result<()> {
+        self.queue.launch(launch)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.queue.finish()
+    }
+}

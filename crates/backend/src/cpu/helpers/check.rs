@@ -1,0 +1,34 @@
+//! Passes a checked kernel's questions to its workgroup's inspector, which reads no address of the guest's choosing.
+
+use anygpu_check::Inspector;
+use anygpu_translate::abi::Context;
+use anygpu_translate::ir::Sink;
+
+use super::Function;
+
+/// # Safety
+/// The context is that of a checked workgroup, which owns its inspector and lends it to one helper at a time.
+unsafe fn inspector<'a>(context: &Context) -> &'a mut Inspector {
+    // SAFETY: the caller's promise.
+    unsafe { &mut *(context.checking.inspector as *mut Inspector) }
+}
+
+pub unsafe extern "C" fn guard(context: &mut Context, mask: u64, slot: u32) -> u64 {
+    // SAFETY: only checked code calls this.
+    unsafe { inspector(context) }.guard(context, mask, slot as usize)
+}
+
+pub unsafe extern "C" fn read_log<const SYNCHRONISED: bool>(context: &mut Context, _: u64, _: u32) -> u64 {
+    // SAFETY: only checked code calls this.
+    unsafe { inspector(context) }.read_log(context, SYNCHRONISED);
+    0
+}
+
+pub fn suspect(sink: Sink) -> Function {
+    unsafe extern "C" fn at<const SINK: usize>(context: &mut Context, mask: u64, origin: u32) -> u64 {
+        // SAFETY: only checked code calls this.
+        unsafe { inspector(context) }.suspect(context, Sink::ALL[SINK], origin, mask);
+        0
+    }
+    [at::<0>, at::<1>, at::<2>, at::<3>][sink as usize]
+}

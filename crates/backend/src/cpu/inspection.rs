@@ -1,0 +1,75 @@
+//! Prepares a launch's workgroups for checked code.
+
+use std::sync::Arc;
+
+use anygpu_check::{Inspector, Subject};
+use anygpu_device::Check;
+use anygpu_translate::abi::check::{HIDDEN_START, SHARED_SHADOW};
+use anygpu_translate::abi::shared::ORIGIN;
+
+use super::module::CpuModule;
+use super::workgroup::Workgroup;
+use crate::{Address, Launch, dispatch};
+
+pub struct Inspection {
+    subject: Arc<Subject>,
+    shared_bytes: u32,
+    private_bytes: u32,
+}
+
+impl Inspection {
+    /// `None` without `--check`. `dispatch` is the launch's memory, filled.
+    pub fn new(launch: &Launch, module: &CpuModule, dispatch: &mut [u8]) -> Option<Self> {
+        let (guarded, source) = (module.services.guarded.as_ref()?, module.code.source(launch.kernel));
+        let (kernel, start) = (source.metadata(), dispatch.as_ptr() as Address);
+        if let Some(hidden) = guarded.hidden {
+            dispatch[(dispatch::PACKET + HIDDEN_START) as usize..][..8].copy_from_slice(&hidden.base().to_le_bytes());
+        }
+        let subject = Subject {
+            checker: guarded.checker.clone(),
+            memory: guarded.clone(),
+            code: source.code.clone(),
+            kernel: launch.kernel,
+            identity: source.identity(),
+            device: guarded.checker.ordinal(module.services.device),
+            dispatch: start..start + dispatch.len() as u64,
+        };
+        Some(Self {
+            subject: subject.into(),
+            shared_bytes: kernel.shared_bytes + launch.dynamic_shared_bytes,
+            private_bytes: kernel.private_bytes + if kernel.uses_dynamic_stack { launch.stack_bytes } else { 0 },
+        })
+    }
+
+    /// Its memory may have served another launch.
+    pub fn attach(&self, workgroup: &mut Workgroup) {
+        let inspector = &raw mut **workgroup.inspector.insert(Box::new(Inspector::new(self.subject.clone())));
+        shared_shadow(workgroup).fill(0);
+        let checking = &mut workgroup.context().checking;
+        (checking.inspector, checking.logged) = (inspector as u64, 0);
+        (checking.shared_bytes, checking.private_bytes) = (self.shared_bytes, self.private_bytes);
+        checking.ranges.fill([0; 2]);
+    }
+
+    /// Shared memory starts undefined. Private memory only passes on what is stored in it.
+    pub fn start(&self, workgroup: &mut Workgroup) {
+        if !self.subject.checker.checks.has(Check::Uninitialised) {
+            return;
+        }
+        shared_shadow(workgroup).fill(0xff);
+        let context = workgroup.context();
+        let (private, waves) = (context.private, u64::from(context.pending.count_ones()));
+        let half = u64::from(context.private_bytes / 2) * u64::from(context.wave_size);
+        (0..waves).for_each(|wave| workgroup.bytes(private + (2 * wave + 1) * half, half as usize).fill(0));
+    }
+
+    pub fn finish(&self) {
+        self.subject.finish();
+    }
+}
+
+fn shared_shadow(workgroup: &mut Workgroup) -> &mut [u8] {
+    let context = workgroup.context();
+    let (start, length) = (context.shared + u64::from(ORIGIN + SHARED_SHADOW), context.checking.shared_bytes);
+    workgroup.bytes(start, length as usize)
+}

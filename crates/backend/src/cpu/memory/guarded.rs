@@ -1,0 +1,111 @@
+//! Reservations under `--check`. Each has a gap after it, and its addresses rest for a while after it is freed, so that
+//! a stray access lands in no other.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anygpu_check::{Checker, Home, Memory};
+use anygpu_device::Check;
+
+use super::Heaps;
+use super::hidden::Hidden;
+use super::mapping::{is_mapped, zero};
+use crate::{Address, Placement, Result};
+
+const GAP: Range<u64> = 4 << 10..64 << 20;
+/// Resting reservations take addresses, and hardly any memory.
+const MOST_RESTING: usize = 1 << 16;
+const MOST_RESTING_BYTES: u64 = 1 << 40;
+
+pub struct Guarded {
+    pub checker: Arc<Checker>,
+    pub hidden: Option<&'static Hidden>,
+    heaps: Arc<Heaps>,
+    books: Mutex<Books>,
+}
+
+#[derive(Default)]
+struct Books {
+    /// Without the gaps.
+    sizes: HashMap<Address, u64>,
+    resting: VecDeque<Address>,
+    resting_bytes: u64,
+}
+
+impl Guarded {
+    pub fn new(heaps: Arc<Heaps>, checker: Arc<Checker>) -> Result<Self> {
+        let hidden = checker.checks.has(Check::Host).then(|| Hidden::start(&checker)).transpose()?;
+        Ok(Self { checker, hidden, heaps, books: Mutex::default() })
+    }
+
+    pub fn reserve(&self, placement: Placement, bytes: u64) -> Result<Address> {
+        let home = match placement {
+            Placement::Device(index) => Home::Device(self.checker.ordinal(index)),
+            Placement::Host => Home::Pinned,
+            Placement::Managed => Home::Managed,
+        };
+        let is_discrete = matches!(home, Home::Device(device) if !self.checker.devices[device].integrated);
+        let padded = bytes.saturating_add(bytes.clamp(GAP.start, GAP.end));
+        let address = match self.hidden.filter(|_| is_discrete) {
+            Some(hidden) => hidden.reserve(padded)?,
+            None => self.heaps.reserve(placement, padded)?,
+        };
+        self.books().sizes.insert(address, bytes);
+        self.checker.ledger.reserve(address..address + bytes, home);
+        Ok(address)
+    }
+
+    /// The checker counts on fresh memory being zero.
+    pub fn decommit(&self, address: Address) {
+        self.checker.ledger.retire(address);
+        let bytes = self.books().sizes[&address];
+        match self.hiding(address) {
+            Some(hidden) => hidden.clear(address),
+            // SAFETY: the range is a reservation whose owner gives up its contents.
+            None => unsafe { zero(&(address..address + bytes)) },
+        }
+    }
+
+    pub fn release(&self, address: Address) {
+        self.decommit(address);
+        let Books { sizes, resting, resting_bytes } = &mut *self.books();
+        resting.push_back(address);
+        *resting_bytes += sizes[&address];
+        while (resting.len() > MOST_RESTING || *resting_bytes > MOST_RESTING_BYTES)
+            && let Some(oldest) = resting.pop_front()
+        {
+            *resting_bytes -= sizes.remove(&oldest).unwrap_or(0);
+            self.checker.ledger.forget(oldest);
+            self.hiding(oldest).map_or_else(|| self.heaps.release(oldest), |hidden| hidden.release(oldest));
+        }
+    }
+
+    /// Where our own code finds what is at an address.
+    pub fn unhide(&self, address: Address) -> Address {
+        self.hiding(address).map_or(address, |_| Hidden::alias(address))
+    }
+
+    fn hiding(&self, address: Address) -> Option<&'static Hidden> {
+        self.hidden.filter(|hidden| hidden.holds(address))
+    }
+
+    fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Memory for Guarded {
+    fn owns(&self, address: Address) -> bool {
+        self.hiding(address).is_some() || self.heaps.owns(address)
+    }
+
+    fn is_mapped(&self, address: Address) -> bool {
+        is_mapped(address)
+    }
+
+    fn is_zero(&self, mut range: Range<Address>) -> bool {
+        // SAFETY: an allocation's addresses stay mapped, and any byte will do if a kernel is writing it.
+        range.all(|address| unsafe { (self.unhide(address) as *const u8).read_volatile() } == 0)
+    }
+}

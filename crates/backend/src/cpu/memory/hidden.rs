@@ -1,0 +1,93 @@
+//! Device memory that the program cannot dereference. It is mapped twice: the program gets the addresses of a view with
+//! no access, and kernels and copies use the one that follows it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use anygpu_check::{Checker, HostStack};
+use anygpu_translate::abi::check::HIDDEN_BYTES;
+
+use super::mapping::{PAGE, advise};
+use super::{Blocks, CpuWindow};
+use crate::cpu::faults::Watch;
+use crate::free_ranges::FreeRanges;
+use crate::{Access, Address, Error, Result, Window};
+
+/// The fault handler has no other way to it.
+static HIDDEN: OnceLock<Hidden> = OnceLock::new();
+
+pub struct Hidden {
+    checker: Arc<Checker>,
+    window: CpuWindow,
+    /// In offsets: what is free, and each reservation's end.
+    books: Mutex<(FreeRanges, BTreeMap<u64, u64>)>,
+    _watch: Watch,
+}
+
+impl Hidden {
+    pub fn start(checker: &Arc<Checker>) -> Result<&'static Self> {
+        let (window, block) = (CpuWindow::new(2 * HIDDEN_BYTES, PAGE)?, Blocks::default().create(HIDDEN_BYTES)?);
+        window.map(0..HIDDEN_BYTES, &block)?;
+        window.map(HIDDEN_BYTES..2 * HIDDEN_BYTES, &block)?;
+        window.protect(HIDDEN_BYTES..2 * HIDDEN_BYTES, &[(0, Access::ReadWrite)])?;
+        let mut free = FreeRanges::default();
+        free.give(PAGE..HIDDEN_BYTES - PAGE);
+        let books = Mutex::new((free, BTreeMap::new()));
+        Ok(HIDDEN.get_or_init(|| Self { checker: checker.clone(), window, books, _watch: Watch::new() }))
+    }
+
+    pub fn base(&self) -> Address {
+        self.window.base()
+    }
+
+    pub fn holds(&self, address: Address) -> bool {
+        address.wrapping_sub(self.base()) < HIDDEN_BYTES
+    }
+
+    pub fn alias(address: Address) -> Address {
+        address + HIDDEN_BYTES
+    }
+
+    pub fn reserve(&self, bytes: u64) -> Result<Address> {
+        let (bytes, (free, ends)) = (bytes.min(HIDDEN_BYTES).next_multiple_of(PAGE), &mut *self.books());
+        let full = || Error::OutOfMemory(format!("--check=host has no addresses left for {bytes} more bytes"));
+        let start = free.take(bytes).ok_or_else(full)?;
+        ends.insert(start, start + bytes);
+        Ok(self.base() + start)
+    }
+
+    /// Makes a reservation zero, and hides it again.
+    pub fn clear(&self, address: Address) {
+        let Some(offsets) = self.reservation(address) else { return };
+        let second = Self::alias(self.base());
+        // SAFETY: the range is a reservation whose owner gives up its contents.
+        unsafe { advise(&(second + offsets.start..second + offsets.end), libc::MADV_REMOVE) };
+        self.window.protect(offsets, &[]).ok();
+    }
+
+    pub fn release(&self, address: Address) {
+        let (start, (free, ends)) = (address - self.base(), &mut *self.books());
+        ends.remove(&start).inspect(|&end| free.give(start..end));
+    }
+
+    /// If a fault at `address` is the program's use of this memory, reports it and lets the program go on.
+    pub fn catch(address: Address, instruction: Address) -> bool {
+        let Some(hidden) = HIDDEN.get().filter(|hidden| hidden.holds(address)) else { return false };
+        let stack = HostStack::interrupted_at(instruction);
+        // A handler's stack may be too small to look up names on.
+        std::thread::scope(|scope| _ = scope.spawn(|| hidden.checker.host_dereference(address, stack)));
+        let opened =
+            hidden.reservation(address).map(|offsets| hidden.window.protect(offsets, &[(0, Access::ReadWrite)]));
+        opened.is_some_and(|outcome| outcome.is_ok())
+    }
+
+    fn reservation(&self, address: Address) -> Option<Range<u64>> {
+        let offset = address - self.base();
+        self.books().1.range(..=offset).next_back().map(|(&start, &end)| start..end).filter(|found| offset < found.end)
+    }
+
+    fn books(&self) -> MutexGuard<'_, (FreeRanges, BTreeMap<u64, u64>)> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,110 @@
+//! Reports each site once, and counts the rest.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anygpu_binary::demangle;
+use anygpu_device::finding::{Finding, Frame, Kind};
+use anygpu_device::report::Reporter;
+use anygpu_device::{Check, Checks, Settings};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::HostStack;
+
+/// Tells occurrences apart without looking up any name.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Key {
+    /// A kernel's identity, and the one or two instructions.
+    Device(u128, [u32; 2]),
+    Host(HostStack),
+}
+
+pub struct Findings {
+    checks: Checks,
+    suppress: Vec<String>,
+    reporter: Arc<Reporter>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    all: Vec<Finding>,
+    by_key: FxHashMap<(Kind, Key), usize>,
+    /// An unrolled loop has many instructions for one line.
+    by_site: std::collections::BTreeMap<(Kind, Option<String>, Vec<Vec<Frame>>), usize>,
+    /// Those whose count has grown since `anygpu run` was told.
+    stale: BTreeSet<usize>,
+}
+
+impl Findings {
+    pub fn new(settings: &Settings, reporter: Arc<Reporter>) -> Self {
+        Self { checks: settings.checks, suppress: settings.suppress.clone(), reporter, state: Mutex::default() }
+    }
+
+    /// A pattern may give the symbol, the whole signature, or the name with or without its scope.
+    pub fn suppresses(&self, symbol: &str) -> bool {
+        self.suppress.iter().any(|pattern| {
+            let signature = demangle(symbol);
+            let plain = signature.replace("(anonymous namespace)::", "");
+            let scoped = plain.split(['<', '(']).next().and_then(|start| start.rsplit(' ').next()).unwrap_or_default();
+            let names = [symbol, &signature, scoped, scoped.rsplit("::").next().unwrap_or_default()];
+            names.into_iter().any(|name| matches(pattern.trim(), name))
+        })
+    }
+
+    /// `describe` is called only for a new key.
+    pub fn add(&self, kind: Kind, key: Key, count: u64, describe: impl FnOnce() -> Finding) {
+        if !self.checks.has(kind.check()) {
+            return;
+        }
+        let State { all, by_key, by_site, stale } = &mut *self.state.lock();
+        let number = *by_key.entry((kind, key)).or_insert_with(|| {
+            let finding = Finding { warning: kind == Kind::Leak && !self.checks.names(Check::Leaks), ..describe() };
+            *by_site.entry(finding.site()).or_insert_with(|| {
+                // One write keeps the report whole among threads. A closed stderr must not disturb the program.
+                let _ = io::stderr().write_all(format!("anygpu: {finding}\n").as_bytes());
+                // The program may not live to the next flush.
+                self.reporter.finding(all.len(), &Finding { count, ..finding.clone() });
+                all.push(finding);
+                all.len() - 1
+            })
+        });
+        all[number].count += count;
+        stale.insert(number);
+    }
+
+    pub fn flush(&self) {
+        let State { all, stale, .. } = &mut *self.state.lock();
+        std::mem::take(stale).into_iter().for_each(|number| self.reporter.finding(number, &all[number]));
+    }
+}
+
+/// `*` stands for any text.
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_is_suppressed_by_any_form_of_its_name_and_by_no_part_of_it() {
+        let suppresses = |pattern: &str| {
+            let settings = Settings { suppress: vec![pattern.to_owned()], ..Settings::default() };
+            Findings::new(&settings, Arc::default()).suppresses("_ZN4blas5scaleIfEEvPT_")
+        };
+        for pattern in ["scale", "blas::scale", "void blas::scale<float>(float*)", "_ZN4blas5scaleIfEEvPT_", "bl*s*le"]
+        {
+            assert!(suppresses(pattern), "{pattern}");
+        }
+        for pattern in ["", "scal", "blas", "scale_rows", "*double*", "scale*e"] {
+            assert!(!suppresses(pattern), "{pattern}");
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Every range of addresses that a kernel may mean, live or freed. It changes in stream order.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use anygpu_device::finding::Stack;
+use anygpu_device::{Check, Checks};
+use parking_lot::{Mutex, RwLock};
+
+use crate::written::Written;
+use crate::{Address, HostStack, bytes, grouped};
+
+/// How far outside an allocation an address still counts as meant for it, at least.
+const NEAR: u64 = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Home {
+    Device(usize),
+    /// Mapped by hand, and reached only by grant.
+    Mapped,
+    Pinned,
+    Managed,
+    /// The program's own memory.
+    Registered,
+    /// A code object, or what serves `printf` and `malloc`.
+    Internal,
+}
+
+/// Whether a device may read, or with `true` write, beyond what its home allows.
+pub type Grant = Box<dyn Fn(usize, bool) -> bool + Send + Sync>;
+
+pub(crate) struct Record {
+    pub range: Range<Address>,
+    pub home: Home,
+    pub allocated_by: HostStack,
+    pub state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub live: bool,
+    /// Set by the call, which may come long before the memory goes.
+    pub freed_by: Option<HostStack>,
+    pub grant: Option<Grant>,
+    pub written: Written,
+}
+
+impl Record {
+    pub fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// Such as "4 bytes past a 4,000-byte allocation", counted to the far end of the access.
+    pub fn locate(&self, access: &Range<Address>) -> String {
+        let place = if access.start < self.range.start {
+            format!("{} before", bytes(self.range.start - access.start))
+        } else if access.end > self.range.end {
+            format!("{} past", bytes(access.end - self.range.end))
+        } else if access.start == self.range.start {
+            "at the start of".to_owned()
+        } else {
+            format!("{} into", bytes(access.start - self.range.start))
+        };
+        format!("{place} {}", self.describe())
+    }
+
+    pub fn describe(&self) -> String {
+        let noun = match self.home {
+            Home::Device(_) => "allocation",
+            Home::Mapped => "mapping",
+            Home::Pinned => "pinned allocation",
+            Home::Managed => "managed allocation",
+            Home::Registered => "registered range",
+            Home::Internal => "range of device variables or device heap",
+        };
+        let size = grouped(self.size());
+        let vowel = size.starts_with('8') || ["11", "18"].contains(&size.split(',').next().unwrap_or_default());
+        let freed = if self.state.lock().live { "" } else { " that was freed" };
+        format!("{} {size}-byte {noun}{freed}", if vowel { "an" } else { "a" })
+    }
+
+    pub fn history(&self) -> Vec<Stack> {
+        let freed = self.state.lock().freed_by.clone().map(|stack| stack.resolve("freed by"));
+        let allocated = (self.home != Home::Internal).then(|| self.allocated_by.resolve("allocated by"));
+        freed.into_iter().chain(allocated).collect()
+    }
+}
+
+pub struct Ledger {
+    tracks_writes: bool,
+    records: RwLock<BTreeMap<Address, Arc<Record>>>,
+}
+
+impl Ledger {
+    pub(crate) fn new(checks: Checks) -> Self {
+        Self { tracks_writes: checks.has(Check::Uninitialised), records: RwLock::default() }
+    }
+
+    /// Enters a range that is not usable yet. It is called on the program's thread, whose stack it keeps.
+    pub fn reserve(&self, range: Range<Address>, home: Home) {
+        let record = Record { range, home, allocated_by: HostStack::capture(), state: Mutex::default() };
+        // A window may be mapped anew in other parts.
+        self.forget_all(record.range.clone());
+        self.records.write().insert(record.range.start, Arc::new(record));
+    }
+
+    pub fn commit(&self, address: Address) {
+        self.change(address, |record, state| {
+            (state.live, state.written) = (true, Written::default());
+            // The host writes any other memory unseen.
+            if !self.tracks_writes || !matches!(record.home, Home::Device(_)) {
+                state.written.insert(record.range.clone());
+            }
+        });
+    }
+
+    pub fn admit(&self, range: Range<Address>, home: Home) {
+        self.reserve(range.clone(), home);
+        self.commit(range.start);
+    }
+
+    /// Keeps the stack of the call that frees it.
+    pub fn note_free(&self, address: Address) {
+        let stack = HostStack::capture();
+        self.change(address, |_, state| state.freed_by = Some(stack));
+    }
+
+    /// Ends its use, and keeps the record to explain any later one.
+    pub fn retire(&self, address: Address) {
+        self.change(address, |_, state| (state.live, state.written) = (false, Written::default()));
+    }
+
+    pub fn forget(&self, address: Address) {
+        self.records.write().remove(&address);
+    }
+
+    pub fn forget_all(&self, range: Range<Address>) {
+        let mut records = self.records.write();
+        while let Some((&last, _)) =
+            records.range(..range.end).next_back().filter(|(_, old)| old.range.end > range.start)
+        {
+            records.remove(&last);
+        }
+    }
+
+    pub fn grant(&self, address: Address, grant: Grant) {
+        self.change(address, |_, state| state.grant = Some(grant));
+    }
+
+    pub fn note_fill(&self, range: Range<Address>) {
+        self.holding(range.start).inspect(|record| record.state.lock().written.insert(range));
+    }
+
+    /// What was never written stays so in a copy on a device.
+    pub fn note_copy(&self, to: Address, from: Address, bytes: u64) {
+        let Some(target) = self.holding(to).filter(|target| matches!(target.home, Home::Device(_))) else { return };
+        let source = self.holding(from).filter(|source| matches!(source.home, Home::Device(_)));
+        let gaps = source.map(|source| source.state.lock().written.gaps(from..from + bytes)).unwrap_or_default();
+        let written = &mut target.state.lock().written;
+        written.insert(to..to + bytes);
+        gaps.into_iter().for_each(|gap| written.remove(gap.start - from + to..gap.end - from + to));
+    }
+
+    fn change(&self, address: Address, change: impl FnOnce(&Record, &mut State)) {
+        self.holding(address).inspect(|record| change(record, &mut record.state.lock()));
+    }
+
+    pub(crate) fn holding(&self, address: Address) -> Option<Arc<Record>> {
+        let records = self.records.read();
+        records.range(..=address).next_back().map(|(_, last)| last).filter(|last| address < last.range.end).cloned()
+    }
+
+    /// The record that holds an address, or else the one that it has most likely strayed from.
+    pub(crate) fn nearest(&self, address: Address) -> Option<Arc<Record>> {
+        let records = self.records.read();
+        let below =
+            records.range(..=address).next_back().map(|(_, last)| (address.saturating_sub(last.range.end), last));
+        let above = records.range(address..).next().map(|(start, next)| (start - address, next));
+        let near = |(distance, record): &(u64, &Arc<Record>)| *distance <= record.size().max(NEAR);
+        // Overruns are far more common than underruns.
+        let likelihood =
+            |&(distance, record): &(u64, &Arc<Record>)| distance << (2 * u32::from(address < record.range.start));
+        below.into_iter().chain(above).filter(near).min_by_key(likelihood).map(|(_, record)| record.clone())
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Record>> {
+        self.records.read().values().cloned().collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! Adds what `--check` needs: a guard before each access, a log of those to shared memory, and the tracking of values
+//! that were never written ([`definedness`]).
+//!
+//! It runs on simplified code, so a load whose value is never used is gone and cannot be a finding.
+
+mod definedness;
+mod shadow_memory;
+
+use anygpu_binary::Kernel;
+use anygpu_device::{Check, Checks};
+use rustc_hash::FxHashMap;
+
+use definedness::Shadows;
+
+use super::rebuild::{Rebuilder, rebuild};
+use crate::abi::check::{HIDDEN_BYTES, HIDDEN_START};
+use crate::ir::{Access, Action, Atomic, Builder, Function, Input, Op, SHARED_APERTURE, Site, Space, Value, Width};
+
+/// `waves` is the most that a workgroup has.
+pub fn instrument(function: &Function, kernel: &Kernel, waves: usize, checks: Checks) -> Function {
+    let mut function = function.clone();
+    let tracks = checks.has(Check::Uninitialised);
+    if tracks {
+        definedness::mark_branches(&mut function);
+    }
+    let pass = Pass {
+        function: &function,
+        kernel,
+        checks,
+        logs: checks.has(Check::Races) && waves > 1,
+        used_bytes: used_bytes(&function),
+        shadows: tracks.then(|| Shadows::new(&function)),
+    };
+    rebuild(&function, |r, value| pass.replace(r, value))
+}
+
+struct Pass<'a> {
+    function: &'a Function,
+    kernel: &'a Kernel,
+    checks: Checks,
+    logs: bool,
+    used_bytes: FxHashMap<Value, u8>,
+    shadows: Option<Shadows<'a>>,
+}
+
+/// An access in the new function, after its guard.
+struct Guarded {
+    site: Site,
+    /// The lanes that are carried out.
+    mask: Value,
+    address: Value,
+    guard: Option<Value>,
+}
+
+impl<'a> Pass<'a> {
+    fn replace(&'a self, r: &Rebuilder<'a>, value: Value) -> Option<Value> {
+        let Some(site) = self.site(value) else { return self.shadows.as_ref().map(|shadows| shadows.copy(r, value)) };
+        let (inst, mut args) = (&self.function[value], r.args(value));
+        let is_scalar = inst.op == Op::LoadConstant;
+        if is_scalar {
+            args.insert(0, r.lanes_where(|lane| lane == 0));
+        }
+        let room = args.last().copied().filter(|_| site.has_room);
+        let guard = self.needs_guard(r, site, args[1]).then(|| {
+            let mask = room.map_or(args[0], |room| r.and(args[0], r.ne(room, 0)));
+            r.make(Op::Guard(site), Width::Bool, &[&[mask, args[1]], room.as_slice()].concat())
+        });
+        let mask = guard.map_or(args[0], |refused| r.and_not(args[0], refused));
+        let access = Guarded { site, mask, address: args[1], guard };
+        if self.logs && matches!(site.space, Space::Shared | Space::Flat) {
+            log(r, &access, &args[2..]);
+        }
+        self.shadows.iter().for_each(|shadows| shadows.access(r, value, &access));
+
+        let address = self.unhide(r, site.space, args[1]);
+        if is_scalar {
+            // The queue starts with zeros.
+            let address = guard.map_or(address, |refused| r.select(r.any(refused), r.input(Input::Queue), address));
+            return Some(r.make(Op::LoadConstant, Width::B32, &[address]));
+        }
+        // No read of shared memory can fault.
+        if site.space != Space::Shared || site.action.writes() {
+            args[0] = mask;
+        }
+        args[1] = address;
+        Some(r.make(inst.op.clone(), inst.width, &args))
+    }
+
+    fn site(&self, value: Value) -> Option<Site> {
+        let inst = &self.function[value];
+        let scalar = Access { space: Space::Global, bytes: 4, coherent: false, has_room: false };
+        let (access, action) = match inst.op {
+            _ if is_fixed_read(self.function, value) => return None,
+            Op::LoadConstant => (scalar, Action::ScalarRead),
+            Op::Load(access) => (access, Action::Read),
+            Op::Store(access) => (access, Action::Write),
+            Op::Atomic(access, Atomic::Swap) => (access, Action::Swap),
+            Op::Atomic(access, Atomic::CompareSwap) => (access, Action::CompareSwap),
+            Op::Atomic(access, _) => (access, Action::Update),
+            _ => return None,
+        };
+        let bytes = self.used_bytes.get(&value).map_or(access.bytes, |&used| used.min(access.bytes));
+        Some(Site { origin: inst.origin, space: access.space, action, bytes, has_room: access.has_room })
+    }
+
+    fn needs_guard(&self, b: &Builder, site: Site, address: Value) -> bool {
+        let segment = match site.space {
+            Space::Shared => self.kernel.shared_bytes,
+            Space::Private => self.kernel.private_bytes,
+            Space::Global | Space::Flat => {
+                return [Check::Bounds, Check::Reach, Check::Uninitialised].into_iter().any(|one| self.checks.has(one));
+            }
+        };
+        let (base, offset) = b.split_constant(address);
+        self.checks.has(Check::Bounds) && b.possible_bits(base) + offset + u64::from(site.bytes) > segment.into()
+    }
+
+    /// Kernels reach memory that is hidden from the host through its second mapping.
+    fn unhide(&self, b: &Builder, space: Space, address: Value) -> Value {
+        if !self.checks.has(Check::Host) || matches!(space, Space::Shared | Space::Private) {
+            return address;
+        }
+        let word = |at: u64| b.make(Op::LoadConstant, Width::B32, &[b.add(b.input(Input::DispatchPacket), at as i64)]);
+        let offset = b.sub(address, b.pair(word(HIDDEN_START), word(HIDDEN_START + 4)));
+        b.select(b.ult(offset, HIDDEN_BYTES as i64), b.add(address, HIDDEN_BYTES as i64), address)
+    }
+}
+
+/// Logs an access for the search for races, and whether a write of `data` changes anything.
+fn log(b: &Builder, &Guarded { site, mut mask, mut address, .. }: &Guarded, data: &[Value]) {
+    if site.space == Space::Flat {
+        (mask, address) = (b.and(mask, b.eq(b.high(address), SHARED_APERTURE as i64)), b.low(address));
+    }
+    let mut changes = b.boolean(site.action != Action::Write);
+    if site.action == Action::Write {
+        let access = Access { space: Space::Shared, bytes: site.bytes, coherent: false, has_room: false };
+        let old = b.make(Op::Load(access), Width::Void, &[mask, address]);
+        for (index, word) in data.iter().flat_map(|&value| words(b, value)).enumerate() {
+            changes = b.or(changes, b.ne(stored_bits(b, word, site), b.part(old, index)));
+        }
+    }
+    b.effect(Op::Touch(site), &[mask, address, b.and(changes, mask)]);
+}
+
+fn words(b: &Builder, value: Value) -> Vec<Value> {
+    if b.width(value) == Width::B64 { vec![b.low(value), b.high(value)] } else { vec![value] }
+}
+
+/// What a store takes of a word.
+fn stored_bits(b: &Builder, word: Value, site: Site) -> Value {
+    if site.bytes < 4 { b.and(word, (1 << (8 * site.bytes)) - 1) } else { word }
+}
+
+/// Whether it reads a known place in the launch's own memory or in the code object.
+fn is_fixed_read(function: &Function, value: Value) -> bool {
+    let address = match function[value].op {
+        Op::LoadConstant => &function[function[value].args[0]],
+        Op::Load(access) if access.space == Space::Global => &function[function[value].args[1]],
+        _ => return false,
+    };
+    let is_offset = address.op == Op::Add && function.constant(address.args[1]).is_some();
+    matches!(if is_offset { &function[address.args[0]].op } else { &address.op }, Op::Input(_))
+}
+
+/// For each load, where the last word that is used ends. Compilers widen loads.
+fn used_bytes(function: &Function) -> FxHashMap<Value, u8> {
+    let mut ends = FxHashMap::<Value, u8>::default();
+    for (inst, _) in function.insts.iter().zip(function.live()).filter(|(_, live)| *live) {
+        if let Op::Part(word) = inst.op
+            && matches!(function[inst.args[0]].op, Op::Load(_))
+        {
+            let end = ends.entry(inst.args[0]).or_default();
+            *end = (*end).max(4 * word + inst.width.bits() as u8 / 8);
+        }
+    }
+    ends
+}

@@ -1,0 +1,83 @@
+//! Carries shadows through memory.
+//!
+//! Shared and private memory each have a second half that holds them. Global memory holds none, because an undefined
+//! value that is stored there is a finding; a guard says which of its bytes were never written.
+
+use super::definedness::Shadows;
+use super::{Guarded, stored_bits, words};
+use crate::abi::check::SHARED_SHADOW;
+use crate::ir::{Access, Action, Builder, Input, Op, PRIVATE_APERTURE, SHARED_APERTURE, Sink, Space, Value, Width};
+use crate::passes::rebuild::Rebuilder;
+
+/// `bits` where any of the shadows has a bit set, and else 0.
+pub fn whole(b: &Builder, shadows: &[Value], width: Width, bits: u64) -> Value {
+    let is_set = |&shadow: &Value| if b.width(shadow) == Width::Bool { shadow } else { b.ne(shadow, 0) };
+    let any = shadows.iter().map(is_set).fold(b.boolean(false), |any, one| b.or(any, one));
+    if width == Width::Bool { any } else { b.select(any, b.constant(width, bits), 0) }
+}
+
+/// Which lanes go to shared or private memory, and where their shadows are.
+fn local_shadow(b: &Builder, &Guarded { site, address, .. }: &Guarded) -> (Value, Value) {
+    let private = || b.lshr(b.input(Input::PrivateBytes), 1);
+    match site.space {
+        Space::Global => (b.boolean(false), address),
+        Space::Shared => (b.boolean(true), b.add(address, i64::from(SHARED_SHADOW))),
+        Space::Private => (b.boolean(true), b.add(address, private())),
+        Space::Flat => {
+            let [is_shared, is_private] =
+                [SHARED_APERTURE, PRIVATE_APERTURE].map(|at| b.eq(b.high(address), at as i64));
+            let distance = b.select(is_shared, b.word(SHARED_SHADOW), private());
+            (b.or(is_shared, is_private), b.add(address, b.zero_extend(distance)))
+        }
+    }
+}
+
+impl Shadows<'_> {
+    /// Comes just before the old `value`, which is an access.
+    pub(super) fn access(&self, r: &Rebuilder, value: Value, guarded: &Guarded) {
+        let (inst, &Guarded { site, mask, guard, .. }) = (&self.function[value], guarded);
+        let is_scalar = inst.op == Op::LoadConstant;
+        if !is_scalar {
+            self.test_mask(r, inst.args[0], value);
+        }
+        let suspect = |sink, lanes, shadows: &[Value]| {
+            r.effect(Op::Suspect(sink), &[r.and(lanes, whole(r, shadows, Width::Bool, 1))]);
+        };
+        let active = if is_scalar { mask } else { r.get(inst.args[0]) };
+        suspect(Sink::Address, active, &[self.of(r, inst.args[usize::from(!is_scalar)])]);
+
+        let access = Access { space: site.space, bytes: site.bytes, coherent: false, has_room: false };
+        let (is_local, place) = local_shadow(r, guarded);
+        let (local, global) = (r.and(mask, is_local), r.and_not(mask, is_local));
+        let kept = r.make(Op::Load(access), Width::Void, &[local, place]);
+        let unwritten = |word| guard.map_or(r.word(0), |guard| r.part(guard, word));
+        let old: Vec<_> =
+            (0..access.words()).map(|word| r.select(is_local, r.part(kept, word), unwritten(word))).collect();
+
+        if !site.action.writes() {
+            // The shadow of a uniform value must be uniform too.
+            let is_uniform = site.space == Space::Global && !self.varying[value.index()];
+            let fit = |&word: &Value| if is_uniform { r.make(Op::FirstLane, Width::B32, &[word, mask]) } else { word };
+            self.parts.borrow_mut().insert(value, old.iter().map(fit).collect());
+            if is_scalar {
+                self.values.borrow_mut().insert(value, fit(&old[0]));
+            }
+            return;
+        }
+        let data = inst.args[2..].iter().flat_map(|&data| words(r, self.of(r, data)));
+        let mut new: Vec<_> = data.take(access.words()).map(|word| stored_bits(r, word, site)).collect();
+        for (index, &word) in new.iter().enumerate() {
+            let room = inst.args.last().filter(|_| site.has_room);
+            suspect(Sink::Store, room.map_or(global, |&room| r.and(global, r.ugt(r.get(room), index as i64))), &[word]);
+        }
+        if site.action != Action::Write {
+            let result = if let [low, high] = old[..] { r.pair(low, high) } else { old[0] };
+            self.values.borrow_mut().insert(value, result);
+        }
+        if matches!(site.action, Action::Update | Action::CompareSwap) {
+            suspect(Sink::Update, global, &old);
+            new = vec![whole(r, &[&old[..], &new].concat(), Width::B32, u64::MAX); new.len()];
+        }
+        r.effect(Op::Store(access), &[&[local, place], &new[..]].concat());
+    }
+}
