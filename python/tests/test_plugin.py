@@ -101,6 +101,21 @@ def test_typo(): ...
         result.stdout.fnmatch_lines([f"*{words}*"])
 
 
+def test_a_finding_fails_a_checked_test(pytester):
+    source = """
+@pytest.mark.anygpu("mi300x", check=True)
+@pytest.mark.parametrize("frees", [1, 2])
+def test_free(frees):
+    memory = ctypes.c_void_p()
+    assert hip.hipMalloc(ctypes.byref(memory), ctypes.c_size_t(64)) == 0
+    for _ in range(frees):
+        hip.hipFree(memory)
+"""
+    result = run(pytester, source)
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*error: bad-free*", "FAILED*test_free[[]2-mi300x[]]*"])
+
+
 def test_flags_for_every_test(pytester):
     source = "@pytest.mark.anygpu('mi300x')\ndef test_nothing(): ..."
     run(pytester, source, "--anygpu-options=--strict").assert_outcomes(failed=1)

@@ -1,0 +1,155 @@
+//! `run --check`, on the planted bugs of `tests/check` and on correct programs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anygpu_e2e::{Build, Outcome, Run, repository, words};
+use serde_json::{Value, json};
+
+const EVERYTHING: &str = "--check=default,host,leaks";
+
+fn planted() -> PathBuf {
+    // A tail call would take its line out of the host's stack.
+    let flags = ["-g", "-fno-optimize-sibling-calls"];
+    Build::new("tests/check/planted.hip").targets(["gfx942", "gfx1100"]).level(2).flags(flags).compile()
+}
+
+fn effects() -> PathBuf {
+    Build::new("tests/check/effects.hip").targets(["gfx942"]).compile()
+}
+
+fn checked() -> Run {
+    Run::on("rx7900xtx").flag("--check")
+}
+
+#[track_caller]
+fn assert_silent(outcome: &Outcome) {
+    assert!(!outcome.succeeded().stderr.contains("--check found"), "a false finding in {outcome}");
+}
+
+/// Each `file:line` that a comment marks for the case.
+fn marked_lines(case: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for entry in fs::read_dir(repository("tests/check/planted")).unwrap().map(Result::unwrap) {
+        let text = fs::read_to_string(entry.path()).unwrap();
+        let marked = text.lines().zip(1..).filter(|(line, _)| line.ends_with(&format!("// <- {case}")));
+        lines.extend(marked.map(|(_, number)| format!("{}:{number} ", entry.file_name().display())));
+    }
+    assert!(!lines.is_empty(), "no line is marked for {case}");
+    lines
+}
+
+fn assert_bugs_are_named_and_twins_silent(machine: &str) {
+    let run = Run::on(machine).flag(EVERYTHING);
+    let listing = run.program(planted(), ["--list"]);
+    let cases: Vec<_> = listing.stdout.lines().map(|line| line.split_once(' ').unwrap()).collect();
+    assert!(cases.len() >= 30);
+    for (case, kind) in cases {
+        let outcome = run.program(planted(), [case, "bug"]);
+        assert_eq!(outcome.code, Some(1), "{outcome}");
+        outcome.reported(&format!("error: {kind}: "));
+        for line in marked_lines(case) {
+            outcome.reported(&line);
+        }
+        let twin = run.program(planted(), [case, "fixed"]);
+        assert_eq!((twin.code, &*twin.stdout.replace("0\n", "")), (Some(0), ""), "{twin}");
+        assert_silent(&twin);
+    }
+}
+
+#[test]
+fn planted_bugs_in_wave32() {
+    assert_bugs_are_named_and_twins_silent("rx7900xtx:2");
+}
+
+#[test]
+fn planted_bugs_in_wave64() {
+    assert_bugs_are_named_and_twins_silent("mi300x:2");
+}
+
+#[test]
+fn the_manual_shows_a_real_report() {
+    let page = fs::read_to_string(repository("docs/check.md")).unwrap();
+    let outcome = checked().program(planted(), ["write_past_end", "bug"]);
+    for text in ["a write of 4 bytes", "4 bytes past a 4,000-byte allocation", "block (3, 0, 0), thread (232, 0, 0)"] {
+        assert!(page.contains(text), "the manual lacks {text:?}");
+        outcome.reported(text);
+    }
+}
+
+#[test]
+fn without_line_tables_the_instruction_is_named() {
+    let outcome = Run::on("mi300x").flag("--check").program(effects(), ["refused_write"]);
+    outcome.reported("kernel store(int*)").reported("(global_store_dword ");
+}
+
+#[test]
+fn a_bad_write_is_not_carried_out() {
+    Run::on("mi300x").flag("--check").program(effects(), ["refused_write"]).printed("holds 7");
+}
+
+#[test]
+fn with_xnack_plain_host_memory_is_legal() {
+    let outcome = Run::on("mi300x").flag("--check").env("HSA_XNACK", "1").program(effects(), ["refused_write"]);
+    assert_silent(outcome.printed("holds 42"));
+}
+
+#[test]
+fn shadow_memory_follows_the_bytes_touched() {
+    let outcome = Run::on("mi300x").flag("--check").program(effects(), ["little_of_much"]);
+    assert_silent(&outcome);
+    let peak_mib: u32 = outcome.stdout.trim().parse().unwrap();
+    assert!(peak_mib < 1024, "64 GiB of device memory took {peak_mib} MiB");
+}
+
+#[test]
+fn a_site_is_reported_once_with_its_count_over_all_children() {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("findings.json");
+    let script = r#""$0" wrong_pitch bug; "$0" wrong_pitch bug; exit 0"#;
+    let outcome = checked().flag("--findings").flag(&file).program("sh", ["-c", script, planted().to_str().unwrap()]);
+    assert_eq!(outcome.code, Some(1), "{outcome}");
+    let findings: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let [finding] = findings.as_array().unwrap().as_slice() else { panic!("expected one finding in {findings}") };
+    // With a pitch of 17, the last row's columns 1 to 15 lie past 256 elements.
+    assert_eq!((&finding["kind"], &finding["count"]), (&json!("out-of-bounds"), &json!(2 * 15)));
+    assert_eq!(finding["thread"], json!([1, 15, 0]));
+    assert!(finding["stacks"][0]["frames"][0]["function"].as_str().unwrap().starts_with("element("));
+}
+
+#[test]
+fn only_what_is_chosen_is_found() {
+    let with = |checks: &str, case| Run::on("rx7900xtx").flag(checks).program(planted(), [case, "bug"]);
+    assert_silent(&with("--check=bounds", "lucky_order"));
+    assert_silent(&with("--check=races", "accumulated"));
+    assert_silent(&with("--check", "host_reads_device"));
+    with("--check=bounds,races", "lucky_order").reported("error: race");
+    with("--check", "leaked_device_memory").succeeded().reported("warning: leak");
+}
+
+#[test]
+fn a_kernel_can_be_suppressed_by_name() {
+    let without = |name: &str| checked().flag("--suppress").flag(name).program(planted(), ["lucky_order", "bug"]);
+    assert_silent(&without("lucky_*"));
+    without("unlucky_*").reported("error: race");
+}
+
+#[test]
+fn bad_options_are_refused_before_the_program_starts() {
+    for (run, text) in [
+        (Run::on("mi300x").flag("--check=bonds"), "unknown check `bonds`"),
+        (Run::on("mi300x").flag("--findings=/dev/null"), "--findings needs --check"),
+        (checked().flag("--backend=cuda"), "--check"),
+    ] {
+        let outcome = run.program("echo", ["started"]);
+        assert_eq!((outcome.reported(text).code, &*outcome.stdout), (Some(2), ""));
+    }
+}
+
+/// `E2E_FLAGS=--check` does this for the whole matrix.
+#[test]
+fn correct_programs_are_silent() {
+    for (program, gpu) in [("threads", "gfx1100"), ("groups", "gfx942")] {
+        let run = Run::on(gpu).flag("--check").env("ANYGPU_EFFORT", "quick");
+        assert_silent(run.program(Build::differential(program).compile(), words("E2E_CASES")).printed(" 0 failed"));
+    }
+}
