@@ -75,7 +75,8 @@ card_tests! {
         let module = build("tests/api/module.hip").flags(["--cuda-device-only", "-c"]).compile();
         let program = build("tests/api/runtime.hip").level(1).compile();
         for machine in ["mi300x:2", "rx7900xtx:2"] {
-            let outcome = on(machine).env("API_MODULE", &module).program(&program, words("E2E_CASES"));
+            // Some cases fill a device, so both must fit on the card.
+            let outcome = on(machine).flag("--memory=4GiB").env("API_MODULE", &module).program(&program, words("E2E_CASES"));
             outcome.succeeded().printed(" passed, 0 failed");
         }
     }

@@ -2,22 +2,28 @@
 
 use std::mem::offset_of;
 
-use super::Emitter;
 use super::abi::check::{Checking, LOG_BYTES, RANGES, TOUCH_HEADER};
 use super::abi::{Context, Helper};
+use super::{Effort, Emitter};
 use crate::emit::writer::{Type, Val};
-use crate::ir::{Sink, Site, Space, Value};
+use crate::ir::{Op, Sink, Site, Space, Value};
 
 const CHECKING: usize = offset_of!(Context, checking);
+
+/// Where a guard need not ask. A segment has no start.
+struct Allowed {
+    start: Option<Val>,
+    length: Val,
+    access_bytes: i64,
+}
 
 impl Emitter<'_> {
     pub fn guard(&mut self, guard: Value, site: Site) {
         let (args, parts) = (&self.function[guard].args, self.parts.remove(&guard).unwrap_or_default());
         self.guards += 1;
         let slot = (2 * self.guards + usize::from(site.action.writes())) % RANGES;
-        let outside = self.outside_range(site, args[1], slot);
-        let mask = self.mask_bits(args[0]);
-        let doubtful = self.w.binary("and", &outside, &mask);
+        let range = self.allowed(site, slot);
+        let doubtful = self.doubtful(args[0], args[1], &range);
 
         let [fine, helper, join] = ["fine", "ask", "join"].map(|name| self.w.fresh(name));
         let none = self.w.compare_to("icmp eq", &doubtful, 0);
@@ -46,29 +52,70 @@ impl Emitter<'_> {
         std::iter::once(guard).chain(parts).zip(results).for_each(|(value, result)| self.define(value, result));
     }
 
-    /// The lanes, on or off, that lie outside the segment, or outside the range that the checker last vouched for.
-    fn outside_range(&mut self, site: Site, address: Value, slot: usize) -> Val {
-        let mut offset = self.integer(address);
-        let length = match site.space {
-            Space::Shared => self.fixed_field(CHECKING + offset_of!(Checking, shared_bytes), Type::int(32)),
-            Space::Private => self.fixed_field(CHECKING + offset_of!(Checking, private_bytes), Type::int(32)),
+    /// The active lanes that lie outside the range.
+    fn doubtful(&mut self, mask: Value, address: Value, range: &Allowed) -> Val {
+        let by_lane = |e: &mut Self| {
+            let (addresses, mask) = (e.integer(address), e.mask_bits(mask));
+            let outside = e.compare_with_range("icmp uge", &addresses, range, 0);
+            let outside = match outside.ty.lanes {
+                0 => e.w.cast("sext", &outside, e.mask_type().element),
+                _ => e.w.bitcast(&outside, e.mask_type()),
+            };
+            e.w.binary("and", &outside, &mask)
+        };
+        let Some(inside) = self.is_wholly_inside(address, range) else { return by_lane(self) };
+        let [sure, look, join] = ["sure", "look", "join"].map(|name| self.w.fresh(name));
+        self.w.branch_likely(&inside, &sure, &look);
+        self.arm(&sure, &join, |_| Vec::new());
+        let Val { ty, name } = self.arm(&look, &join, |e| vec![by_lane(e)]).remove(0);
+        self.w.start_block(&join);
+        self.w.define(ty, format_args!("phi {ty} [0, %{sure}], [{name}, %{look}]"))
+    }
+
+    /// A scalar test of all lanes, on or off, if they lie at known offsets.
+    fn is_wholly_inside(&mut self, address: Value, range: &Allowed) -> Option<Val> {
+        let inst = &self.function[address];
+        let Op::Spread(spread) = &inst.op else { return None };
+        if self.effort == Effort::Quick || spread.offsets.iter().any(|offset| offset.unsigned_abs() >= 1 << 30) {
+            return None;
+        }
+        let mut conditions = Vec::new();
+        self.require_no_wrap(spread, &inst.args, &mut conditions);
+        for (&base, offsets) in inst.args.iter().zip(spread.offsets.chunks(spread.group)) {
+            let (base, least, most) = (self.integer(base), offsets.iter().min()?, offsets.iter().max()?);
+            let lowest = self.w.with_constant("add", &base, *least);
+            conditions.push(self.compare_with_range("icmp ult", &lowest, range, most - least));
+        }
+        conditions.into_iter().reduce(|a, b| self.w.binary("and", &a, &b))
+    }
+
+    /// The segment, or the range that the checker last vouched for.
+    fn allowed(&mut self, site: Site, slot: usize) -> Allowed {
+        let mut segment = |size: usize| (None, self.fixed_field(CHECKING + size, Type::int(32)));
+        let (start, length) = match site.space {
+            Space::Shared => segment(offset_of!(Checking, shared_bytes)),
+            Space::Private => segment(offset_of!(Checking, private_bytes)),
             Space::Global | Space::Flat => {
                 let [start, length] = [0, 8].map(|at| {
                     let field = self.field(CHECKING + offset_of!(Checking, ranges) + 16 * slot + at);
                     self.w.load(Type::int(64), &field, 8)
                 });
-                let start = self.w.splat(&start, offset.ty.lanes);
-                offset = self.w.binary("sub", &offset, &start);
-                length
+                (Some(start), length)
             }
         };
-        let starts = self.w.intrinsic("usub.sat", &[&length, &length.ty.constant(i64::from(site.bytes) - 1)]);
-        let starts = self.w.splat(&starts, offset.ty.lanes);
-        let outside = self.w.compare("icmp uge", &offset, &starts);
-        match outside.ty.lanes {
-            0 => self.w.cast("sext", &outside, self.mask_type().element),
-            _ => self.w.bitcast(&outside, self.mask_type()),
-        }
+        Allowed { start, length, access_bytes: site.bytes.into() }
+    }
+
+    /// Compares offsets into the range with the first at which an access that is `extra` bytes longer would not fit.
+    fn compare_with_range(&mut self, comparison: &str, addresses: &Val, range: &Allowed, extra: i64) -> Val {
+        let (lanes, overhang) = (addresses.ty.lanes, range.length.ty.constant(range.access_bytes + extra - 1));
+        let offsets = range.start.as_ref().map_or(addresses.clone(), |start| {
+            let start = self.w.splat(start, lanes);
+            self.w.binary("sub", addresses, &start)
+        });
+        let limit = self.w.intrinsic("usub.sat", &[&range.length, &overhang]);
+        let limit = self.w.splat(&limit, lanes);
+        self.w.compare(comparison, &offsets, &limit)
     }
 
     pub fn touch(&mut self, touch: Value, site: Site) {

@@ -73,14 +73,18 @@ impl Emitter<'_> {
         conditions: &mut Vec<Val>,
     ) -> Option<Plan> {
         let groups = self.lanes / spread.group;
-        for (wrap, sources) in spread.wraps.iter().zip(args[groups..].chunks(groups)) {
+        self.require_no_wrap(spread, args, conditions);
+        let bases: Vec<_> = args[..groups].iter().map(|&base| self.base(request, base, conditions)).collect();
+        self.plan_pieces(request, spread, &bases, conditions)
+    }
+
+    pub fn require_no_wrap(&mut self, spread: &Spread, args: &[Value], conditions: &mut Vec<Val>) {
+        for (wrap, sources) in spread.wraps.iter().zip(args.chunks(self.lanes / spread.group).skip(1)) {
             for (&source, offsets) in sources.iter().zip(wrap.offsets.chunks(spread.group)) {
                 let (source, furthest) = (self.integer(source), offsets.iter().copied().max().unwrap_or(0));
                 conditions.push(self.w.compare_to("icmp ule", &source, i64::from(!furthest)));
             }
         }
-        let bases: Vec<_> = args[..groups].iter().map(|&base| self.base(request, base, conditions)).collect();
-        self.plan_pieces(request, spread, &bases, conditions)
     }
 
     /// Whether a value evidently comes from memory, lane by lane.

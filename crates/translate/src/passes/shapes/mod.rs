@@ -39,7 +39,7 @@ impl<'a> Pass<'a> {
 
     fn replace(&'a self, r: &Rebuilder<'a>, value: Value) -> Option<Value> {
         let inst = &self.function[value];
-        if let Op::Load(_) | Op::Store(_) | Op::Atomic(..) = inst.op {
+        if let Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Guard(_) | Op::Touch(_) = inst.op {
             let mut args = r.args(value);
             args[1] = self.spread(r, inst.args[1]).unwrap_or(args[1]);
             return Some(r.make(inst.op.clone(), inst.width, &args));
