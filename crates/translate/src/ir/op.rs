@@ -137,6 +137,10 @@ pub enum Op {
     Scatter,
     /// A per-lane value in terms of a few uniform ones.
     Spread(Rc<Spread>),
+    /// `base, index`: a uniform address plus an unsigned 32-bit index times `scale`.
+    Indexed {
+        scale: u32,
+    },
     /// In all lanes. Each [`Op::Part`] of it is one value of D.
     Matrix(Rc<Matrix>),
 
@@ -212,7 +216,7 @@ impl Op {
         self.is_pure()
             && !self.is_floating()
             && !matches!(self, Ballot | Lanes | Any | ReadLane | FirstLane | WriteLane | Permute | Scatter | Spread(_))
-            && !matches!(self, Matrix(_) | LoadConstant)
+            && !matches!(self, Indexed { .. } | Matrix(_) | LoadConstant)
     }
 
     /// Whether the result differs between lanes, where that does not simply follow the operands.

@@ -162,6 +162,7 @@ impl Analysis<'_> {
         let outer = masks.iter().filter(|&&mask| self.dominators.strictly_dominates(self.function[mask].block, block));
         let phis =
             masks.iter().map(|&mask| &self.function[mask]).filter(|inst| inst.op == Op::Phi && inst.block == block);
-        phis.fold(Some(outer.copied().collect()), |lanes, phi| both(&lanes, &self.set[phi.args[edge].index()]))
+        let from_outside: Bound = Some(outer.copied().collect());
+        phis.fold(from_outside, |lanes, phi| both(&lanes, &self.set[phi.args[edge].index()]))
     }
 }

@@ -10,6 +10,7 @@ pub const PRIVATE_OVERFLOW: u64 = 0xffff_ffff_ffff_e000;
 
 pub const GLOBAL: u8 = Addressing::Global as u8;
 pub const LIMITED: u8 = Addressing::Limited as u8;
+pub const INDEXED: u8 = Addressing::Indexed as u8;
 pub const SHARED: u8 = Addressing::Shared as u8;
 pub const PRIVATE: u8 = Addressing::Private as u8;
 pub const FLAT: u8 = Addressing::Flat as u8;
@@ -29,6 +30,7 @@ pub fn locate<const ADDRESSING: u8>(context: &Context, lane: usize, stores: bool
     // SAFETY: a lane is below 64, and there is room for twice as many words.
     let narrow = || unsafe { context.addresses.as_ptr().cast::<u32>().add(lane).read() };
     match (ADDRESSING, context.addresses[lane]) {
+        (INDEXED, _) => Location::Host(context.index_base.wrapping_add(u64::from(narrow()) * context.index_scale) as _),
         (SHARED, _) => in_shared(narrow()),
         (PRIVATE, _) => Location::Private(narrow()),
         (FLAT, address) if address >> 32 == SHARED_APERTURE => in_shared(address as u32),
@@ -61,6 +63,7 @@ pub fn function<const STORE: bool>(addressing: Addressing, bytes: u8) -> Functio
     match addressing {
         Addressing::Global => sized::<STORE, GLOBAL>(bytes),
         Addressing::Limited => sized::<STORE, LIMITED>(bytes),
+        Addressing::Indexed => sized::<STORE, INDEXED>(bytes),
         Addressing::Shared => sized::<STORE, SHARED>(bytes),
         Addressing::Private => sized::<STORE, PRIVATE>(bytes),
         Addressing::Flat => sized::<STORE, FLAT>(bytes),

@@ -6,7 +6,7 @@ use anygpu_translate::abi::{ATOMICS, Addressing, Context};
 use anygpu_translate::ir::Atomic;
 use half::{bf16, f16};
 
-use super::access::{FLAT, GLOBAL, Location, PRIVATE, SHARED, locate, private_byte};
+use super::access::{FLAT, GLOBAL, INDEXED, Location, PRIVATE, SHARED, locate, private_byte};
 use super::{Function, for_each_lane};
 
 pub fn function(addressing: Addressing, bytes: u8) -> Function {
@@ -15,6 +15,7 @@ pub fn function(addressing: Addressing, bytes: u8) -> Function {
     }
     match addressing {
         Addressing::Global | Addressing::Limited => sized::<GLOBAL>(bytes),
+        Addressing::Indexed => sized::<INDEXED>(bytes),
         Addressing::Shared => sized::<SHARED>(bytes),
         Addressing::Private => sized::<PRIVATE>(bytes),
         Addressing::Flat => sized::<FLAT>(bytes),

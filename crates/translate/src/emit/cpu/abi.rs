@@ -71,6 +71,9 @@ pub struct Context {
     pub matrix: [u64; 80 * 64],
     /// Where each wave goes on, 0 being its start.
     pub resume: [u32; MOST_WAVES],
+    /// For [`Addressing::Indexed`].
+    pub index_base: u64,
+    pub index_scale: u64,
     pub code_base: u64,
     pub kernarg: u64,
     pub dispatch_packet: u64,
@@ -100,6 +103,8 @@ pub enum Addressing {
     Global,
     /// As `Global`, with [`Context::room`].
     Limited,
+    /// As `Global`, from 32-bit indices.
+    Indexed,
     Shared,
     Private,
     Flat,
@@ -168,7 +173,7 @@ pub const ATOMICS: [Atomic; 20] = {
 impl Helper {
     pub fn all() -> impl Iterator<Item = Self> {
         use Addressing::*;
-        let accesses = [Global, Limited, Shared, Private, Flat].into_iter().flat_map(|addressing| {
+        let accesses = [Global, Limited, Indexed, Shared, Private, Flat].into_iter().flat_map(|addressing| {
             let plain =
                 [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))

@@ -30,10 +30,12 @@ pub fn live_across_suspensions(function: &Function) -> FxHashMap<Value, Vec<Valu
     across
 }
 
-/// What must be at hand to use `value`. Floating values and spreads are made where they are used.
+/// What must be at hand to use `value`. Floating values and the forms of addresses are made where they are used.
 fn needs(function: &Function, value: Value) -> SmallVec<[Value; 4]> {
     match function[value].op {
-        Op::Spread(_) => function[value].args.iter().flat_map(|&arg| needs(function, arg)).collect(),
+        Op::Spread(_) | Op::Indexed { .. } => {
+            function[value].args.iter().flat_map(|&arg| needs(function, arg)).collect()
+        }
         ref op if op.is_floating() => SmallVec::new(),
         _ => [value].into_iter().collect(),
     }
@@ -41,8 +43,11 @@ fn needs(function: &Function, value: Value) -> SmallVec<[Value; 4]> {
 
 /// What must be at hand where `user` stands. The parts of a load are made with it.
 fn operands(function: &Function, user: Value) -> impl Iterator<Item = Value> {
-    let args =
-        if matches!(function[user].op, Op::Spread(_) | Op::Part(_)) { &[] } else { function[user].args.as_slice() };
+    let args = if matches!(function[user].op, Op::Spread(_) | Op::Indexed { .. } | Op::Part(_)) {
+        &[]
+    } else {
+        function[user].args.as_slice()
+    };
     args.iter().flat_map(|&arg| needs(function, arg))
 }
 

@@ -111,10 +111,18 @@ impl<'a> Emitter<'a> {
 
     pub fn stage(&mut self, value: &Val, offset: usize) {
         let field = self.field(offset);
-        self.w.store(value, &field, 64);
+        self.w.store(value, &field, value.ty.bytes().min(64));
     }
 
     fn stage_addresses(&mut self, request: &Request) -> Addressing {
+        let address = &self.function[request.address];
+        if let Op::Indexed { scale } = address.op {
+            let (base, indices) = (self.integer(address.args[0]), self.vector(address.args[1]));
+            self.stage(&base, offset_of!(Context, index_base));
+            self.stage(&base.ty.constant(scale.into()), offset_of!(Context, index_scale));
+            self.stage(&indices, offset_of!(Context, addresses));
+            return Addressing::Indexed;
+        }
         let addressing = match (request.access.space, request.room) {
             (Space::Shared, _) => Addressing::Shared,
             (Space::Private, _) => Addressing::Private,

@@ -154,7 +154,7 @@ impl Emitter<'_> {
     fn instruction(&mut self, value: Value) {
         let inst = &self.function[value];
         let result = match &inst.op {
-            Op::Spread(_) | Op::Part(_) => return,
+            Op::Spread(_) | Op::Indexed { .. } | Op::Part(_) => return,
             Op::Phi => self.type_of(value).named(format_args!("%p{}", value.0)),
             Op::Load(access) => return self.load(value, *access),
             Op::Store(access) => return self.store(value, *access),

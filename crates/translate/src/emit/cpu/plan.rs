@@ -96,21 +96,36 @@ impl Emitter<'_> {
 
     /// Indices that take a division or a stride from the arguments are mostly consecutive all the same.
     fn guess(&mut self, request: &Request, conditions: &mut Vec<Val>) -> Option<Plan> {
-        let offsets = (0..self.lanes as i64).map(|lane| lane % 16 * i64::from(request.access.bytes)).collect();
-        let (spread, addresses) =
-            (Spread { group: 16, offsets, wraps: Vec::new() }, self.integer_vector(request.address));
-        let firsts = self.w.shuffle(&addresses, None, (0..self.lanes).map(|lane| lane & !15));
-        let guessed = self.w.binary("add", &firsts, &firsts.ty.list(spread.offsets.iter().copied()));
-        let wrong = self.w.compare("icmp ne", &addresses, &guessed);
+        let (address, bytes) = (&self.function[request.address], i64::from(request.access.bytes));
+        let (base, numbers, scale) = match address.op {
+            Op::Indexed { scale } => (Some(self.integer(address.args[0])), address.args[1], i64::from(scale)),
+            _ => (None, request.address, 1),
+        };
+        let (group, step, numbers) = (self.register_lanes(), (bytes / scale).max(1), self.integer_vector(numbers));
+        let steps: Vec<_> = (0..self.lanes).map(|lane| (lane % group) as i64 * step).collect();
+        let firsts = self.w.shuffle(&numbers, None, (0..self.lanes).map(|lane| lane / group * group));
+        let guessed = self.w.binary("add", &firsts, &firsts.ty.list(steps.iter().copied()));
+        let wrong = self.w.compare("icmp ne", &numbers, &guessed);
         let (wrong, mask) = (self.w.bitcast(&wrong, self.mask_type()), self.mask_bits(request.mask));
         let wrong = self.w.binary("and", &wrong, &mask);
         conditions.push(self.w.compare_to("icmp eq", &wrong, 0));
-        let base = |lane| {
-            let first = self.w.extract(&addresses, &Type::int(32).constant(lane));
+        let pointer = |lane: usize| {
+            let mut first = self.w.extract(&numbers, &Type::int(32).constant(lane as i64));
+            if let Some(base) = &base {
+                conditions.push(self.w.compare_to("icmp ule", &first, !steps[group - 1]));
+                let index = self.w.resize(&first, 64);
+                let offset = self.w.with_constant("mul", &index, scale);
+                first = self.w.binary("add", base, &offset);
+            }
             self.host_pointer(request, &first, false, conditions)
         };
-        let bases: Vec<_> = (0..spread.offsets.len() as i64).step_by(16).map(base).collect();
+        let bases: Vec<_> = (0..steps.len()).step_by(group).map(pointer).collect();
+        let spread = Spread { group, offsets: steps.iter().map(|steps| steps * scale).collect(), wraps: Vec::new() };
         self.plan_pieces(request, &spread, &bases, conditions)
+    }
+
+    fn register_lanes(&self) -> usize {
+        if self.cpu == Cpu::Avx512 { 16 } else { 8 }
     }
 
     fn plan_pieces(
@@ -126,7 +141,7 @@ impl Emitter<'_> {
         }
         let has_masks = self.cpu == Cpu::Avx512;
         let wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
-        let cut = |element| Some((element, pieces(spread, bytes, element, if has_masks { 16 } else { 8 })?));
+        let cut = |element| Some((element, pieces(spread, bytes, element, self.register_lanes())?));
         let (element, pieces) = wide.then(|| cut(8)).flatten().or_else(|| cut(bytes.min(4)))?;
         // Only this thread touches shared memory, so there a gap can be read and written back.
         let can_store = |piece: &Piece| {

@@ -111,6 +111,12 @@ impl Emitter<'_> {
                 self.w.resize(&entry, ty.bits())
             }
             Op::Spread(spread) => self.spread(spread, &inst.args),
+            Op::Indexed { scale } => {
+                let (base, index) = (self.integer(inst.args[0]), self.integer(inst.args[1]));
+                let (base, index) = (self.w.splat(&base, ty.lanes), self.w.resize(&index, 64));
+                let offset = self.w.with_constant("mul", &index, (*scale).into());
+                self.w.binary("add", &base, &offset)
+            }
             _ => match self.homes.get(&value) {
                 Some(home) => {
                     let (pointer, align) = self.place(value, home.always_in_frame);

@@ -112,6 +112,11 @@ impl Emitter<'_> {
                 &[pointer, &mask, &ty.constant(0)],
             );
         }
+        // Lanes whose windows overlap, as in a stencil, need no shuffle.
+        if piece.is_consecutive(1) {
+            let pointer = self.w.offset_by(pointer, (index * element.bytes()) as i64);
+            return self.w.load(element.times(piece.lanes.len()), &pointer, 1);
+        }
         let run = self.w.load(ty, pointer, 1);
         self.w.shuffle(&run, None, piece.positions.iter().map(|position| position + index))
     }

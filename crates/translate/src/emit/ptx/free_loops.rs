@@ -17,9 +17,9 @@ pub fn find(function: &Function, varying: &[bool], tests_exec: &dyn Fn(u32) -> b
         block.exit.operand().inspect(|value| users[value.index()].push((id, None)));
     }
     let only_tests_exec = |mut value: Value| loop {
-        match users[value.index()].as_slice() {
-            &[(block, None)] => return tests_exec(function.blocks[block].exit_origin),
-            &[(_, Some(user))]
+        match users[value.index()][..] {
+            [(block, None)] => return tests_exec(function.blocks[block].exit_origin),
+            [(_, Some(user))]
                 if function[user].op == Op::Xor && function.constant(function[user].args[1]).is_some() =>
             {
                 value = user;

@@ -5,6 +5,7 @@
 //! CPU use plain vector loads and stores where it would otherwise gather and scatter.
 
 mod analysis;
+mod indices;
 mod tables;
 
 use std::cell::RefCell;
@@ -15,7 +16,7 @@ use analysis::{Shape, Shapes};
 use tables::Table;
 
 use super::rebuild::{Rebuilder, rebuild};
-use crate::ir::{Builder, Function, Input, Op, Spread, Value, Width, Wrap};
+use crate::ir::{Builder, Function, Input, Op, Space, Spread, Value, Width, Wrap};
 
 /// `waves` is the most that a workgroup has.
 pub fn spread_addresses(function: &Function, waves: usize) -> Function {
@@ -41,7 +42,10 @@ impl<'a> Pass<'a> {
         let inst = &self.function[value];
         if let Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Guard(_) | Op::Touch(_) = inst.op {
             let mut args = r.args(value);
-            args[1] = self.spread(r, inst.args[1]).unwrap_or(args[1]);
+            let is_plain = matches!(inst.op, Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)
+                if access.space == Space::Global && !access.has_room);
+            let indexed = || is_plain.then(|| indices::indexed(r, &self.shapes.varying, inst.args[1]))?;
+            args[1] = self.spread(r, inst.args[1]).or_else(indexed).unwrap_or(args[1]);
             return Some(r.make(inst.op.clone(), inst.width, &args));
         }
         let table = self.tables[value.index()].as_ref();
