@@ -154,6 +154,20 @@ class Benchmark:
 
         self.per_gpu("scaling", measure)
 
+    def checking(self) -> None:
+        def measure(gpu: str) -> dict[str, str | float]:
+            plain, bounds, everything = (
+                self.time_kernels(gpu, BASIC_KERNELS, 1, environment)
+                for environment in ({}, {"ANYGPU_CHECK": "bounds"}, {"ANYGPU_CHECK": "default"})
+            )
+            return {
+                f"{name}, `{flag}`": checked[name].kernel_ms / plain[name].kernel_ms
+                for flag, checked in (("--check=bounds", bounds), ("--check", everything))
+                for name in plain
+            }
+
+        self.per_gpu("time over the unchecked run's", measure)
+
     def matmul(self) -> None:
         triton = Triton()
         triton.install()
@@ -178,7 +192,7 @@ def cpu_field(name: str) -> str:
 
 
 def main() -> None:
-    parts = ["kernels", "overheads", "scaling", "matmul", "llama", "clients"]
+    parts = ["kernels", "overheads", "scaling", "checking", "matmul", "llama", "clients"]
     parser = argparse.ArgumentParser("bench/run", description=__doc__)
     parser.add_argument("kernel", nargs="*", help="time only these kernels, and only the first part unless told")
     parser.add_argument("--part", action="append", choices=parts, help="run only this part; may be repeated")

@@ -1,11 +1,11 @@
 //! Reports each site once, and counts the rest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use anygpu_binary::demangle;
-use anygpu_device::finding::{Finding, Frame, Kind};
+use anygpu_device::finding::{Finding, Kind, Origin};
 use anygpu_device::report::Reporter;
 use anygpu_device::{Check, Checks, Settings};
 use parking_lot::Mutex;
@@ -33,7 +33,7 @@ struct State {
     all: Vec<Finding>,
     by_key: FxHashMap<(Kind, Key), usize>,
     /// An unrolled loop has many instructions for one line.
-    by_site: std::collections::BTreeMap<(Kind, Option<String>, Vec<Vec<Frame>>), usize>,
+    by_site: BTreeMap<Origin, usize>,
     /// Those whose count has grown since `anygpu run` was told.
     stale: BTreeSet<usize>,
 }

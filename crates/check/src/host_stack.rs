@@ -39,7 +39,9 @@ impl HostStack {
         let ours = Library::holding(Self::capture as *const () as Address).map(|library| library.base);
         let calls = self.0.iter().filter_map(|&after| Some((Library::holding(after - 1)?, after - 1)));
         let theirs = calls.skip_while(|(library, _)| Some(library.base) == ours);
-        let mut frames: Vec<_> = theirs.flat_map(|(library, address)| library.frames(address)).collect();
+        let is_wrapper = |frame: &Frame| frame.file.as_ref().is_some_and(|file| file.ends_with("/hip_runtime_api.h"));
+        let frames = theirs.flat_map(|(library, address)| library.frames(address));
+        let mut frames: Vec<_> = frames.skip_while(is_wrapper).collect();
         if let Some(main) = frames.iter().position(|frame| frame.function.as_deref() == Some("main")) {
             frames.truncate(main + 1);
         }

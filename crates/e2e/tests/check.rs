@@ -69,11 +69,13 @@ fn planted_bugs_in_wave64() {
 
 #[test]
 fn the_manual_shows_a_real_report() {
-    let page = fs::read_to_string(repository("docs/check.md")).unwrap();
-    let outcome = checked().program(planted(), ["write_past_end", "bug"]);
-    for text in ["a write of 4 bytes", "4 bytes past a 4,000-byte allocation", "block (3, 0, 0), thread (232, 0, 0)"] {
-        assert!(page.contains(text), "the manual lacks {text:?}");
-        outcome.reported(text);
+    let program = Build::new("examples/off_by_one.hip").targets(["gfx1100"]).level(2).flags(["-g"]).compile();
+    let report = checked().program(program, [""; 0]).stderr.replace(repository("").to_str().unwrap(), "");
+    for page in ["README.md", "docs/check.md"] {
+        let text = fs::read_to_string(repository(page)).unwrap();
+        let (before, rest) = report.split_once(" at 0x").unwrap();
+        let after = rest.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
+        assert!(text.contains(before) && text.contains(after), "{page} should show:\n{report}");
     }
 }
 

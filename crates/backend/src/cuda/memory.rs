@@ -77,9 +77,10 @@ impl Memory {
         let purpose = format!("allocate {bytes} bytes that it shares with the host");
         match placement {
             Placement::Device(_) => return self.take_addresses(bytes),
-            // SAFETY: a valid place to write to.
-            Placement::Host => card
-                .call(&purpose, |driver| unsafe { (driver.allocate_host)(&mut address, bytes, PORTABLE_AND_MAPPED) })?,
+            Placement::Host => card.call(&purpose, |driver| {
+                // SAFETY: a valid place to write to.
+                unsafe { (driver.allocate_host)(&mut address, bytes, PORTABLE_AND_MAPPED) }
+            })?,
             Placement::Managed => {
                 // Managed memory that overflows the card can hang it.
                 card.has_room_for(bytes)?;

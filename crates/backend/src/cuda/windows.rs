@@ -20,10 +20,11 @@ pub struct CudaBlock {
 impl CudaBlock {
     pub fn new(card: &'static Card, bytes: u64) -> Result<Self> {
         let (mut handle, properties) = (0, MemoryProperties::on(card.number));
-        // SAFETY: valid places to read and write.
-        match card
-            .call("allocate memory", |driver| unsafe { (driver.create_memory)(&mut handle, bytes, &properties, 0) })
-        {
+        let created = card.call("allocate memory", |driver| {
+            // SAFETY: valid places to read and write.
+            unsafe { (driver.create_memory)(&mut handle, bytes, &properties, 0) }
+        });
+        match created {
             Ok(()) => Ok(Self { card, handle }),
             Err(error @ Error::OutOfMemory(_)) => card.has_room_for(bytes).and(Err(error)),
             Err(error) => Err(error),

@@ -75,13 +75,16 @@ pub struct Frame {
     pub place: Option<String>,
 }
 
+/// What occurrences that count as one have in common: the kind, the kernel and the places.
+pub type Origin = (Kind, Option<String>, Vec<Vec<Frame>>);
+
 impl Finding {
     pub fn new(kind: Kind, message: String, stacks: Vec<Stack>) -> Self {
         Self { kind, warning: false, count: 0, message, kernel: None, block: None, thread: None, stacks }
     }
 
-    /// What occurrences that count as one have in common. The two sides of a race may come in either order.
-    pub fn site(&self) -> (Kind, Option<String>, Vec<Vec<Frame>>) {
+    /// The two sides of a race may come in either order.
+    pub fn site(&self) -> Origin {
         let sides = self.stacks.iter().take(if self.kind == Kind::Race { 2 } else { 1 });
         let mut places: Vec<_> = sides.map(|stack| stack.frames.clone()).collect();
         places.sort();
