@@ -56,6 +56,8 @@ def choose(client: Client, prefix: Command, arguments: argparse.Namespace) -> tu
     for suite, cases in suites.items():
         # A case's rank depends on nothing else, so a larger sample contains every smaller one.
         matching = [case for case in cases if fnmatchcase(f"{suite}/{case}", arguments.only)]
+        if size:
+            matching = [case for case in matching if not client.is_too_slow_to_sample(suite, case)]
         ranked = sorted(matching, key=lambda case: random.Random(f"{arguments.seed}/{suite}/{case}").random())
         sample = set(ranked[:size])
         if sample:

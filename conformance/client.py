@@ -33,6 +33,9 @@ class Client(ABC):
     #: How many cases of each suite run by default. None is all.
     sample: int | None = None
 
+    def is_too_slow_to_sample(self, suite: str, case: str) -> bool:
+        return False
+
     @abstractmethod
     def install(self) -> None: ...
 

@@ -45,6 +45,10 @@ class Rocrand(GoogleTests):
     sample = 12
     packages = Unpacked("rocrand", "experimental", ("librocrand1-tests",))
 
+    def is_too_slow_to_sample(self, suite: str, case: str) -> bool:
+        """Seeding one MT19937 generator takes minutes, and most of these cases seed several."""
+        return suite == "test_rocrand_mt19937_prng" and not case.endswith(".uniform_uint_test")
+
 
 class Rocprim(GoogleTests):
     name = "rocprim"
