@@ -21,7 +21,7 @@ GPU = "rx7900xtx"
 SUITES = {
     "triton": "numpy",
     "tinygrad": "numpy",
-    "rocrand": "test_rocrand_kernel_philox4x32_10",
+    "rocrand": "test_rocrand_generate_uniform",
     "rocprim": "test_device_reduce",
     "rocblas": "sgemm",
     "llama-ops": "MUL_MAT",
