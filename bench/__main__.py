@@ -182,6 +182,9 @@ class Benchmark:
     def llama(self) -> None:
         clients.llama(self.under(clients.GPU))
 
+    def translation(self) -> None:
+        clients.translation(self.anygpu)
+
     def clients(self) -> None:
         clients.cold_and_warm(self.under(clients.GPU))
 
@@ -192,7 +195,7 @@ def cpu_field(name: str) -> str:
 
 
 def main() -> None:
-    parts = ["kernels", "overheads", "scaling", "checking", "matmul", "llama", "clients"]
+    parts = ["kernels", "overheads", "scaling", "checking", "matmul", "llama", "translation", "clients"]
     parser = argparse.ArgumentParser("bench/run", description=__doc__)
     parser.add_argument("kernel", nargs="*", help="time only these kernels, and only the first part unless told")
     parser.add_argument("--part", action="append", choices=parts, help="run only this part; may be repeated")
