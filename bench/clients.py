@@ -22,7 +22,7 @@ GPU = "rx7900xtx"
 SUITES = {
     "triton": "numpy",
     "tinygrad": "numpy",
-    "rocrand": "test_rocrand_generate_uniform",
+    "rocrand": "test_rocrand_xorwow_prng",
     "rocprim": "test_device_reduce",
     "rocblas": "sgemm",
     "llama-ops": "MUL_MAT",
@@ -39,6 +39,7 @@ KERNELS = {
 @dataclass(frozen=True)
 class Usage:
     seconds: float
+    user_seconds: float
     peak_mib: float
 
 
@@ -49,7 +50,7 @@ def measure(client: Client, command: Command, folder: Path, environment: Mapping
     _, status, resources = os.wait4(child.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
-    return Usage(time.perf_counter() - start, resources.ru_maxrss / 1024)
+    return Usage(time.perf_counter() - start, resources.ru_utime, resources.ru_maxrss / 1024)
 
 
 def cold_and_warm(prefix: Command) -> None:
@@ -76,8 +77,11 @@ def translation(anygpu: Path) -> None:
         count = len(re.findall(r"^ *[0-9a-f]+  ", client.output([*command, "--emit", "asm"]), re.MULTILINE))
         with tempfile.TemporaryDirectory() as cache:
             # The second run only reads the library.
-            cold, warm = (measure(client, command, client.folder(), {"XDG_CACHE_HOME": cache}) for _ in range(2))
-        return [str(count), 1000 * (cold.seconds - warm.seconds) / count]
+            cold, warm = (
+                measure(client, [*command, "--block", "32,8"], client.folder(), {"XDG_CACHE_HOME": cache})
+                for _ in range(2)
+            )
+        return [str(count), 1000 * (cold.user_seconds - warm.user_seconds) / count]
 
     rows = [[name, *each_instruction(GPU, text), *each_instruction("mi210", text)] for name, text in KERNELS.items()]
     print_table(["llama.cpp's kernel", "wave32 instructions", "ms each", "wave64 instructions", "ms each"], rows)
