@@ -17,7 +17,11 @@ VALUES(bf16_conversions, f32) {
 }
 
 // gfx942 has the "fnuz" formats; gfx950 and gfx12 have the Open Compute Project's.
+#ifdef __gfx9_4_generic__
+constexpr bool kHasFp8 = false;
+#else
 constexpr bool kHasFp8 = kCdna >= 3 || kGeneration >= 12;
+#endif
 constexpr bool kFnuz = kCdna == 3;
 
 // The formats differ by target, which the host's pass cannot know. So the definition runs on the device too,
