@@ -10,6 +10,7 @@ use crate::{lock, repository};
 
 /// The programs of `tests/kernels`.
 pub const DIFFERENTIAL_PROGRAMS: [&str; 5] = ["arithmetic", "threads", "groups", "system", "linked"];
+const API_TARGETS: [&str; 3] = ["gfx942", "gfx1030", "gfx1100"];
 
 /// A HIP program to compile. The result is kept in a folder that all of a user's checkouts share.
 #[derive(Clone, Debug)]
@@ -37,6 +38,16 @@ impl Build {
             "linked" => build.source("tests/kernels/linked/library.hip").flags(["-fgpu-rdc", "--hip-link"]),
             _ => build,
         }
+    }
+
+    /// The program of the API's cases.
+    pub fn api_cases() -> Self {
+        Self::new("tests/api/runtime.hip").targets(API_TARGETS).level(1)
+    }
+
+    /// The bundle of device code that those cases load, by the name in `API_MODULE`.
+    pub fn api_module() -> Self {
+        Self::new("tests/api/module.hip").targets(API_TARGETS).flags(["--cuda-device-only", "-c"])
     }
 
     /// Adds another source file.

@@ -7,17 +7,10 @@ use std::{env, fs};
 
 use anygpu_e2e::{Build, Outcome, Run, repository, words};
 
-const TARGETS: [&str; 3] = ["gfx942", "gfx1030", "gfx1100"];
-
-static PROGRAM: LazyLock<PathBuf> =
-    LazyLock::new(|| Build::new("tests/api/runtime.hip").targets(TARGETS).level(1).compile());
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| Build::api_cases().compile());
 
 fn module(flags: &[&str]) -> PathBuf {
-    Build::new("tests/api/module.hip")
-        .targets(TARGETS)
-        .flags(["--cuda-device-only", "-c"])
-        .flags(flags.to_vec())
-        .compile()
+    Build::api_module().flags(flags.to_vec()).compile()
 }
 
 fn scratch(name: &str) -> PathBuf {

@@ -70,10 +70,7 @@ card_tests! {
     }
 
     fn the_api_cases_pass_on_two_devices() {
-        // As in `api.rs`, so that the builds are shared.
-        let build = |source| Build::new(source).targets(["gfx942", "gfx1030", "gfx1100"]);
-        let module = build("tests/api/module.hip").flags(["--cuda-device-only", "-c"]).compile();
-        let program = build("tests/api/runtime.hip").level(1).compile();
+        let (program, module) = (Build::api_cases().compile(), Build::api_module().compile());
         for machine in ["mi300x:2", "rx7900xtx:2"] {
             // Some cases fill a device, so both must fit on the card.
             let outcome = on(machine).flag("--memory=4GiB").env("API_MODULE", &module).program(&program, words("E2E_CASES"));
