@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use anygpu_backend as backend;
-use anygpu_device::report::{Event, Reporter};
+use anygpu_device::report::Reporter;
 use anygpu_device::trace::{Span, Trace};
 use anygpu_device::{Fault, Settings};
 use parking_lot::Mutex;
@@ -52,7 +52,7 @@ impl Diagnostics {
     /// Refuses something that anygpu does not implement, by name.
     pub fn refuse(&self, what: impl Display) -> Error {
         say(format_args!("{what} is not implemented"));
-        self.reporter.tell(&Event::Unimplemented(what.to_string()));
+        self.reporter.unimplemented(&what.to_string());
         Error::NotSupported
     }
 
@@ -67,7 +67,7 @@ impl Diagnostics {
             backend::Error::Timeout(_) => Error::LaunchTimeOut,
             backend::Error::Unavailable(_) => Error::NotInitialized,
             backend::Error::Unsupported(what) => {
-                self.reporter.tell(&Event::Unimplemented(what));
+                self.reporter.unimplemented(&what);
                 Error::NotSupported
             }
         }

@@ -100,14 +100,14 @@ fn to_json(summary: &Summary) -> serde_json::Value {
     serde_json::json!({
         "processes": summary.processes.len(),
         "kernels": summary.kernels,
-        "unimplemented": Vec::from_iter(summary.unimplemented()),
+        "unimplemented": summary.unimplemented,
         "findings": summary.findings,
     })
 }
 
 /// Prints the one line of `--strict`, and returns whether the run passes.
 fn judge_strictly(summary: &Summary) -> bool {
-    let unimplemented: Vec<_> = summary.unimplemented().map(printable).collect();
+    let unimplemented: Vec<_> = summary.unimplemented.iter().map(|name| printable(name)).collect();
     let passed = summary.kernels > 0 && unimplemented.is_empty();
     let kernels = match (summary.kernels, summary.processes.len()) {
         (0, 0) => "no kernel ran, and no process called HIP".to_owned(),

@@ -1,9 +1,11 @@
 //! What processes tell `anygpu run`: the kernels that they run, and what went wrong.
 //!
-//! Each process owns two files in the folder that [`env::REPORT`] names. `.events` gains a JSON line for each distinct
-//! [`Event`]. `.status` changes whenever a kernel starts or ends, so it is mapped into memory, where that costs no system
-//! call. It holds the process id, the number of kernels started, and the names of those running, each ended by a NUL.
-//! Each [`Finding`] is a further file, `.finding`, which is replaced as its count grows.
+//! Each process owns some files in the folder that [`env::REPORT`] names:
+//!
+//! - `.status` holds the process id, the number of kernels started, and the names of those running, each ended by a
+//!   NUL. It changes whenever a kernel starts or ends, so it is mapped into memory, where that costs no system call.
+//! - `.unimplemented` gains a line, a JSON string, for each call or instruction that was reached and refused.
+//! - `.finding` holds one [`Finding`], and is replaced as its count grows.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -13,17 +15,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::finding::Finding;
 use crate::env;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Event {
-    /// The name of a call or instruction that was reached and is not implemented.
-    Unimplemented(String),
-}
 
 /// Room for the names of many kernels. Any beyond it are cut off.
 const STATUS_BYTES: usize = 16 << 10;
@@ -64,8 +59,9 @@ impl Status {
 pub struct Reporter(Option<Mutex<Files>>);
 
 struct Files {
-    events_path: PathBuf,
-    told: BTreeSet<Event>,
+    /// Their path, without an extension.
+    stem: PathBuf,
+    unimplemented: BTreeSet<String>,
     status_bytes: Mapped,
     status: Status,
 }
@@ -91,8 +87,8 @@ impl Reporter {
         // A full disk fails here, and not as a signal at a later store.
         status_file.write_all(&[0; STATUS_BYTES])?;
         let reporter = Self(Some(Mutex::new(Files {
-            events_path: stem.with_extension("events"),
-            told: BTreeSet::new(),
+            stem,
+            unimplemented: BTreeSet::new(),
             status_bytes: map(&status_file)?,
             status: Status { process, ..Status::default() },
         })));
@@ -104,20 +100,19 @@ impl Reporter {
         self.0.as_ref().map(|files| files.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Records an event, unless this process already has.
-    pub fn tell(&self, event: &Event) {
+    /// Records that a call or instruction was reached and is not implemented, unless this process already has.
+    pub fn unimplemented(&self, name: &str) {
         let Some(mut files) = self.files() else { return };
-        if files.told.insert(event.clone()) {
-            let file = File::options().create(true).append(true).open(&files.events_path);
-            let _ = file.and_then(|mut file| file.write_all(&json_line(event)));
+        if files.unimplemented.insert(name.to_owned()) {
+            let file = File::options().create(true).append(true).open(files.stem.with_extension("unimplemented"));
+            let _ = file.and_then(|mut file| file.write_all(&json_line(&name)));
         }
     }
 
     /// Records the process's finding with that number, or its new count.
     pub fn finding(&self, number: usize, finding: &Finding) {
         let Some(files) = self.files() else { return };
-        let [draft, path] =
-            ["draft", "finding"].map(|end| files.events_path.with_extension(format!("{number:08}.{end}")));
+        let [draft, path] = ["draft", "finding"].map(|end| files.stem.with_extension(format!("{number:08}.{end}")));
         let _ = fs::write(&draft, json_line(finding)).and_then(|()| fs::rename(draft, path));
     }
 
@@ -163,7 +158,7 @@ pub struct Summary {
     pub kernels: u64,
     /// The process id and name of each kernel that has started and not ended.
     pub running: Vec<(u32, String)>,
-    pub events: BTreeSet<Event>,
+    pub unimplemented: BTreeSet<String>,
     /// One for each site, with the count over all processes.
     pub findings: Vec<Finding>,
 }
@@ -184,10 +179,6 @@ impl Summary {
         Ok(summary)
     }
 
-    pub fn unimplemented(&self) -> impl Iterator<Item = &str> {
-        self.events.iter().map(|Event::Unimplemented(name)| &**name)
-    }
-
     fn add(&mut self, folder: &Path) -> io::Result<()> {
         let paths: io::Result<BTreeSet<_>> = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect();
         for path in paths? {
@@ -202,9 +193,9 @@ impl Summary {
             let bytes = fs::read(&path)?;
             if is("finding") {
                 self.findings.push(serde_json::from_slice(&bytes)?);
-            } else if is("events") {
+            } else if is("unimplemented") {
                 let lines = bytes.split(|&byte| byte == b'\n');
-                self.events.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
+                self.unimplemented.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
             } else if let Some(status) = Status::read(&bytes) {
                 self.processes.insert(status.process);
                 self.kernels += status.started;

@@ -1,6 +1,6 @@
 use std::time::{Duration, SystemTime};
 
-use anygpu_device::report::{Event, Reporter, Summary};
+use anygpu_device::report::{Reporter, Summary};
 use anygpu_device::session::parse_duration;
 use anygpu_device::trace::{Span, Trace};
 use anygpu_device::{Fault, Guard, Settings};
@@ -16,12 +16,11 @@ fn reports_add_up_without_any_closing_step() {
     drop(first.kernel("a kernel with a long name\nand a line break"));
     drop(first.kernel("short"));
     let _running = second.kernel("spin");
-    let event = Event::Unimplemented("hipCreateTextureObject".to_owned());
-    [&first, &first, &second].iter().for_each(|reporter| reporter.tell(&event));
+    [&first, &first, &second].iter().for_each(|reporter| reporter.unimplemented("hipCreateTextureObject"));
 
     let summary = Summary::read(folder.path()).unwrap();
     assert_eq!((summary.kernels, summary.running), (3, vec![(std::process::id(), "spin".to_owned())]));
-    assert_eq!(Vec::from_iter(summary.events), [event]);
+    assert_eq!(Vec::from_iter(summary.unimplemented), ["hipCreateTextureObject"]);
 }
 
 #[test]
