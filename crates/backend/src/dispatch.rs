@@ -16,6 +16,8 @@ const GRID_SYNC: u64 = GRID_BARRIER + 16;
 pub const KERNARG: u64 = 256;
 /// Compilers widen scalar loads past the last argument.
 const SLACK: usize = 64;
+/// HIP dispatches every grid in three dimensions, however flat it is.
+const DIMENSIONS: u64 = 3;
 
 /// Each thread's private memory, in bytes.
 pub fn private_bytes(launch: &Launch, kernel: &Kernel) -> u32 {
@@ -50,9 +52,8 @@ pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel, ser
             field.copy_from_slice(&value.to_le_bytes()[..size]);
         }
     };
-    let dimensions = 1 + (1..3).rev().find(|&axis| launch.grid[axis] > 1).unwrap_or(0) as u64;
     const KERNEL_DISPATCH: u64 = 2;
-    put(PACKET, 4, KERNEL_DISPATCH | dimensions << 16);
+    put(PACKET, 4, KERNEL_DISPATCH | DIMENSIONS << 16);
     for axis in 0..3 {
         put(PACKET + 4 + 2 * axis, 2, launch.block[axis as usize].into());
         put(PACKET + 12 + 4 * axis, 4, launch.grid[axis as usize]);
@@ -78,7 +79,7 @@ pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel, ser
             ("block_count", axis) => launch.grid[axis] / u64::from(launch.block[axis]),
             ("group_size", axis) => launch.block[axis].into(),
             ("remainder", axis) => launch.grid[axis] % u64::from(launch.block[axis]),
-            ("grid_dims", _) => dimensions,
+            ("grid_dims", _) => DIMENSIONS,
             ("dynamic_lds_size", _) => launch.dynamic_shared_bytes.into(),
             ("shared_base", _) => SHARED_APERTURE,
             ("private_base", _) => PRIVATE_APERTURE,
