@@ -72,6 +72,8 @@ pub struct Runtime {
 /// What every device shares.
 struct Platform {
     backend: Box<dyn Backend>,
+    /// Whether the back end times events by a clock of its own.
+    has_markers: bool,
     checker: Option<Arc<Checker>>,
     allocations: memory::Allocations,
     diagnostics: Diagnostics,
@@ -97,12 +99,15 @@ impl Runtime {
         settings.refuse_checks_on_card()?;
         let diagnostics = Diagnostics::new(settings)?;
         let checker = checking::start(&diagnostics, &visible);
-        let backend: Box<dyn Backend> = match (diagnostics.settings.backend.unwrap_or_default(), checker.clone()) {
+        let name = diagnostics.settings.backend.unwrap_or_default();
+        let backend: Box<dyn Backend> = match (name, checker.clone()) {
             (BackendName::Cpu, None) => Box::new(Cpu::default()),
             (BackendName::Cpu, Some(checker)) => Box::new(CheckedCpu::new(checker)?),
             (BackendName::Cuda, _) => Box::new(Cuda::new(machine.devices.len())?),
         };
-        let platform = Arc::new(Platform { backend, checker, allocations: Default::default(), diagnostics });
+        let has_markers = name == BackendName::Cuda;
+        let platform =
+            Arc::new(Platform { backend, has_markers, checker, allocations: Default::default(), diagnostics });
         let devices = visible.into_iter().enumerate();
         let runtime = Self {
             devices: devices.map(|(ordinal, visible)| Device::new(&platform, &machine, ordinal, visible)).collect(),

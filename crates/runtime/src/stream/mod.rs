@@ -96,15 +96,16 @@ impl Stream {
     /// A new fence for an event, after everything so far.
     pub(crate) fn mark(self: &Arc<Self>) -> Result<Arc<Fence>> {
         let fence = Fence::new(self);
-        if self.is_idle() {
+        if !self.is_idle() {
+            return self.enqueue(Work::Record(fence.clone())).map(|()| fence);
+        }
+        if self.device.platform.has_markers {
             // The marker only gives it a time by the back end's clock.
             let mut queue = self.device.take_queue()?;
             fence.leave_to(&mut *queue, &self.device);
             self.device.return_queue(queue);
-            fence.signal();
-        } else {
-            self.enqueue(Work::Record(fence.clone()))?;
         }
+        fence.signal();
         Ok(fence)
     }
 }
