@@ -88,7 +88,7 @@ pub fn set_hint<const LAST: u32>(runtime: &Runtime, kernel: Pointer, choice: u32
     Error::InvalidValue.unless(choice <= LAST)
 }
 
-fn positive(count: i32) -> Result<u32> {
+fn unsigned(count: i32) -> Result<u32> {
     u32::try_from(count).map_err(|_| Error::InvalidValue)
 }
 
@@ -100,7 +100,7 @@ pub fn active_blocks(
     shared_bytes: u64,
 ) -> Result<()> {
     blocks
-        .set_with(|| Ok(find(runtime, kernel)?.occupancy(positive(threads)?, shared_bytes)?.blocks_per_multiprocessor))
+        .set_with(|| Ok(find(runtime, kernel)?.occupancy(unsigned(threads)?, shared_bytes)?.blocks_per_multiprocessor))
 }
 
 pub fn active_blocks_with_flags(
@@ -148,5 +148,5 @@ pub fn hipOccupancyAvailableDynamicSMemPerBlock(
     blocks: i32,
     threads: i32,
 ) -> Result<()> {
-    bytes.set_with(|| Ok(find(runtime, kernel)?.available_shared_bytes(positive(blocks)?, positive(threads)?)?.into()))
+    bytes.set_with(|| Ok(find(runtime, kernel)?.available_shared_bytes(unsigned(blocks)?, unsigned(threads)?)?.into()))
 }

@@ -23,6 +23,7 @@ mod graph;
 mod hiprtc;
 mod launch;
 mod library;
+mod location;
 mod managed;
 mod memory;
 mod module;
@@ -42,7 +43,7 @@ mod virtual_memory;
 mod types;
 
 mod tables {
-    use crate::graph::{capture, nodes};
+    use crate::graph::{capture, executable, nodes, user_object};
     use crate::pointer::In;
     use crate::shim::{Entry, entry};
     use crate::types::*;

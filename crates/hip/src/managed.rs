@@ -2,13 +2,11 @@
 
 use anygpu_runtime::{Address, Advice, Error, Location, Result, Runtime};
 
+use crate::location::{CPU_DEVICE_ID, INVALID_DEVICE_ID};
 use crate::memory::allocate;
 use crate::pointer::{In, Out, Pointer};
 use crate::stream::StreamName;
 use crate::types::*;
-
-const CPU_DEVICE_ID: i32 = -1;
-const INVALID_DEVICE_ID: i32 = -2;
 
 pub fn hipMallocManaged(runtime: &Runtime, out: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
     Error::InvalidValue.unless(bytes != 0 && matches!(flags, hipMemAttachGlobal | hipMemAttachHost))?;

@@ -6,10 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use anygpu_runtime::{Allocation, Error, Kind, Result, Runtime, Soname};
 
 use crate::call;
+use crate::location::INVALID_DEVICE_ID;
 use crate::pointer::{In, Out, Pointer};
 use crate::types::*;
-
-const INVALID_DEVICE_ID: i32 = -2;
 
 /// `hipMemoryType` as HIP 6 renumbered it, in the order of HIP 5's numbers.
 const HIP_5_MEMORY_TYPES: [hipMemoryType; 5] =

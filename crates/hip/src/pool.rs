@@ -3,45 +3,18 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use anygpu_runtime::{Access, Address, Device, Error, Handle, Pool, Result, Runtime, Soname};
+use anygpu_runtime::{Address, Device, Error, Handle, Pool, Result, Runtime, Soname};
 
 use crate::call;
+use crate::location::{access_flags, access_list, located_device};
 use crate::memory::allocate;
 use crate::pointer::{In, Out, Pointer};
 use crate::stream::StreamName;
 use crate::types::*;
 
-pub fn located_device(runtime: &Runtime, location: hipMemLocation) -> Result<&Arc<Device>> {
-    Error::InvalidValue.unless(location.type_ == hipMemLocationTypeDevice)?;
-    runtime.device(location.id).map_err(|_| Error::InvalidValue)
-}
-
-pub fn device_location(ordinal: usize) -> hipMemLocation {
-    hipMemLocation { type_: hipMemLocationTypeDevice, id: ordinal as i32 }
-}
-
 pub fn pool_device<'a>(runtime: &'a Runtime, properties: &hipMemPoolProps) -> Result<&'a Arc<Device>> {
     Error::InvalidValue.unless(properties.allocType == hipMemAllocationTypePinned)?;
     located_device(runtime, properties.location)
-}
-
-pub fn access_flags(access: Access) -> hipMemAccessFlags {
-    match access {
-        Access::None => hipMemAccessFlagsProtNone,
-        Access::Read => hipMemAccessFlagsProtRead,
-        Access::ReadWrite => hipMemAccessFlagsProtReadWrite,
-    }
-}
-
-/// A list names each device at most once.
-pub fn access_list(runtime: &Runtime, list: In<hipMemAccessDesc>, count: usize) -> Result<Vec<(&Arc<Device>, Access)>> {
-    Error::InvalidValue.unless(count <= runtime.devices().len())?;
-    let read = |hipMemAccessDesc { location, flags }| {
-        let access =
-            [Access::None, Access::Read, Access::ReadWrite].into_iter().find(|&one| access_flags(one) == flags);
-        Ok((located_device(runtime, location)?, access.ok_or(Error::InvalidValue)?))
-    };
-    list.list(count)?.into_iter().map(read).collect()
 }
 
 pub fn hipMallocAsync(runtime: &Runtime, out: Out<Address>, bytes: u64, stream: StreamName) -> Result<()> {

@@ -3,8 +3,8 @@
 use anygpu_runtime::{Address, Block, Device, Error, Handle, Result, Runtime};
 
 use crate::call;
+use crate::location::{access_flags, access_list, device_location, located_device};
 use crate::pointer::{In, Out, Pointer};
-use crate::pool::{access_flags, access_list, device_location, located_device};
 use crate::types::*;
 
 fn block_device<'a>(runtime: &'a Runtime, properties: &hipMemAllocationProp) -> Result<&'a Device> {

@@ -1,3 +1,4 @@
+// What the cases share: kernels, questions and ways to hold up a stream.
 #pragma once
 #include <hip/hip_ext.h>
 

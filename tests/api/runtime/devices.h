@@ -1,3 +1,4 @@
+// Devices, peers, contexts and the last error.
 #pragma once
 #include "common.h"
 

@@ -1,3 +1,4 @@
+// Building, launching and updating graphs.
 #pragma once
 #include "common.h"
 

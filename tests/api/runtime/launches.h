@@ -1,3 +1,4 @@
+// Launches, variables, occupancy and modules.
 #pragma once
 #include "common.h"
 

@@ -1,3 +1,4 @@
+// Allocations, copies, fills, pools and virtual memory.
 #pragma once
 #include "common.h"
 

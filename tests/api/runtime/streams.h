@@ -1,3 +1,4 @@
+// Streams and events, and the order among them.
 #pragma once
 #include "common.h"
 

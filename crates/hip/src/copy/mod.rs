@@ -16,8 +16,8 @@ pub fn prepare(runtime: &Runtime, request: CopyRequest) -> Result<Transfer> {
     unsafe { runtime.prepare_copy(request) }
 }
 
-fn copy(runtime: &Runtime, request: CopyRequest, stream: StreamName) -> Result<()> {
-    runtime.copy(&stream.find(runtime)?, prepare(runtime, request)?)
+fn copy(runtime: &Runtime, request: CopyRequest) -> Result<()> {
+    runtime.copy(&StreamName::DEFAULT.find(runtime)?, prepare(runtime, request)?)
 }
 
 fn copy_async(runtime: &Runtime, request: CopyRequest, stream: StreamName) -> Result<()> {
@@ -62,8 +62,40 @@ fn planar(to: (Pointer, u64), from: (Pointer, u64), row_bytes: u64, rows: u64, k
     Ok(CopyRequest { to, from, extent: Extent { row_bytes, rows, slices: 1 }, direction: direction(kind)? })
 }
 
-pub fn hipMemcpy(runtime: &Runtime, to: Pointer, from: Pointer, bytes: u64, kind: u32) -> Result<()> {
-    hipMemcpyWithStream(runtime, to, from, bytes, kind, StreamName::DEFAULT)
+/// Defines a call that waits for its copy, and its twin that takes a stream after the same parameters.
+macro_rules! twin_calls {
+    ($waiting:ident, $queueing:ident, |$runtime:ident, $($name:ident: $type:ty),*| $request:expr) => {
+        pub fn $waiting($runtime: &Runtime, $($name: $type),*) -> Result<()> {
+            copy($runtime, $request?)
+        }
+
+        pub fn $queueing($runtime: &Runtime, $($name: $type,)* stream: StreamName) -> Result<()> {
+            copy_async($runtime, $request?, stream)
+        }
+    };
+}
+
+twin_calls! {
+    hipMemcpy, hipMemcpyAsync,
+    |runtime, to: Pointer, from: Pointer, bytes: u64, kind: u32| linear(to, from, bytes, kind)
+}
+
+twin_calls! {
+    hipMemcpyToSymbol, hipMemcpyToSymbolAsync,
+    |runtime, symbol: Pointer, from: Pointer, bytes: u64, offset: u64, kind: u32|
+        to_symbol(runtime, symbol, from, bytes, offset, kind)
+}
+
+twin_calls! {
+    hipMemcpyFromSymbol, hipMemcpyFromSymbolAsync,
+    |runtime, to: Pointer, symbol: Pointer, bytes: u64, offset: u64, kind: u32|
+        from_symbol(runtime, to, symbol, bytes, offset, kind)
+}
+
+twin_calls! {
+    hipMemcpy2D, hipMemcpy2DAsync,
+    |runtime, to: Pointer, to_pitch: u64, from: Pointer, from_pitch: u64, width: u64, height: u64, kind: u32|
+        planar((to, to_pitch), (from, from_pitch), width, height, kind)
 }
 
 pub fn hipMemcpyWithStream(
@@ -74,18 +106,7 @@ pub fn hipMemcpyWithStream(
     kind: u32,
     stream: StreamName,
 ) -> Result<()> {
-    copy(runtime, linear(to, from, bytes, kind)?, stream)
-}
-
-pub fn hipMemcpyAsync(
-    runtime: &Runtime,
-    to: Pointer,
-    from: Pointer,
-    bytes: u64,
-    kind: u32,
-    stream: StreamName,
-) -> Result<()> {
-    copy_async(runtime, linear(to, from, bytes, kind)?, stream)
+    runtime.copy(&stream.find(runtime)?, prepare(runtime, linear(to, from, bytes, kind)?)?)
 }
 
 /// `hipMemcpyHtoD` and its kin.
@@ -131,82 +152,9 @@ pub fn hipMemcpyPeerAsync(
     hipMemcpyAsync(runtime, to, from, bytes, hipMemcpyDeviceToDevice, stream)
 }
 
-pub fn hipMemcpyToSymbol(
-    runtime: &Runtime,
-    symbol: Pointer,
-    from: Pointer,
-    bytes: u64,
-    offset: u64,
-    kind: u32,
-) -> Result<()> {
-    copy(runtime, to_symbol(runtime, symbol, from, bytes, offset, kind)?, StreamName::DEFAULT)
-}
-
-pub fn hipMemcpyFromSymbol(
-    runtime: &Runtime,
-    to: Pointer,
-    symbol: Pointer,
-    bytes: u64,
-    offset: u64,
-    kind: u32,
-) -> Result<()> {
-    copy(runtime, from_symbol(runtime, to, symbol, bytes, offset, kind)?, StreamName::DEFAULT)
-}
-
-pub fn hipMemcpyToSymbolAsync(
-    runtime: &Runtime,
-    symbol: Pointer,
-    from: Pointer,
-    bytes: u64,
-    offset: u64,
-    kind: u32,
-    stream: StreamName,
-) -> Result<()> {
-    copy_async(runtime, to_symbol(runtime, symbol, from, bytes, offset, kind)?, stream)
-}
-
-pub fn hipMemcpyFromSymbolAsync(
-    runtime: &Runtime,
-    to: Pointer,
-    symbol: Pointer,
-    bytes: u64,
-    offset: u64,
-    kind: u32,
-    stream: StreamName,
-) -> Result<()> {
-    copy_async(runtime, from_symbol(runtime, to, symbol, bytes, offset, kind)?, stream)
-}
-
-pub fn hipMemcpy2D(
-    runtime: &Runtime,
-    to: Pointer,
-    to_pitch: u64,
-    from: Pointer,
-    from_pitch: u64,
-    width: u64,
-    height: u64,
-    kind: u32,
-) -> Result<()> {
-    copy(runtime, planar((to, to_pitch), (from, from_pitch), width, height, kind)?, StreamName::DEFAULT)
-}
-
-pub fn hipMemcpy2DAsync(
-    runtime: &Runtime,
-    to: Pointer,
-    to_pitch: u64,
-    from: Pointer,
-    from_pitch: u64,
-    width: u64,
-    height: u64,
-    kind: u32,
-    stream: StreamName,
-) -> Result<()> {
-    copy_async(runtime, planar((to, to_pitch), (from, from_pitch), width, height, kind)?, stream)
-}
-
 /// `hipMemcpy3D`, and every other call that describes its copy in a struct.
 pub fn described<L: Layout>(runtime: &Runtime, layout: In<L>) -> Result<()> {
-    copy(runtime, L::read(runtime, layout)?, StreamName::DEFAULT)
+    copy(runtime, L::read(runtime, layout)?)
 }
 
 pub fn described_async<L: Layout>(runtime: &Runtime, layout: In<L>, stream: StreamName) -> Result<()> {

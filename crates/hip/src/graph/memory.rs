@@ -4,8 +4,9 @@ use anygpu_runtime::{Address, Error, Graph, Handle, Node, Operation, Result, Run
 
 use super::Nodes;
 use super::parameters::lend;
+use crate::location::{access_flags, access_list, device_location};
 use crate::pointer::{In, Out, Pointer};
-use crate::pool::{access_flags, access_list, device_location, pool_device};
+use crate::pool::pool_device;
 use crate::types::*;
 
 /// Fills in the address.

@@ -1,17 +1,18 @@
-//! Graphs: their structure, their executables and the objects tied to them.
+//! Graphs and their edges.
 
 pub mod capture;
+pub mod executable;
 pub mod memory;
 pub mod nodes;
 mod parameters;
+pub mod user_object;
 
-use anygpu_runtime::{Error, Executable, Graph, Handle, Mismatch, Node, Result, Runtime, UserObject};
+use anygpu_runtime::{Error, Graph, Handle, Node, Result, Runtime};
 
 use crate::pointer::{In, Out, Text};
-use crate::stream::{HostCallback, StreamName, host_function};
-use crate::types::*;
 
 type Nodes = In<Handle<Node>>;
+type OutNodes = Out<Handle<Node>>;
 
 pub fn hipGraphCreate(runtime: &Runtime, out: Out<Handle<Graph>>, flags: u32) -> Result<()> {
     Error::InvalidValue.unless(flags == 0)?;
@@ -64,7 +65,7 @@ pub fn hipGraphRemoveDependencies(
 }
 
 /// With no array, gives the count. Else fills the array, pads it with nulls, and says how many it got.
-fn give_nodes(nodes: Vec<Handle<Node>>, out: Out<Handle<Node>>, count: Out<usize>) -> Result<()> {
+fn give_nodes(nodes: Vec<Handle<Node>>, out: OutNodes, count: Out<usize>) -> Result<()> {
     if out.is_null() {
         return count.set(nodes.len());
     }
@@ -73,28 +74,18 @@ fn give_nodes(nodes: Vec<Handle<Node>>, out: Out<Handle<Node>>, count: Out<usize
     out.fill(capacity, nodes, Handle::NULL)
 }
 
-pub fn hipGraphGetNodes(
-    runtime: &Runtime,
-    graph: Handle<Graph>,
-    out: Out<Handle<Node>>,
-    count: Out<usize>,
-) -> Result<()> {
+pub fn hipGraphGetNodes(runtime: &Runtime, graph: Handle<Graph>, out: OutNodes, count: Out<usize>) -> Result<()> {
     give_nodes(runtime.graphs.nodes(graph)?, out, count)
 }
 
-pub fn hipGraphGetRootNodes(
-    runtime: &Runtime,
-    graph: Handle<Graph>,
-    out: Out<Handle<Node>>,
-    count: Out<usize>,
-) -> Result<()> {
+pub fn hipGraphGetRootNodes(runtime: &Runtime, graph: Handle<Graph>, out: OutNodes, count: Out<usize>) -> Result<()> {
     give_nodes(runtime.graphs.roots(graph)?, out, count)
 }
 
 pub fn hipGraphNodeGetDependencies(
     runtime: &Runtime,
     node: Handle<Node>,
-    out: Out<Handle<Node>>,
+    out: OutNodes,
     count: Out<usize>,
 ) -> Result<()> {
     give_nodes(runtime.graphs.dependencies(node)?, out, count)
@@ -103,7 +94,7 @@ pub fn hipGraphNodeGetDependencies(
 pub fn hipGraphNodeGetDependentNodes(
     runtime: &Runtime,
     node: Handle<Node>,
-    out: Out<Handle<Node>>,
+    out: OutNodes,
     count: Out<usize>,
 ) -> Result<()> {
     give_nodes(runtime.graphs.dependents(node)?, out, count)
@@ -112,8 +103,8 @@ pub fn hipGraphNodeGetDependentNodes(
 pub fn hipGraphGetEdges(
     runtime: &Runtime,
     graph: Handle<Graph>,
-    from: Out<Handle<Node>>,
-    to: Out<Handle<Node>>,
+    from: OutNodes,
+    to: OutNodes,
     count: Out<usize>,
 ) -> Result<()> {
     Error::InvalidValue.unless(from.is_null() == to.is_null())?;
@@ -126,126 +117,4 @@ pub fn hipGraphGetEdges(
 
 pub fn hipGraphDebugDotPrint(runtime: &Runtime, graph: Handle<Graph>, path: Text) -> Result<()> {
     std::fs::write(path.path()?, runtime.graphs.to_dot(graph)?).map_err(|_| Error::OperatingSystem)
-}
-
-pub fn hipGraphInstantiate(runtime: &Runtime, out: Out<Handle<Executable>>, graph: Handle<Graph>) -> Result<()> {
-    hipGraphInstantiateWithFlags(runtime, out, graph, 0)
-}
-
-pub fn hipGraphInstantiateWithFlags(
-    runtime: &Runtime,
-    out: Out<Handle<Executable>>,
-    graph: Handle<Graph>,
-    flags: u64,
-) -> Result<()> {
-    let auto_free = u64::from(hipGraphInstantiateFlagAutoFreeOnLaunch);
-    let hints = u64::from(hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagUseNodePriority);
-    Error::InvalidValue.unless(flags & !(auto_free | hints) == 0)?;
-    out.set_with(|| runtime.graphs.instantiate(graph, flags, flags & auto_free != 0))
-}
-
-pub fn hipGraphInstantiateWithParams(
-    runtime: &Runtime,
-    out: Out<Handle<Executable>>,
-    graph: Handle<Graph>,
-    parameters: Out<hipGraphInstantiateParams>,
-) -> Result<()> {
-    let given = parameters.get()?;
-    let result = hipGraphInstantiateWithFlags(runtime, out, graph, given.flags);
-    let result_out = if result.is_ok() { hipGraphInstantiateSuccess } else { hipGraphInstantiateError };
-    parameters.set(hipGraphInstantiateParams { result_out, errNode_out: std::ptr::null_mut(), ..given }).and(result)
-}
-
-pub fn hipGraphExecGetFlags(runtime: &Runtime, executable: Handle<Executable>, flags: Out<u64>) -> Result<()> {
-    flags.set(runtime.graphs.executable_flags(executable)?)
-}
-
-pub fn hipGraphExecDestroy(runtime: &Runtime, executable: Handle<Executable>) -> Result<()> {
-    runtime.graphs.destroy_executable(executable)
-}
-
-pub fn hipGraphLaunch(runtime: &Runtime, executable: Handle<Executable>, stream: StreamName) -> Result<()> {
-    runtime.launch_graph(executable, &stream.find(runtime)?)
-}
-
-/// An executable is ready to launch as it is.
-pub fn hipGraphUpload(runtime: &Runtime, executable: Handle<Executable>, stream: StreamName) -> Result<()> {
-    runtime.graphs.executable_flags(executable).and(stream.find(runtime)).map(drop)
-}
-
-pub fn hipGraphExecUpdate(
-    runtime: &Runtime,
-    executable: Handle<Executable>,
-    graph: Handle<Graph>,
-    culprit: Out<Handle<Node>>,
-    verdict: Out<hipGraphExecUpdateResult>,
-) -> Result<()> {
-    culprit.require()?;
-    verdict.set(hipGraphExecUpdateError)?;
-    let (result, node) = match runtime.graphs.update(executable, graph)? {
-        None => (hipGraphExecUpdateSuccess, Handle::NULL),
-        Some(Mismatch::Topology(node)) => (hipGraphExecUpdateErrorTopologyChanged, node),
-        Some(Mismatch::NodeType(node)) => (hipGraphExecUpdateErrorNodeTypeChanged, node),
-        Some(Mismatch::Device(node)) => (hipGraphExecUpdateErrorUnsupportedFunctionChange, node),
-    };
-    culprit.set(node).and(verdict.set(result))?;
-    Error::GraphExecUpdateFailure.unless(result == hipGraphExecUpdateSuccess)
-}
-
-pub fn hipGraphNodeSetEnabled(
-    runtime: &Runtime,
-    executable: Handle<Executable>,
-    node: Handle<Node>,
-    enabled: u32,
-) -> Result<()> {
-    runtime.graphs.set_enabled(executable, node, enabled != 0)
-}
-
-pub fn hipGraphNodeGetEnabled(
-    runtime: &Runtime,
-    executable: Handle<Executable>,
-    node: Handle<Node>,
-    enabled: Out<u32>,
-) -> Result<()> {
-    enabled.set(runtime.graphs.is_enabled(executable, node)?.into())
-}
-
-pub fn hipUserObjectCreate(
-    runtime: &Runtime,
-    out: Out<Handle<UserObject>>,
-    data: usize,
-    destructor: HostCallback,
-    references: u32,
-    flags: u32,
-) -> Result<()> {
-    Error::InvalidValue.unless(flags == hipUserObjectNoDestructorSync)?;
-    out.set_with(|| runtime.user_objects.create(host_function(destructor, data)?, references))
-}
-
-pub fn hipUserObjectRetain(runtime: &Runtime, object: Handle<UserObject>, count: u32) -> Result<()> {
-    runtime.user_objects.get(object)?.retain(count)
-}
-
-pub fn hipUserObjectRelease(runtime: &Runtime, object: Handle<UserObject>, count: u32) -> Result<()> {
-    runtime.user_objects.get(object)?.release(count)
-}
-
-pub fn hipGraphRetainUserObject(
-    runtime: &Runtime,
-    graph: Handle<Graph>,
-    object: Handle<UserObject>,
-    count: u32,
-    flags: u32,
-) -> Result<()> {
-    Error::InvalidValue.unless(flags <= hipGraphUserObjectMove)?;
-    runtime.graphs.retain_object(graph, &runtime.user_objects.get(object)?, count, flags == hipGraphUserObjectMove)
-}
-
-pub fn hipGraphReleaseUserObject(
-    runtime: &Runtime,
-    graph: Handle<Graph>,
-    object: Handle<UserObject>,
-    count: u32,
-) -> Result<()> {
-    runtime.graphs.release_object(graph, &runtime.user_objects.get(object)?, count)
 }

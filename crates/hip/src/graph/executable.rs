@@ -1,0 +1,89 @@
+//! Instantiating graphs, and launching and updating the result.
+
+use anygpu_runtime::{Error, Executable, Graph, Handle, Mismatch, Node, Result, Runtime};
+
+use crate::pointer::Out;
+use crate::stream::StreamName;
+use crate::types::*;
+
+pub fn hipGraphInstantiate(runtime: &Runtime, out: Out<Handle<Executable>>, graph: Handle<Graph>) -> Result<()> {
+    hipGraphInstantiateWithFlags(runtime, out, graph, 0)
+}
+
+pub fn hipGraphInstantiateWithFlags(
+    runtime: &Runtime,
+    out: Out<Handle<Executable>>,
+    graph: Handle<Graph>,
+    flags: u64,
+) -> Result<()> {
+    let auto_free = u64::from(hipGraphInstantiateFlagAutoFreeOnLaunch);
+    let hints = u64::from(hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagUseNodePriority);
+    Error::InvalidValue.unless(flags & !(auto_free | hints) == 0)?;
+    out.set_with(|| runtime.graphs.instantiate(graph, flags, flags & auto_free != 0))
+}
+
+pub fn hipGraphInstantiateWithParams(
+    runtime: &Runtime,
+    out: Out<Handle<Executable>>,
+    graph: Handle<Graph>,
+    parameters: Out<hipGraphInstantiateParams>,
+) -> Result<()> {
+    let given = parameters.get()?;
+    let result = hipGraphInstantiateWithFlags(runtime, out, graph, given.flags);
+    let result_out = if result.is_ok() { hipGraphInstantiateSuccess } else { hipGraphInstantiateError };
+    parameters.set(hipGraphInstantiateParams { result_out, errNode_out: std::ptr::null_mut(), ..given }).and(result)
+}
+
+pub fn hipGraphExecGetFlags(runtime: &Runtime, executable: Handle<Executable>, flags: Out<u64>) -> Result<()> {
+    flags.set(runtime.graphs.executable_flags(executable)?)
+}
+
+pub fn hipGraphExecDestroy(runtime: &Runtime, executable: Handle<Executable>) -> Result<()> {
+    runtime.graphs.destroy_executable(executable)
+}
+
+pub fn hipGraphLaunch(runtime: &Runtime, executable: Handle<Executable>, stream: StreamName) -> Result<()> {
+    runtime.launch_graph(executable, &stream.find(runtime)?)
+}
+
+/// An executable is ready to launch as it is.
+pub fn hipGraphUpload(runtime: &Runtime, executable: Handle<Executable>, stream: StreamName) -> Result<()> {
+    runtime.graphs.executable_flags(executable).and(stream.find(runtime)).map(drop)
+}
+
+pub fn hipGraphExecUpdate(
+    runtime: &Runtime,
+    executable: Handle<Executable>,
+    graph: Handle<Graph>,
+    culprit: Out<Handle<Node>>,
+    verdict: Out<hipGraphExecUpdateResult>,
+) -> Result<()> {
+    culprit.require()?;
+    verdict.set(hipGraphExecUpdateError)?;
+    let (result, node) = match runtime.graphs.update(executable, graph)? {
+        None => (hipGraphExecUpdateSuccess, Handle::NULL),
+        Some(Mismatch::Topology(node)) => (hipGraphExecUpdateErrorTopologyChanged, node),
+        Some(Mismatch::NodeType(node)) => (hipGraphExecUpdateErrorNodeTypeChanged, node),
+        Some(Mismatch::Device(node)) => (hipGraphExecUpdateErrorUnsupportedFunctionChange, node),
+    };
+    culprit.set(node).and(verdict.set(result))?;
+    Error::GraphExecUpdateFailure.unless(result == hipGraphExecUpdateSuccess)
+}
+
+pub fn hipGraphNodeSetEnabled(
+    runtime: &Runtime,
+    executable: Handle<Executable>,
+    node: Handle<Node>,
+    enabled: u32,
+) -> Result<()> {
+    runtime.graphs.set_enabled(executable, node, enabled != 0)
+}
+
+pub fn hipGraphNodeGetEnabled(
+    runtime: &Runtime,
+    executable: Handle<Executable>,
+    node: Handle<Node>,
+    enabled: Out<u32>,
+) -> Result<()> {
+    enabled.set(runtime.graphs.is_enabled(executable, node)?.into())
+}

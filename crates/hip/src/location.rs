@@ -1,0 +1,39 @@
+//! How HIP names the place of memory, and the access that devices have to it.
+
+use std::sync::Arc;
+
+use anygpu_runtime::{Access, Device, Error, Result, Runtime};
+
+use crate::pointer::In;
+use crate::types::*;
+
+pub const CPU_DEVICE_ID: i32 = -1;
+pub const INVALID_DEVICE_ID: i32 = -2;
+
+pub fn located_device(runtime: &Runtime, location: hipMemLocation) -> Result<&Arc<Device>> {
+    Error::InvalidValue.unless(location.type_ == hipMemLocationTypeDevice)?;
+    runtime.device(location.id).map_err(|_| Error::InvalidValue)
+}
+
+pub fn device_location(ordinal: usize) -> hipMemLocation {
+    hipMemLocation { type_: hipMemLocationTypeDevice, id: ordinal as i32 }
+}
+
+pub fn access_flags(access: Access) -> hipMemAccessFlags {
+    match access {
+        Access::None => hipMemAccessFlagsProtNone,
+        Access::Read => hipMemAccessFlagsProtRead,
+        Access::ReadWrite => hipMemAccessFlagsProtReadWrite,
+    }
+}
+
+/// A list names each device at most once.
+pub fn access_list(runtime: &Runtime, list: In<hipMemAccessDesc>, count: usize) -> Result<Vec<(&Arc<Device>, Access)>> {
+    Error::InvalidValue.unless(count <= runtime.devices().len())?;
+    let read = |hipMemAccessDesc { location, flags }| {
+        let access =
+            [Access::None, Access::Read, Access::ReadWrite].into_iter().find(|&one| access_flags(one) == flags);
+        Ok((located_device(runtime, location)?, access.ok_or(Error::InvalidValue)?))
+    };
+    list.list(count)?.into_iter().map(read).collect()
+}
