@@ -27,6 +27,17 @@ static int launch_without_code(void* library, const char* bundle) {
   return status;
 }
 
+// Captures a copy that waits for its stream.
+static int capture_copy(void* library, void* memory) {
+  void *stream, *graph;
+  int source = 0;
+  CALL(hipStreamCreate, &stream);
+  CALL(hipStreamBeginCapture, stream, 0);
+  int status = CALL(hipMemcpyWithStream, memory, &source, sizeof source, 1, stream);
+  CALL(hipStreamEndCapture, stream, &graph);
+  return status;
+}
+
 int main(int argc, char** argv) {
   static char bundle[1 << 22];
   if (!fread(bundle, 1, sizeof bundle, fopen(argv[1], "rb"))) return 1;
@@ -56,6 +67,8 @@ int main(int argc, char** argv) {
     int last_error = CALL(hipGetLastError);
     printf("%d exports; HIP %d: memory type %d, last error %d, no code %d, old layout %s %d %c\n", exports, version / 10000000,
            attributes[0], last_error, no_code, properties + 396, *(int*)(properties + 276), properties[792]);
+
+    printf("HIP %c captures a waiting copy with status %d\n", soname, capture_copy(library, memory));
 
     int major = 0, minor = 0;
     if (soname == '6') printf("hiprtc status %d\n", CALL(hiprtcVersion, &major, &minor)), printf("hiprtc %d.%d\n", major, minor);

@@ -119,8 +119,8 @@ fn a_sum_that_assumes_64_lanes_is_wrong_on_rdna() {
 
 #[test]
 fn xnack_lets_capable_devices_reach_plain_memory() {
-    case(Run::on("mi300x"), "show_pageable_access").printed("xnack- gives 1");
-    case(Run::on("mi300x").env("HSA_XNACK", "1"), "show_pageable_access").printed("xnack+ gives 2");
+    case(Run::on("mi300x"), "show_pageable_access").printed("xnack- gives 1, copy status 1");
+    case(Run::on("mi300x").env("HSA_XNACK", "1"), "show_pageable_access").printed("xnack+ gives 2, copy status 0");
     case(Run::on("rx7900xtx").env("HSA_XNACK", "1"), "show_pageable_access").printed("gfx1100 gives 1");
 }
 
@@ -153,6 +153,8 @@ fn each_soname_has_its_exports_and_its_answers() {
         .printed("459 exports; HIP 5: memory type 1, last error 0, no code 98, old layout gfx1201 32 x")
         .printed("502 exports; HIP 6: memory type 2, last error 0, no code 98, old layout gfx1201 32 x")
         .printed("525 exports; HIP 7: memory type 2, last error 101, no code 200, old layout gfx1201 32 x")
+        .printed("HIP 6 captures a waiting copy with status 0")
+        .printed("HIP 7 captures a waiting copy with status 900")
         .printed("hiprtc status 0\nhiprtc 12.34");
 }
 
@@ -162,6 +164,7 @@ fn the_manual_lists_the_calls() {
     for columns in api_list() {
         let heading = match columns[3] {
             "hiprtc::forward" => "Passed on to AMD's `libhiprtc`".into(),
+            "call::unsupported_by_amd" => "Not supported, as on AMD's runtime".into(),
             "library::refuse_with_text" => "Refused: profilers".into(),
             refusal if refusal.starts_with("refused: ") => refusal.replacen('r', "R", 1),
             _ => "Implemented".into(),

@@ -92,6 +92,11 @@ pub fn refuse(runtime: &Runtime) -> Result<()> {
     Err(runtime.diagnostics().refuse(name()))
 }
 
+/// The handler of the calls that AMD's runtime does not support either. Nothing is missing, so nothing is said.
+pub fn unsupported_by_amd(_: &Runtime) -> Result<()> {
+    Err(Error::NotSupported)
+}
+
 /// Refuses one use of the current call.
 pub fn refuse_use(runtime: &Runtime, what: &str) -> Error {
     runtime.diagnostics().refuse(format_args!("{} with {what}", name()))

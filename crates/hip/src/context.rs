@@ -1,4 +1,4 @@
-//! Contexts.
+//! The driver-style contexts, of which each device has one.
 
 use anygpu_runtime::{Device, Error, Handle, Result, Runtime};
 
@@ -50,29 +50,23 @@ pub fn hipCtxDisablePeerAccess(runtime: &Runtime, peer: Context) -> Result<()> {
     device::hipDeviceDisablePeerAccess(runtime, runtime.context(peer)?.ordinal as i32)
 }
 
-/// AMD's runtime gives the same answer.
-pub fn hipCtxGetApiVersion(_: &Runtime) -> Result<()> {
-    Err(Error::NotSupported)
-}
-
 pub fn hipDevicePrimaryCtxRetain(runtime: &Runtime, context: Out<Context>, ordinal: i32) -> Result<()> {
     context.set(runtime.device(ordinal)?.context)
 }
 
+/// Also serves a reset. As on AMD's runtime, neither takes anything from the device.
 pub fn hipDevicePrimaryCtxRelease(runtime: &Runtime, ordinal: i32) -> Result<()> {
     runtime.device(ordinal).map(drop)
 }
 
-pub fn hipDevicePrimaryCtxReset(runtime: &Runtime, ordinal: i32) -> Result<()> {
-    runtime.reset_device(runtime.device(ordinal)?)
-}
-
+/// As on AMD's runtime, a primary context has no flags.
 pub fn hipDevicePrimaryCtxGetState(runtime: &Runtime, ordinal: i32, flags: Out<u32>, active: Out<i32>) -> Result<()> {
-    flags.offer(runtime.device(ordinal)?.settings(|settings| settings.flags));
+    runtime.device(ordinal)?;
+    flags.offer(0);
     active.offer(1);
     Ok(())
 }
 
-pub fn hipDevicePrimaryCtxSetFlags(runtime: &Runtime, ordinal: i32, flags: u32) -> Result<()> {
-    set_flags(runtime.device(ordinal)?, flags)
+pub fn hipDevicePrimaryCtxSetFlags(runtime: &Runtime, ordinal: i32, _flags: u32) -> Result<()> {
+    runtime.device(ordinal).and(Err(Error::ContextAlreadyInUse))
 }

@@ -95,6 +95,7 @@ pub fn hipDeviceGetCacheConfig(runtime: &Runtime, config: Out<u32>) -> Result<()
 
 pub fn hipDeviceSetCacheConfig(runtime: &Runtime, config: u32) -> Result<()> {
     Error::InvalidValue.unless(config <= hipFuncCachePreferEqual)?;
+    runtime.forbid_setting_in_capture(call::soname())?;
     runtime.current_device().settings(|settings| settings.cache_config = config);
     Ok(())
 }
@@ -104,8 +105,9 @@ pub fn hipDeviceGetSharedMemConfig(_: &Runtime, config: Out<u32>) -> Result<()> 
 }
 
 /// AMD's banks have one width, so the choice is only a hint.
-pub fn hipDeviceSetSharedMemConfig(_: &Runtime, config: u32) -> Result<()> {
-    Error::InvalidValue.unless(config <= hipSharedMemBankSizeEightByte)
+pub fn hipDeviceSetSharedMemConfig(runtime: &Runtime, config: u32) -> Result<()> {
+    Error::InvalidValue.unless(config <= hipSharedMemBankSizeEightByte)?;
+    runtime.forbid_setting_in_capture(call::soname())
 }
 
 pub fn hipDeviceGetLimit(runtime: &Runtime, value: Out<u64>, limit: hipLimit_t) -> Result<()> {
@@ -113,7 +115,7 @@ pub fn hipDeviceGetLimit(runtime: &Runtime, value: Out<u64>, limit: hipLimit_t) 
     value.set_with(|| match limit {
         hipLimitStackSize => Ok(device.stack_bytes()),
         hipLimitMallocHeapSize => Ok(device.settings(|settings| settings.heap_bytes)),
-        _ => Err(unknown_limit(limit)),
+        _ => Err(other_limit(runtime, limit)),
     })
 }
 
@@ -122,16 +124,20 @@ pub fn hipDeviceSetLimit(runtime: &Runtime, limit: hipLimit_t, value: u64) -> Re
     match limit {
         hipLimitStackSize => device.set_stack_bytes(value),
         hipLimitMallocHeapSize => {
-            Error::InvalidValue.unless(value <= device.profile.memory_bytes)?;
+            Error::InvalidValue.unless(value < device.profile.memory_bytes)?;
             device.settings(|settings| settings.heap_bytes = value);
             Ok(())
         }
-        _ => Err(unknown_limit(limit)),
+        _ => Err(other_limit(runtime, limit)),
     }
 }
 
-fn unknown_limit(limit: hipLimit_t) -> Error {
-    if limit < hipLimitRange { Error::UnsupportedLimit } else { Error::InvalidValue }
+fn other_limit(runtime: &Runtime, limit: hipLimit_t) -> Error {
+    match limit {
+        hipExtLimitScratchMin..=hipExtLimitScratchCurrent => call::refuse_use(runtime, "a scratch limit"),
+        ..hipLimitRange => Error::UnsupportedLimit,
+        _ => Error::InvalidValue,
+    }
 }
 
 pub fn hipDeviceGetAttribute(runtime: &Runtime, value: Out<c_void>, attribute: u32, ordinal: i32) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use anygpu_runtime::{Error, Event, Handle, Result, Runtime};
 
+use crate::call;
 use crate::pointer::Out;
 use crate::stream::StreamName;
 use crate::types::*;
@@ -40,7 +41,7 @@ pub fn hipStreamWaitEvent(runtime: &Runtime, stream: StreamName, event: Handle<E
 }
 
 pub fn hipEventQuery(runtime: &Runtime, event: Handle<Event>) -> Result<()> {
-    runtime.query_event(&*runtime.events.get(event)?)
+    runtime.query_event(&*runtime.events.get(event)?, call::soname())
 }
 
 pub fn hipEventSynchronize(runtime: &Runtime, event: Handle<Event>) -> Result<()> {

@@ -29,9 +29,16 @@ macro_rules! elements {
 // `hipMemset` takes its byte in an `int`.
 elements!(i32: 1, u8: 1, u16: 2, u32: 4);
 
-fn rows<E: Element>(to: Pointer, pitch: u64, value: E, width: u64, rows: u64) -> FillRequest {
-    let extent = Extent { row_bytes: width.saturating_mul(E::BYTES.into()), rows, slices: 1 };
-    FillRequest { to: Side::pitched(to.0, pitch, rows), value: value.bits(), element_bytes: E::BYTES, extent }
+fn line<E: Element>(to: Pointer, value: E, count: u64) -> FillRequest {
+    let extent = Extent::linear(count.saturating_mul(E::BYTES.into()));
+    FillRequest { to: Side::pitched(to.0, 0, 1), value: value.bits(), element_bytes: E::BYTES, extent }
+}
+
+/// AMD's runtime and its tests give the width in bytes for every element type, although HIP's header counts elements.
+fn plane<E: Element>(to: Pointer, pitch: u64, value: E, row_bytes: u64, rows: u64) -> Result<FillRequest> {
+    Error::InvalidValue.unless(row_bytes <= pitch && row_bytes.is_multiple_of(E::BYTES.into()))?;
+    let (to, extent) = (Side::pitched(to.0, pitch, rows), Extent { row_bytes, rows, slices: 1 });
+    Ok(FillRequest { to, value: value.bits(), element_bytes: E::BYTES, extent })
 }
 
 fn volume(to: hipPitchedPtr, value: i32, extent: hipExtent) -> FillRequest {
@@ -47,7 +54,7 @@ fn fill_async(runtime: &Runtime, request: FillRequest, stream: StreamName) -> Re
 }
 
 pub fn linear<E: Element>(runtime: &Runtime, to: Pointer, value: E, count: u64) -> Result<()> {
-    fill(runtime, rows(to, 0, value, count, 1))
+    fill(runtime, line(to, value, count))
 }
 
 pub fn linear_async<E: Element>(
@@ -57,12 +64,7 @@ pub fn linear_async<E: Element>(
     count: u64,
     stream: StreamName,
 ) -> Result<()> {
-    fill_async(runtime, rows(to, 0, value, count, 1), stream)
-}
-
-fn plane<E: Element>(to: Pointer, pitch: u64, value: E, width: u64, height: u64) -> Result<FillRequest> {
-    Error::InvalidValue.unless(width <= pitch)?;
-    Ok(rows(to, pitch, value, width, height))
+    fill_async(runtime, line(to, value, count), stream)
 }
 
 pub fn planar<E: Element>(runtime: &Runtime, to: Pointer, pitch: u64, value: E, width: u64, height: u64) -> Result<()> {

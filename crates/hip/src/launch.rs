@@ -1,10 +1,11 @@
 //! Every way of launching a kernel.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anygpu_runtime::thread::{self, CallConfiguration};
 use anygpu_runtime::{
-    Arguments, Device, Error, Event, Function, Geometry, Handle, KernelLaunch, Result, Runtime, limits,
+    Arguments, Device, Error, Event, Function, Geometry, Handle, KernelLaunch, Result, Runtime, ShapeErrors, limits,
 };
 
 use crate::call;
@@ -20,6 +21,10 @@ pub type Extra = In<Pointer>;
 const BUFFER_POINTER: u64 = 1;
 const BUFFER_SIZE: u64 = 2;
 const END: u64 = 3;
+
+/// The flags of a launch on several devices.
+const NO_WAIT_BEFORE: u32 = 1;
+const NO_WAIT_AFTER: u32 = 2;
 
 impl From<dim3> for [u32; 3] {
     fn from(dim3 { x, y, z }: dim3) -> Self {
@@ -40,6 +45,7 @@ pub struct Request {
     pub geometry: Geometry,
     pub separate: Separate,
     pub extra: Extra,
+    pub errors: ShapeErrors,
 }
 
 /// The buffer and its size.
@@ -66,6 +72,7 @@ impl Request {
             geometry: Geometry::of_blocks(grid.into(), block.into(), shared_bytes),
             separate,
             extra: In::NULL,
+            errors: ShapeErrors::of_launch(call::soname()),
         }
     }
 
@@ -77,14 +84,15 @@ impl Request {
         separate: Separate,
         extra: Extra,
     ) -> Result<Self> {
-        Ok(Self { kernel: Pointer(runtime.functions.get(function)?.handle.bits()), geometry, separate, extra })
+        let kernel = Pointer(runtime.functions.get(function)?.handle.bits());
+        Ok(Self { kernel, geometry, separate, extra, errors: ShapeErrors::of_module_launch(call::soname()) })
     }
 
     pub fn prepare(&self, runtime: &Runtime, device: &Arc<Device>) -> Result<Arc<KernelLaunch>> {
         let function = runtime.function_for(self.kernel.0, device)?;
         let most = function.kernel().kernarg_bytes as usize;
         let prepare =
-            |arguments| runtime.prepare_launch(function, self.kernel.0, self.geometry, arguments, call::soname());
+            |arguments| runtime.prepare_launch(function, self.kernel.0, self.geometry, arguments, self.errors);
         if self.extra.is_null() {
             let read = |index, slot: &mut [u8]| {
                 self.separate.nth(index)?.bytes(slot.len()).map(|bytes| slot.copy_from_slice(bytes))
@@ -100,13 +108,14 @@ impl Request {
         self.launch_between(runtime, stream, [Handle::NULL; 2])
     }
 
-    /// Records the events, unless they are null, before and after the kernel.
+    /// Records the events, unless they are null, before and after the kernel. In a capture they become nodes.
     fn launch_between(&self, runtime: &Runtime, stream: StreamName, events: [Handle<Event>; 2]) -> Result<()> {
         let stream = stream.find(runtime)?;
+        runtime.forbid_foreign_stream(&stream, call::soname())?;
         let launch = self.prepare(runtime, &stream.device)?;
         let [start, stop] = events.map(|event| (event != Handle::NULL).then(|| runtime.events.get(event)).transpose());
         let (start, stop) = (start?, stop?);
-        let record = |event: Option<_>| event.map_or(Ok(()), |event| runtime.record_event(&stream, event, false));
+        let record = |event: Option<_>| event.map_or(Ok(()), |event| runtime.record_event(&stream, event, true));
         record(start)?;
         runtime.launch(&stream, launch)?;
         record(stop)
@@ -163,11 +172,10 @@ pub fn hipSetupArgument(_: &Runtime, argument: In<u8>, bytes: usize, offset: usi
 pub fn hipLaunchByPtr(runtime: &Runtime, kernel: Pointer) -> Result<()> {
     let CallConfiguration { grid, block, shared_bytes, stream, arguments } = thread::pop_configuration()?;
     let (stream, geometry) = (runtime.stream(stream)?, Geometry::of_blocks(grid, block, shared_bytes as u64));
-    let function = runtime.function_for(kernel.0, &stream.device)?;
-    runtime.launch(
-        &stream,
-        runtime.prepare_launch(function, kernel.0, geometry, Arguments::Packed(&arguments), call::soname())?,
-    )
+    runtime.forbid_foreign_stream(&stream, call::soname())?;
+    let (function, errors) = (runtime.function_for(kernel.0, &stream.device)?, ShapeErrors::of_launch(call::soname()));
+    let launch = runtime.prepare_launch(function, kernel.0, geometry, Arguments::Packed(&arguments), errors)?;
+    runtime.launch(&stream, launch)
 }
 
 pub fn hipLaunchKernel(
@@ -209,19 +217,31 @@ pub fn hipLaunchCooperativeKernel(
     Request::new(kernel, grid, block, shared_bytes.into(), arguments).cooperative(true).launch(runtime, stream)
 }
 
+/// Each launch names a stream of a different device. Unless the flags say not to, it waits for them before and after.
 pub fn hipExtLaunchMultiKernelMultiDevice(
     runtime: &Runtime,
     launches: In<hipLaunchParams>,
     count: i32,
     flags: u32,
 ) -> Result<()> {
-    Error::InvalidValue.unless((1..=runtime.devices().len() as i32).contains(&count) && flags <= 3)?;
-    launches.list(count as usize)?.into_iter().try_for_each(|one| {
+    Error::InvalidValue.unless((1..=runtime.devices().len() as i32).contains(&count))?;
+    Error::InvalidValue.unless(flags & !(NO_WAIT_BEFORE | NO_WAIT_AFTER) == 0)?;
+    let mut prepared = BTreeMap::new();
+    for one in launches.list(count as usize)? {
+        Error::InvalidHandle.unless(!one.stream.is_null())?;
+        let stream = StreamName::from(one.stream).find(runtime)?;
         // SAFETY: the field holds a pointer to each argument.
         let arguments = unsafe { In::field(one.args) };
         let request = Request::new(Pointer(one.func as _), one.gridDim, one.blockDim, one.sharedMem as u64, arguments);
-        request.launch(runtime, one.stream.into())
-    })
+        let launch = request.prepare(runtime, &stream.device)?;
+        Error::InvalidDevice.unless(prepared.insert(stream.device.ordinal, (stream, launch)).is_none())?;
+    }
+    let wait_unless = |flag: u32| {
+        prepared.values().filter(|_| flags & flag == 0).try_for_each(|(stream, _)| runtime.synchronize_stream(stream))
+    };
+    wait_unless(NO_WAIT_BEFORE)?;
+    prepared.values().try_for_each(|(stream, launch)| runtime.launch(stream, launch.clone()))?;
+    wait_unless(NO_WAIT_AFTER)
 }
 
 pub fn hipModuleLaunchKernel(
@@ -278,7 +298,12 @@ pub fn hipExtModuleLaunchKernel(
 ) -> Result<()> {
     let grid_threads = [threads_x, threads_y, threads_z].map(u64::from);
     let geometry = Geometry { grid_threads, block: [block_x, block_y, block_z], shared_bytes, cooperative: false };
-    Request::of_module(runtime, function, geometry, separate, extra)?.launch_between(runtime, stream, [start, stop])
+    let request = Request::of_module(runtime, function, geometry, separate, extra)?;
+    Request { errors: ShapeErrors::of_thread_launch(call::soname()), ..request }.launch_between(
+        runtime,
+        stream,
+        [start, stop],
+    )
 }
 
 /// The other attributes are hints.

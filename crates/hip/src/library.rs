@@ -43,11 +43,6 @@ pub fn hipGetDriverEntryPoint(symbol: Text, out: Out<Entry>, flags: u64, status:
     hipGetProcAddress(symbol, out, version(), flags, status)
 }
 
-/// AMD's runtime gives the same answer.
-pub fn hipProfilerStart(_: &Runtime) -> Result<()> {
-    Err(Error::NotSupported)
-}
-
 /// A refusal for the calls that return a string.
 pub fn refuse_with_text() -> Plain<Pointer> {
     let _ = call::runtime().and_then(call::refuse);

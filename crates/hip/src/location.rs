@@ -27,13 +27,19 @@ pub fn access_flags(access: Access) -> hipMemAccessFlags {
     }
 }
 
-/// A list names each device at most once.
-pub fn access_list(runtime: &Runtime, list: In<hipMemAccessDesc>, count: usize) -> Result<Vec<(&Arc<Device>, Access)>> {
-    Error::InvalidValue.unless(count <= runtime.devices().len())?;
+/// `unknown` is the error for a device that does not exist, and for more entries than there are devices.
+pub fn access_list(
+    runtime: &Runtime,
+    list: In<hipMemAccessDesc>,
+    count: usize,
+    unknown: Error,
+) -> Result<Vec<(&Arc<Device>, Access)>> {
+    unknown.unless(count <= runtime.devices().len())?;
     let read = |hipMemAccessDesc { location, flags }| {
         let access =
             [Access::None, Access::Read, Access::ReadWrite].into_iter().find(|&one| access_flags(one) == flags);
-        Ok((located_device(runtime, location)?, access.ok_or(Error::InvalidValue)?))
+        Error::InvalidValue.unless(location.type_ == hipMemLocationTypeDevice)?;
+        Ok((runtime.device(location.id).map_err(|_| unknown)?, access.ok_or(Error::InvalidValue)?))
     };
     list.list(count)?.into_iter().map(read).collect()
 }

@@ -1,7 +1,8 @@
 //! Managed memory and advice about it.
 
-use anygpu_runtime::{Address, Advice, Error, Location, Result, Runtime};
+use anygpu_runtime::{Address, Advice, Error, Handle, Location, Result, Runtime};
 
+use crate::call;
 use crate::location::{CPU_DEVICE_ID, INVALID_DEVICE_ID};
 use crate::memory::allocate;
 use crate::pointer::{In, Out, Pointer};
@@ -41,10 +42,12 @@ fn advice(runtime: &Runtime, advice: hipMemoryAdvise, id: Result<i32>) -> Result
 }
 
 pub fn hipMemAdvise(runtime: &Runtime, pointer: Pointer, bytes: u64, kind: u32, id: i32) -> Result<()> {
+    runtime.forbid_setting_in_capture(call::soname())?;
     runtime.advise(pointer.0, bytes, advice(runtime, kind, Ok(id))?)
 }
 
 pub fn hipMemAdvise_v2(runtime: &Runtime, pointer: Pointer, bytes: u64, kind: u32, to: hipMemLocation) -> Result<()> {
+    runtime.forbid_setting_in_capture(call::soname())?;
     runtime.advise(pointer.0, bytes, advice(runtime, kind, device_id(to))?)
 }
 
@@ -75,6 +78,7 @@ pub fn hipStreamAttachMemAsync(
 ) -> Result<()> {
     stream.find(runtime)?;
     Error::InvalidValue.unless(matches!(flags, hipMemAttachGlobal | hipMemAttachHost | hipMemAttachSingle))?;
+    Error::InvalidValue.unless(flags != hipMemAttachSingle || stream.0 != Handle::NULL)?;
     Error::InvalidValue.unless(match runtime.allocation(pointer.0) {
         Some(found) => found.is_managed() && (bytes == 0 || bytes == found.bytes),
         None => pointer.0 != 0 && bytes != 0 && runtime.current_device().reaches_pageable_memory(),

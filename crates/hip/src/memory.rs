@@ -1,8 +1,6 @@
 //! Allocating, freeing and registering memory.
 
-use std::sync::Arc;
-
-use anygpu_runtime::{Address, Allocation, Error, Result, Runtime};
+use anygpu_runtime::{Address, Error, Result, Runtime};
 
 use crate::pointer::{Out, Pointer};
 use crate::types::*;
@@ -90,17 +88,14 @@ pub fn hipHostUnregister(runtime: &Runtime, pointer: Pointer) -> Result<()> {
     runtime.unregister_host(pointer.0)
 }
 
-fn host_allocation(runtime: &Runtime, pointer: Pointer) -> Result<Arc<Allocation>> {
-    runtime.allocation(pointer.0).filter(|found| found.is_host() || found.is_managed()).ok_or(Error::InvalidValue)
-}
-
 pub fn hipHostGetDevicePointer(runtime: &Runtime, out: Out<Pointer>, pointer: Pointer, flags: u32) -> Result<()> {
     Error::InvalidValue.unless(flags == 0)?;
-    out.set(host_allocation(runtime, pointer).map(|_| pointer)?)
+    out.set(runtime.allocation(pointer.0).map(|_| pointer).ok_or(Error::InvalidValue)?)
 }
 
 pub fn hipHostGetFlags(runtime: &Runtime, flags: Out<u32>, pointer: Pointer) -> Result<()> {
-    flags.set(host_allocation(runtime, pointer)?.flags)
+    let found = runtime.allocation(pointer.0).filter(|found| found.is_host() || found.is_managed());
+    flags.set(found.ok_or(Error::InvalidValue)?.flags)
 }
 
 pub fn hipMemGetInfo(runtime: &Runtime, free: Out<u64>, total: Out<u64>) -> Result<()> {

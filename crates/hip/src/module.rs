@@ -92,7 +92,9 @@ pub fn hipModuleGetGlobal(
     module: Handle<Module>,
     name: Text,
 ) -> Result<()> {
-    let (found, size) = runtime.modules.get(module)?.variable(name.text()?)?;
+    let name = name.text()?;
+    Error::InvalidValue.unless(!(name.is_empty() || address.is_null() && bytes.is_null()))?;
+    let (found, size) = runtime.modules.get(module)?.variable(name)?;
     address.offer(found);
     bytes.offer(size);
     Ok(())

@@ -71,17 +71,18 @@ fn write_attribute(runtime: &Runtime, out: Out<c_void>, attribute: u32, pointer:
             out.of().set(found.map_or(INVALID_DEVICE_ID, |found| found.device as i32))
         }
         HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR => wide(&|found| found.address),
-        HIP_POINTER_ATTRIBUTE_RANGE_SIZE => wide(&|found| found.bytes),
+        // Unlike CUDA's, it has 32 bits, and callers give it no more room.
+        HIP_POINTER_ATTRIBUTE_RANGE_SIZE => narrow(&|found| found.bytes as u32),
         HIP_POINTER_ATTRIBUTE_MAPPED => flag(&|_| true),
-        HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => narrow(&|_| hipMemAccessFlagsProtReadWrite),
+        HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => narrow(&|found| found.flags),
         HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => {
             wide(&|found| if let Kind::Pooled(pool) = &found.kind { pool.handle.bits() } else { 0 })
         }
-        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE | HIP_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE => {
-            flag(&|_| false)
-        }
+        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE => narrow(&|_| 0),
         // AMD's runtime gives the same answer.
-        HIP_POINTER_ATTRIBUTE_P2P_TOKENS | HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => Err(Error::NotSupported),
+        HIP_POINTER_ATTRIBUTE_P2P_TOKENS
+        | HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES
+        | HIP_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE => Err(Error::NotSupported),
         _ => Err(Error::InvalidValue),
     }?;
     Ok(found.is_some_and(|found| attribute != HIP_POINTER_ATTRIBUTE_HOST_POINTER || host_view(found, pointer) != 0))
@@ -99,13 +100,17 @@ pub fn hipDrvPointerGetAttributes(
     pointer: Pointer,
 ) -> Result<()> {
     Error::InvalidValue.unless(count != 0 && pointer.0 != 0)?;
-    (0..count as usize)
-        .try_for_each(|index| write_attribute(runtime, outs.nth(index)?, attributes.nth(index)?, pointer).map(drop))
+    for (attribute, out) in attributes.list(count as usize)?.into_iter().zip(outs.list(count as usize)?) {
+        // This call succeeds even for an attribute that has no answer.
+        let _ = write_attribute(runtime, out, attribute, pointer);
+    }
+    Ok(())
 }
 
-pub fn hipPointerSetAttribute(runtime: &Runtime, value: In<u8>, attribute: u32, pointer: Pointer) -> Result<()> {
+pub fn hipPointerSetAttribute(runtime: &Runtime, value: In<u32>, attribute: u32, pointer: Pointer) -> Result<()> {
     Error::InvalidValue.unless(attribute == HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS && pointer.0 != 0)?;
-    let value = value.get()? != 0;
-    runtime.allocation(pointer.0).ok_or(Error::InvalidDevicePointer)?.sync_memory_operations.store(value, Relaxed);
+    let value = value.get()?;
+    Error::InvalidValue.unless(value <= 1)?;
+    runtime.allocation(pointer.0).ok_or(Error::InvalidDevicePointer)?.sync_memory_operations.store(value == 1, Relaxed);
     Ok(())
 }

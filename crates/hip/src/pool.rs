@@ -42,20 +42,23 @@ pub fn hipDeviceGetDefaultMemPool(runtime: &Runtime, pool: Out<Handle<Pool>>, or
 }
 
 pub fn hipDeviceGetMemPool(runtime: &Runtime, pool: Out<Handle<Pool>>, ordinal: i32) -> Result<()> {
-    pool.set_with(|| Ok(runtime.device(ordinal)?.pool().handle))
+    pool.set_with(|| Ok(runtime.device(ordinal).map_err(|_| Error::InvalidValue)?.pool().handle))
 }
 
 pub fn hipDeviceSetMemPool(runtime: &Runtime, ordinal: i32, pool: Handle<Pool>) -> Result<()> {
-    runtime.device(ordinal)?.set_pool(runtime.pools.get(pool)?)
+    runtime.forbid_setting_in_capture(call::soname())?;
+    runtime.device(ordinal).map_err(|_| Error::InvalidValue)?.set_pool(runtime.pools.get(pool)?)
 }
 
 pub fn hipMemPoolCreate(runtime: &Runtime, pool: Out<Handle<Pool>>, properties: In<hipMemPoolProps>) -> Result<()> {
+    runtime.forbid_setting_in_capture(call::soname())?;
     let properties = properties.get()?;
     let max_bytes = (properties.maxSize != 0).then_some(properties.maxSize as u64);
     pool.set_with(|| Ok(runtime.create_pool(pool_device(runtime, &properties)?, max_bytes)))
 }
 
 pub fn hipMemPoolDestroy(runtime: &Runtime, pool: Handle<Pool>) -> Result<()> {
+    runtime.forbid_setting_in_capture(call::soname())?;
     runtime.destroy_pool(pool)
 }
 
@@ -101,7 +104,7 @@ pub fn hipMemPoolSetAccess(
     count: usize,
 ) -> Result<()> {
     let pool = runtime.pools.get(pool)?;
-    access_list(runtime, list, count)?
+    access_list(runtime, list, count, Error::InvalidDevice)?
         .into_iter()
         .try_for_each(|(device, access)| runtime.set_pool_access(&pool, device, access))
 }

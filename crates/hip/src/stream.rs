@@ -109,6 +109,8 @@ pub fn hipStreamSynchronize(runtime: &Runtime, stream: StreamName) -> Result<()>
 }
 
 pub fn hipStreamGetFlags(runtime: &Runtime, stream: StreamName, flags: Out<u32>) -> Result<()> {
+    // AMD's runtime does not answer for the null stream.
+    Error::InvalidValue.unless(stream.0 != Handle::NULL || call::is_per_thread())?;
     flags.set(stream.find(runtime)?.options.non_blocking.into())
 }
 

@@ -102,7 +102,7 @@ pub fn hipMemSetAccess(
     count: usize,
 ) -> Result<()> {
     Error::InvalidValue.unless(count != 0)?;
-    let list = access_list(runtime, list, count)?;
+    let list = access_list(runtime, list, count, Error::InvalidValue)?;
     list.into_iter().try_for_each(|(device, access)| runtime.set_access(pointer.0, bytes, device, access))
 }
 

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::graph::CapturedPoint;
 use crate::stream::Fence;
-use crate::{Error, Handle, Operation, Result, Runtime, Stream};
+use crate::{Error, Handle, Operation, Result, Runtime, Soname, Stream};
 
 pub struct Event {
     pub handle: Handle<Event>,
@@ -19,18 +19,18 @@ pub struct Event {
 #[derive(Clone)]
 enum State {
     Unrecorded,
-    Recorded(Arc<Fence>),
+    Recorded { fence: Arc<Fence>, in_null_stream: bool },
     Captured(CapturedPoint),
 }
 
 impl Event {
     pub(crate) fn record(&self, stream: &Arc<Stream>) -> Result<()> {
-        *self.state.lock() = State::Recorded(stream.mark()?);
+        *self.state.lock() = State::Recorded { fence: stream.mark()?, in_null_stream: stream.is_null() };
         Ok(())
     }
 
     pub(crate) fn fence(&self) -> Option<Arc<Fence>> {
-        if let State::Recorded(fence) = &*self.state.lock() { Some(fence.clone()) } else { None }
+        if let State::Recorded { fence, .. } = &*self.state.lock() { Some(fence.clone()) } else { None }
     }
 
     fn captured_point(&self) -> Option<CapturedPoint> {
@@ -73,13 +73,17 @@ impl Runtime {
         self.submit(stream, Operation::Wait(event))
     }
 
-    pub fn query_event(&self, event: &Event) -> Result<()> {
+    pub fn query_event(&self, event: &Event, soname: Soname) -> Result<()> {
+        if soname >= Soname::V7 {
+            self.forbid_unsafe_wait(event)?;
+        }
         let done = self.observable(event)?.is_none_or(|fence| fence.is_passed());
         self.devices[event.device].health()?;
         Error::NotReady.unless(done)
     }
 
     pub fn synchronize_event(&self, event: &Event) -> Result<()> {
+        self.forbid_unsafe_wait(event)?;
         self.observable(event)?.map_or(Ok(()), |fence| fence.wait())?;
         let device = &self.devices[event.device];
         device.capacity.release_past_thresholds();
@@ -91,6 +95,12 @@ impl Runtime {
         Error::InvalidHandle.unless(start.timed && stop.timed && start.device == stop.device)?;
         let (start, stop) = self.observable(start)?.zip(self.observable(stop)?).ok_or(Error::InvalidHandle)?;
         stop.milliseconds_since(&start)
+    }
+
+    /// While something is captured, an event is as unsafe to wait for as the stream that recorded it.
+    fn forbid_unsafe_wait(&self, event: &Event) -> Result<()> {
+        let is_unsafe = matches!(*event.state.lock(), State::Recorded { in_null_stream: false, .. });
+        if is_unsafe { self.captures.forbid_unsafe_call() } else { Ok(()) }
     }
 
     /// The host cannot look at a point in a capture that is still going on.

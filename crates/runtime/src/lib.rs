@@ -35,7 +35,7 @@ use anygpu_check::Checker;
 use anygpu_device::visibility::Visible;
 use anygpu_device::{BackendName, Machine, Settings, env, visibility};
 
-pub use code::{Arguments, Function, Geometry, Image, KernelLaunch, Module, Occupancy, Registry, Soname};
+pub use code::{Arguments, Function, Geometry, Image, KernelLaunch, Module, Occupancy, Registry, ShapeErrors, Soname};
 pub use device::{Device, DeviceSettings};
 use diagnostics::Diagnostics;
 pub use error::{Error, Result};

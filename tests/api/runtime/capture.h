@@ -1,4 +1,4 @@
-// Stream capture. The expected errors are those of CUDA 13 on an H100.
+// Stream capture. The expected errors are those of CUDA 13 on an H100, unless a case names AMD's runtime.
 #pragma once
 #include "graphs.h"
 
@@ -104,4 +104,67 @@ SCENARIO(capture_modes_decide_who_may_allocate) {
   CHECK(hipThreadExchangeStreamCaptureMode(&mode));
   std::thread([&] { REFUSED(allocate(), hipErrorStreamCaptureUnsupported); }).join();
   REFUSED(end_capture(stream), hipErrorStreamCaptureInvalidated);
+}
+
+// The errors are those in the source of AMD's runtime. Unlike CUDA, it spares no non-blocking stream or other device.
+SCENARIO(capture_is_invalidated_by_waits_and_settings_elsewhere) {
+  Stream stream(hipStreamNonBlocking), other(hipStreamNonBlocking);
+  DeviceArray<int> value(1);
+  hipEvent_t event = ask(hipEventCreate);
+  CHECK(hipEventRecord(event, other));
+  int host;
+  auto breaks = [&](hipStreamCaptureMode mode, hipError_t error, auto call) {
+    CHECK(hipStreamBeginCapture(stream, mode));
+    REFUSED(call(), error);
+    REFUSED(end_capture(stream), hipErrorStreamCaptureInvalidated);
+  };
+  auto relaxed = hipStreamCaptureModeRelaxed, global = hipStreamCaptureModeGlobal;
+  auto unsupported = hipErrorStreamCaptureUnsupported;
+  breaks(relaxed, hipErrorStreamCaptureImplicit, [&] { return hipMemset(value.data, 0, 4); });
+  breaks(relaxed, hipErrorStreamCaptureImplicit, [&] { return hipMemcpy(&host, value.data, 4, hipMemcpyDefault); });
+  CHECK(hipSetDevice(1));
+  breaks(relaxed, unsupported, hipDeviceSynchronize);
+  CHECK(hipSetDevice(0));
+  breaks(global, unsupported, [&] { return hipStreamSynchronize(other); });
+  breaks(global, unsupported, [&] { return hipStreamQuery(other); });
+  breaks(global, unsupported, [&] { return hipEventSynchronize(event); });
+  breaks(global, unsupported, [&] { return hipEventQuery(event); });
+  breaks(global, unsupported, [&] { return hipDeviceSetCacheConfig(hipFuncCachePreferNone); });
+  breaks(global, unsupported, [&] { return hipDeviceSetMemPool(0, ask(hipDeviceGetDefaultMemPool, 0)); });
+  CHECK(hipStreamBeginCapture(stream, relaxed));
+  CHECK(hipMemcpyAsync(&host, value.data, 4, hipMemcpyDefault, other));
+  CHECK(hipStreamSynchronize(other));
+  CHECK(hipEventSynchronize(event));
+  CHECK(end_capture(stream));
+}
+
+// As in the source of AMD's runtime.
+SCENARIO(capture_keeps_a_launchs_events_and_a_pools_access) {
+  Stream stream;
+  hipMemPoolProps properties{};
+  properties.allocType = hipMemAllocationTypePinned, properties.location = {hipMemLocationTypeDevice, 0};
+  hipMemPool_t pool = ask(hipMemPoolCreate, &properties);
+  hipMemAccessDesc peer{{hipMemLocationTypeDevice, 1}, hipMemAccessFlagsProtReadWrite};
+  CHECK(hipMemPoolSetAccess(pool, &peer, 1));
+  hipEvent_t start = ask(hipEventCreate), stop = ask(hipEventCreate);
+  void* memory;
+  int amount = 1;
+  void* arguments[] = {&memory, &amount};
+  hipGraph_t graph;
+  CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  CHECK(hipMallocFromPoolAsync(&memory, 4, pool, stream));
+  CHECK(hipExtLaunchKernel((void*)add, 1, 1, arguments, 0, stream, start, stop, 0));
+  CHECK(hipFreeAsync(memory, stream));
+  CHECK(hipStreamEndCapture(stream, &graph));
+  hipGraphNode_t root;
+  size_t roots = 1;
+  hipMemAllocNodeParams allocation;
+  CHECK(hipGraphGetRootNodes(graph, &root, &roots));
+  CHECK(hipGraphMemAllocNodeGetParams(root, &allocation));
+  EXPECT(allocation.accessDescCount > 1 && allocation.accessDescs[1].flags == hipMemAccessFlagsProtReadWrite);
+  CHECK(hipGraphLaunch(instantiate(graph), stream));
+  CHECK(hipStreamSynchronize(stream));
+  EXPECT(ask(hipEventElapsedTime, start, stop) >= 0);
+  CHECK(hipDeviceGraphMemTrim(0));
+  CHECK(hipMemPoolDestroy(pool));
 }

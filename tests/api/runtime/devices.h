@@ -112,8 +112,30 @@ SCENARIO(contexts_choose_the_device) {
   REFUSED(hipCtxPushCurrent(hipCtx_t(8)), hipErrorInvalidContext);
 }
 
+SCENARIO(contexts_do_as_little_as_amds) {
+  DeviceArray<int> kept(1);
+  CHECK(hipDevicePrimaryCtxReset(0));
+  EXPECT_EQ(kept.read()[0], 0);
+  REFUSED(hipDevicePrimaryCtxSetFlags(0, 0), hipErrorContextAlreadyInUse);
+  REFUSED(hipCtxSynchronize(), hipErrorNotSupported);
+  unsigned flags;
+  REFUSED(hipCtxGetFlags(&flags), hipErrorNotSupported);
+}
+
+SCENARIO(device_limits_are_rounded_and_bounded) {
+  size_t before = ask(hipDeviceGetLimit, hipLimitStackSize);
+  CHECK(hipDeviceSetLimit(hipLimitStackSize, 2001));
+  EXPECT_EQ(ask(hipDeviceGetLimit, hipLimitStackSize), size_t(2016));
+  REFUSED(hipDeviceSetLimit(hipLimitStackSize, 128 << 10), hipErrorInvalidValue);
+  CHECK(hipDeviceSetLimit(hipLimitStackSize, before));
+  REFUSED(hipDeviceSetLimit(hipLimitMallocHeapSize, ask(hipDeviceTotalMem, 0)), hipErrorInvalidValue);
+  REFUSED(hipDeviceSetLimit(hipLimitPrintfFifoSize, 4096), hipErrorUnsupportedLimit);
+}
+
 SCENARIO(device_reset_frees_everything) {
   CHECK(hipSetDevice(1));
+  std::vector<char> registered(4096);
+  CHECK(hipHostRegister(registered.data(), 4096, 0));
   size_t before = free_bytes();
   void* memory;
   CHECK(hipMalloc(&memory, 64 * kMiB));
@@ -122,6 +144,8 @@ SCENARIO(device_reset_frees_everything) {
   EXPECT_EQ(free_bytes(), before);
   REFUSED(hipFree(memory), hipErrorInvalidValue);
   REFUSED(hipStreamSynchronize(stream), hipErrorContextIsDestroyed);
+  REFUSED(hipHostUnregister(registered.data()), hipErrorHostMemoryNotRegistered);
+  EXPECT_EQ(ask(hipGetDeviceFlags), unsigned(hipDeviceScheduleSpin));
   CHECK(hipSetDevice(0));
 }
 

@@ -109,6 +109,42 @@ SCENARIO(graphs_update_executables) {
   EXPECT_EQ(result_of(executable, value.data), 1);
 }
 
+SCENARIO(graphs_keep_the_direction_of_an_executables_copy) {
+  DeviceArray<int> value(1);
+  int host;
+  hipGraph_t graph = new_graph();
+  hipGraphNode_t culprit, node = ask(hipGraphAddMemcpyNode1D, graph, nullptr, 0, &host, value.data, 4, hipMemcpyDeviceToHost);
+  hipGraphExec_t executable = instantiate(graph);
+  REFUSED(hipGraphExecMemcpyNodeSetParams1D(executable, node, value.data, &host, 4, hipMemcpyHostToDevice), hipErrorInvalidValue);
+  CHECK(hipGraphMemcpyNodeSetParams1D(node, value.data, &host, 4, hipMemcpyHostToDevice));
+  hipGraphExecUpdateResult verdict;
+  REFUSED(hipGraphExecUpdate(executable, graph, &culprit, &verdict), hipErrorGraphExecUpdateFailure);
+  EXPECT(verdict == hipGraphExecUpdateErrorParametersChanged && culprit == node);
+}
+
+SCENARIO(graphs_take_some_flags_only_with_parameters) {
+  hipGraph_t graph = new_graph();
+  hipGraphExec_t executable;
+  for (auto flag : {hipGraphInstantiateFlagUpload, hipGraphInstantiateFlagDeviceLaunch}) {
+    REFUSED(hipGraphInstantiateWithFlags(&executable, graph, flag), hipErrorInvalidValue);
+    hipGraphInstantiateParams parameters{};
+    parameters.flags = flag;
+    CHECK(hipGraphInstantiateWithParams(&executable, graph, &parameters));
+  }
+}
+
+SCENARIO(graphs_forgive_miscounted_user_objects) {
+  int destroyed = 0;
+  hipGraph_t graph = new_graph();
+  auto object = ask(hipUserObjectCreate, &destroyed, +[](void* data) { ++*(int*)data; }, 1, hipUserObjectNoDestructorSync);
+  CHECK(hipUserObjectRelease(object, 2));
+  CHECK(hipGraphReleaseUserObject(graph, object, 1));
+  CHECK(hipGraphRetainUserObject(graph, object, 5, hipGraphUserObjectMove));
+  EXPECT_EQ(destroyed, 0);
+  CHECK(hipGraphDestroy(graph));
+  EXPECT_EQ(destroyed, 1);
+}
+
 SCENARIO(graphs_keep_user_objects_until_their_launches_end) {
   std::atomic<int> destroyed{0};
   hipGraph_t graph = new_graph();

@@ -46,6 +46,34 @@ SCENARIO(launches_refuse_bad_shapes) {
   CHECK(hipDeviceSynchronize());
 }
 
+SCENARIO(launches_by_handle_have_their_own_errors) {
+  hipFunction_t function = ask(hipGetFuncBySymbol, (void*)narrow);
+  for (auto [grid, block] : {std::pair{0, 64}, {1, 0}, {1, 1025}, {1 << 27, 64}})
+    REFUSED(hipModuleLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, nullptr, nullptr, nullptr), hipErrorInvalidValue);
+  REFUSED(hipExtModuleLaunchKernel(function, 0, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr), hipErrorInvalidValue);
+  REFUSED(hipExtModuleLaunchKernel(function, 1025, 1, 1, 1025, 1, 1, 0, nullptr, nullptr, nullptr), hipErrorInvalidConfiguration);
+}
+
+SCENARIO(launches_reach_another_device_only_in_a_list) {
+  CHECK(hipSetDevice(1));
+  Stream far(hipStreamNonBlocking);
+  CHECK(hipSetDevice(0));
+  Stream near(hipStreamNonBlocking);
+  REFUSED(hipLaunchKernel((void*)narrow, 1, 1, nullptr, 0, far), hipErrorInvalidHandle);
+  int *first, *second, amount = 4;
+  CHECK(hipHostMalloc(&first, 8, hipHostMallocPortable));
+  second = first + 1, *first = *second = 1;
+  void* arguments[2][2] = {{&first, &amount}, {&second, &amount}};
+  hipLaunchParams launches[] = {{(void*)add, 1, 1, arguments[0], 0, near}, {(void*)add, 1, 1, arguments[1], 0, far}};
+  CHECK(hipExtLaunchMultiKernelMultiDevice(launches, 2, 0));
+  EXPECT(*first == 5 && *second == 5);
+  launches[1].stream = near;
+  REFUSED(hipExtLaunchMultiKernelMultiDevice(launches, 2, 0), hipErrorInvalidDevice);
+  launches[1].stream = nullptr;
+  REFUSED(hipExtLaunchMultiKernelMultiDevice(launches, 2, 0), hipErrorInvalidHandle);
+  CHECK(hipHostFree(first));
+}
+
 SCENARIO(launches_in_every_form) {
   DeviceArray<int> values(128);
   struct {
@@ -101,6 +129,7 @@ SCENARIO(modules_load_from_files_and_memory) {
   for (hipModule_t module : modules) {
     hipFunction_t function = ask(hipModuleGetFunction, module, "count"), missing;
     REFUSED(hipModuleGetFunction(&missing, module, "absent"), hipErrorNotFound);
+    REFUSED(hipModuleGetGlobal(nullptr, nullptr, module, "counter"), hipErrorInvalidValue);
     int step = 3;
     void* arguments[] = {&step};
     CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));

@@ -40,5 +40,7 @@ FAILURE(show_pageable_access) {
   std::vector<int> plain(64, 1);
   if (ask(hipGetDeviceProperties, 0).pageableMemoryAccess) add<<<1, 64>>>(plain.data(), 1);
   CHECK(hipDeviceSynchronize());
-  std::printf("%s gives %d\n", ask(hipGetDeviceProperties, 0).gcnArchName, plain[63]);
+  int status = hipMemcpy(&plain[0], &plain[1], 4, hipMemcpyDeviceToHost);
+  (void)hipGetLastError();
+  std::printf("%s gives %d, copy status %d\n", ask(hipGetDeviceProperties, 0).gcnArchName, plain[63], status);
 }

@@ -49,6 +49,30 @@ SCENARIO(memory_fills_by_element) {
   EXPECT(words.read() == want);
 }
 
+// AMD's tests of these calls give widths in bytes.
+SCENARIO(memory_fills_rows_whose_width_is_in_bytes) {
+  DeviceArray<u32> words(8);
+  CHECK(hipMemsetD2D32(words.data, 16, 7, 12, 2));
+  CHECK(hipMemsetD2D16Async(words.data, 16, 0xabcd, 2, 2, nullptr));
+  EXPECT(words.read() == std::vector<u32>{0xabcd, 7, 7, 0, 0xabcd, 7, 7, 0});
+  REFUSED(hipMemsetD2D32(words.data, 16, 7, 20, 1), hipErrorInvalidValue);
+}
+
+SCENARIO(memory_attributes_have_amds_widths) {
+  DeviceArray<char> memory(1000);
+  unsigned words[2] = {0, 0xdead}, two = 2;
+  CHECK(hipPointerGetAttribute(words, HIP_POINTER_ATTRIBUTE_RANGE_SIZE, memory.data + 5));
+  EXPECT(words[0] == 1000 && words[1] == 0xdead);
+  hipPointer_attribute attributes[] = {HIP_POINTER_ATTRIBUTE_P2P_TOKENS, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE};
+  void* answers[] = {&words[0], &words[1]};
+  CHECK(hipDrvPointerGetAttributes(2, attributes, answers, memory.data));
+  EXPECT(words[1] == hipMemoryTypeDevice);
+  REFUSED(hipPointerSetAttribute(&two, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, memory.data), hipErrorInvalidValue);
+  void* mapped;
+  CHECK(hipHostGetDevicePointer(&mapped, memory.data, 0));
+  EXPECT(mapped == memory.data);
+}
+
 SCENARIO(memory_copies_boxes) {
   u8 source[4][5][6], whole[4][5][6];
   std::iota(&source[0][0][0], &source[0][0][0] + sizeof source, 1);
@@ -71,6 +95,11 @@ SCENARIO(memory_copies_boxes) {
   CHECK(hipMemcpy2D(whole, 2, (u8*)volume.ptr + 7 * volume.pitch + 3, volume.pitch, 2, 3, hipMemcpyDeviceToHost));
   EXPECT_EQ(int(whole[0][0][5]), int(source[2][3][1]));
   REFUSED(hipMemcpy2D(whole, 2, volume.ptr, volume.pitch, 3, 2, hipMemcpyDeviceToHost), hipErrorInvalidPitchValue);
+  CHECK(hipMemcpy2D(whole, 2, volume.ptr, volume.pitch, 3, 0, hipMemcpyDeviceToHost));
+  out.dstPtr.pitch = 5;
+  REFUSED(hipMemcpy3D(&out), hipErrorInvalidPitchValue);
+  out.dstPtr.xsize = 5;
+  REFUSED(hipMemcpy3D(&out), hipErrorInvalidValue);
   in.dstPos.z = 3;
   REFUSED(hipMemcpy3D(&in), hipErrorInvalidValue);
   CHECK(hipFree(volume.ptr));
@@ -110,6 +139,7 @@ SCENARIO(memory_advice_reads_back_by_range) {
   EXPECT_EQ(read(hipMemRangeAttributePreferredLocation, 4096), 1);
   EXPECT_EQ(read(hipMemRangeAttributePreferredLocation, 8192), hipInvalidDeviceId);
   EXPECT_EQ(read(hipMemRangeAttributeLastPrefetchLocation, 8192), hipCpuDeviceId);
+  REFUSED(hipStreamAttachMemAsync(nullptr, managed, 0, hipMemAttachSingle), hipErrorInvalidValue);
   CHECK(hipFree(managed));
 }
 
@@ -139,6 +169,17 @@ SCENARIO(pools_reuse_in_stream_order) {
   EXPECT_EQ(read(hipMemPoolAttrReservedMemCurrent), size_t(0));
   EXPECT_EQ(read(hipMemPoolAttrUsedMemHigh), most);
   REFUSED(hipMemPoolDestroy(pool), hipErrorInvalidValue);
+}
+
+SCENARIO(pools_refuse_unknown_devices) {
+  int devices = ask(hipGetDeviceCount);
+  hipMemPool_t pool = ask(hipDeviceGetDefaultMemPool, 0), none;
+  hipMemAccessDesc access{{hipMemLocationTypeDevice, devices}, hipMemAccessFlagsProtReadWrite};
+  REFUSED(hipMemPoolSetAccess(pool, &access, 1), hipErrorInvalidDevice);
+  REFUSED(hipMemPoolSetAccess(pool, &access, devices + 1), hipErrorInvalidDevice);
+  REFUSED(hipDeviceGetDefaultMemPool(&none, devices), hipErrorInvalidDevice);
+  REFUSED(hipDeviceGetMemPool(&none, devices), hipErrorInvalidValue);
+  REFUSED(hipDeviceSetMemPool(devices, pool), hipErrorInvalidValue);
 }
 
 SCENARIO(virtual_memory_maps_blocks_side_by_side_and_twice) {

@@ -49,6 +49,10 @@ SCENARIO(streams_finish_their_work_when_destroyed) {
   int priority;
   CHECK(hipStreamGetPriority(stream, &priority));
   EXPECT_EQ(priority, -1);
+  unsigned flags;
+  CHECK(hipStreamGetFlags(stream, &flags));
+  EXPECT(flags == hipStreamNonBlocking);
+  REFUSED(hipStreamGetFlags(nullptr, &flags), hipErrorInvalidValue);
   Gate gate(stream);
   CHECK(hipMemsetD32Async(value.data, 9, 1, stream));
   CHECK(hipStreamDestroy(stream));

@@ -7,6 +7,7 @@ use anygpu_runtime::{CopyRequest, Direction, Error, Extent, Result, Runtime, Sid
 pub use layouts::Layout;
 use layouts::direction;
 
+use crate::call;
 use crate::pointer::{In, Out, Pointer};
 use crate::stream::StreamName;
 use crate::types::*;
@@ -57,7 +58,7 @@ pub fn from_symbol(
 }
 
 fn planar(to: (Pointer, u64), from: (Pointer, u64), row_bytes: u64, rows: u64, kind: u32) -> Result<CopyRequest> {
-    Error::InvalidPitchValue.unless(row_bytes <= to.1.min(from.1))?;
+    Error::InvalidPitchValue.unless(rows == 0 || row_bytes <= to.1.min(from.1))?;
     let [to, from] = [to, from].map(|(base, pitch)| Side::pitched(base.0, pitch, rows));
     Ok(CopyRequest { to, from, extent: Extent { row_bytes, rows, slices: 1 }, direction: direction(kind)? })
 }
@@ -106,7 +107,7 @@ pub fn hipMemcpyWithStream(
     kind: u32,
     stream: StreamName,
 ) -> Result<()> {
-    runtime.copy(&stream.find(runtime)?, prepare(runtime, linear(to, from, bytes, kind)?)?)
+    runtime.copy_in_stream(&stream.find(runtime)?, prepare(runtime, linear(to, from, bytes, kind)?)?, call::soname())
 }
 
 /// `hipMemcpyHtoD` and its kin.

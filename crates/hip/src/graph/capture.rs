@@ -69,7 +69,6 @@ pub fn hipStreamGetCaptureInfo_v2(
     count: Out<usize>,
 ) -> Result<()> {
     status.set(hipStreamCaptureStatusNone)?;
-    Error::InvalidValue.unless(frontier.is_null() || !count.is_null())?;
     let Some(info) = runtime.capture_info(&*stream.find(runtime)?)? else { return Ok(()) };
     id.offer(info.id);
     graph.offer(info.graph);

@@ -6,6 +6,13 @@ use crate::pointer::Out;
 use crate::stream::StreamName;
 use crate::types::*;
 
+/// `hints` are the flags that the call accepts, and that change nothing here.
+fn instantiate(runtime: &Runtime, graph: Handle<Graph>, flags: u64, hints: u32) -> Result<Handle<Executable>> {
+    let auto_free = u64::from(hipGraphInstantiateFlagAutoFreeOnLaunch);
+    Error::InvalidValue.unless(flags & !(auto_free | u64::from(hints)) == 0)?;
+    runtime.graphs.instantiate(graph, flags, flags & auto_free != 0)
+}
+
 pub fn hipGraphInstantiate(runtime: &Runtime, out: Out<Handle<Executable>>, graph: Handle<Graph>) -> Result<()> {
     hipGraphInstantiateWithFlags(runtime, out, graph, 0)
 }
@@ -16,10 +23,7 @@ pub fn hipGraphInstantiateWithFlags(
     graph: Handle<Graph>,
     flags: u64,
 ) -> Result<()> {
-    let auto_free = u64::from(hipGraphInstantiateFlagAutoFreeOnLaunch);
-    let hints = u64::from(hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagUseNodePriority);
-    Error::InvalidValue.unless(flags & !(auto_free | hints) == 0)?;
-    out.set_with(|| runtime.graphs.instantiate(graph, flags, flags & auto_free != 0))
+    out.set_with(|| instantiate(runtime, graph, flags, hipGraphInstantiateFlagUseNodePriority))
 }
 
 pub fn hipGraphInstantiateWithParams(
@@ -29,7 +33,9 @@ pub fn hipGraphInstantiateWithParams(
     parameters: Out<hipGraphInstantiateParams>,
 ) -> Result<()> {
     let given = parameters.get()?;
-    let result = hipGraphInstantiateWithFlags(runtime, out, graph, given.flags);
+    let hints =
+        hipGraphInstantiateFlagUseNodePriority | hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagDeviceLaunch;
+    let result = out.set_with(|| instantiate(runtime, graph, given.flags, hints));
     let result_out = if result.is_ok() { hipGraphInstantiateSuccess } else { hipGraphInstantiateError };
     parameters.set(hipGraphInstantiateParams { result_out, errNode_out: std::ptr::null_mut(), ..given }).and(result)
 }
@@ -65,6 +71,7 @@ pub fn hipGraphExecUpdate(
         Some(Mismatch::Topology(node)) => (hipGraphExecUpdateErrorTopologyChanged, node),
         Some(Mismatch::NodeType(node)) => (hipGraphExecUpdateErrorNodeTypeChanged, node),
         Some(Mismatch::Device(node)) => (hipGraphExecUpdateErrorUnsupportedFunctionChange, node),
+        Some(Mismatch::Direction(node)) => (hipGraphExecUpdateErrorParametersChanged, node),
     };
     culprit.set(node).and(verdict.set(result))?;
     Error::GraphExecUpdateFailure.unless(result == hipGraphExecUpdateSuccess)

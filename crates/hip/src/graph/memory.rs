@@ -18,7 +18,8 @@ pub fn add_allocation(
 ) -> Result<Handle<Node>> {
     let device = pool_device(runtime, &parameters.poolProps)?;
     // SAFETY: the field points to as many descriptions as the count says.
-    let access = access_list(runtime, unsafe { In::field(parameters.accessDescs) }, parameters.accessDescCount)?;
+    let list = unsafe { In::field(parameters.accessDescs) };
+    let access = access_list(runtime, list, parameters.accessDescCount, Error::InvalidValue)?;
     let access = access.into_iter().map(|(device, access)| (device.ordinal, access)).collect();
     let (node, address) = runtime.add_allocation_node(graph, after, device, parameters.bytesize as u64, access)?;
     parameters.dptr = address as _;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anygpu_runtime::{
-    Address, CopyRequest, Error, Extent, FillRequest, Geometry, Graph, Handle, Node, Operation, Result, Runtime, Side,
-    Soname,
+    Address, CopyRequest, Error, Extent, FillRequest, Geometry, Graph, Handle, Node, Operation, Result, Runtime,
+    ShapeErrors, Side, Soname,
 };
 
 use crate::copy::{self, Layout};
@@ -44,7 +44,8 @@ impl Parameters for hipKernelNodeParams {
         let geometry = Geometry::of_blocks(self.gridDim.into(), self.blockDim.into(), self.sharedMemBytes.into());
         // SAFETY: the fields are a launch's two ways of passing arguments.
         let (separate, extra) = unsafe { (In::field(self.kernelParams), In::field(self.extra)) };
-        let request = Request { kernel: Pointer(self.func as Address), geometry, separate, extra };
+        let errors = ShapeErrors::of_launch(call::soname());
+        let request = Request { kernel: Pointer(self.func as Address), geometry, separate, extra, errors };
         request.prepare(runtime, runtime.current_device()).map(Operation::Kernel)
     }
 }

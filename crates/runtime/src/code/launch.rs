@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anygpu_backend::Launch;
 
-use crate::{Address, Device, Error, Function, Operation, Result, Runtime, Soname, Stream, limits};
+use crate::{Address, Device, Error, Function, Operation, Result, Runtime, Soname, Stream, diagnostics, limits};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
@@ -25,6 +25,32 @@ impl Geometry {
 
     fn grid_blocks(&self) -> [u64; 3] {
         array::from_fn(|axis| self.grid_threads[axis].div_ceil(self.block[axis].into()))
+    }
+}
+
+/// The codes for a shape that no device could run. They depend on the call, and HIP 7 changed some.
+#[derive(Clone, Copy)]
+pub struct ShapeErrors {
+    empty: Error,
+    large_block: Error,
+    large_grid: Error,
+}
+
+impl ShapeErrors {
+    /// Of `<<<...>>>`, its kin and kernel nodes.
+    pub fn of_launch(soname: Soname) -> Self {
+        let error = if soname >= Soname::V7 { Error::InvalidConfiguration } else { Error::InvalidValue };
+        Self { empty: error, large_block: error, large_grid: Error::InvalidConfiguration }
+    }
+
+    pub fn of_module_launch(soname: Soname) -> Self {
+        let large_grid = if soname >= Soname::V7 { Error::InvalidValue } else { Error::InvalidConfiguration };
+        Self { empty: Error::InvalidValue, large_block: Error::InvalidValue, large_grid }
+    }
+
+    /// Of the module launches whose grid counts threads.
+    pub fn of_thread_launch(soname: Soname) -> Self {
+        Self { empty: Error::InvalidValue, ..Self::of_launch(soname) }
     }
 }
 
@@ -68,17 +94,16 @@ impl Function {
         Ok(packed)
     }
 
-    fn check(&self, geometry: &Geometry, soname: Soname) -> Result<()> {
-        // HIP 7 took on CUDA's code for a shape that no device could run.
-        let misshapen = if soname >= Soname::V7 { Error::InvalidConfiguration } else { Error::InvalidValue };
+    fn check(&self, geometry: &Geometry, errors: ShapeErrors) -> Result<()> {
         let threads = geometry.block.iter().fold(1_u32, |threads, &side| threads.saturating_mul(side));
-        misshapen.unless(!geometry.grid_threads.contains(&0) && (1..=Device::MAX_BLOCK_THREADS).contains(&threads))?;
-        Error::InvalidConfiguration.unless(geometry.grid_threads.iter().all(|&side| side <= u32::MAX.into()))?;
+        errors.empty.unless(!geometry.grid_threads.contains(&0) && threads != 0)?;
+        errors.large_block.unless(threads <= Device::MAX_BLOCK_THREADS)?;
+        errors.large_grid.unless(geometry.grid_threads.iter().all(|&side| side <= u32::MAX.into()))?;
         let blocks = geometry.grid_blocks();
         // Earlier chips take taller grids than their properties admit, and programs rely on it.
         if self.device.target.processor.major >= 12 {
             let fits = blocks.iter().zip(Device::MAX_GRID_BLOCKS).all(|(&blocks, most)| blocks <= most.into());
-            Error::InvalidConfiguration.unless(fits)?;
+            errors.large_grid.unless(fits)?;
         }
         Error::InvalidValue.unless(geometry.shared_bytes <= self.spare_shared_bytes().into())?;
         Error::LaunchFailure.unless(threads <= self.kernel().max_block_threads)?;
@@ -106,7 +131,7 @@ impl KernelLaunch {
     }
 
     pub(crate) fn with_cooperative(&self, cooperative: bool) -> Result<Arc<Self>> {
-        self.function.check(&Geometry { cooperative, ..self.geometry() }, Soname::V7)?;
+        self.function.check(&Geometry { cooperative, ..self.geometry() }, ShapeErrors::of_launch(Soname::V7))?;
         let launch = Launch { cooperative, ..self.launch.clone() };
         Ok(Arc::new(Self { function: self.function.clone(), named_as: self.named_as, launch }))
     }
@@ -117,6 +142,19 @@ impl KernelLaunch {
 }
 
 impl Runtime {
+    /// From soname 7 on, a launch must go to a stream of the current device, unless it is captured.
+    pub fn forbid_foreign_stream(&self, stream: &Stream, soname: Soname) -> Result<()> {
+        let (ordinal, current) = (stream.device.ordinal, self.current_device().ordinal);
+        if ordinal == current || soname < Soname::V7 || self.captures.includes(stream)? {
+            return Ok(());
+        }
+        diagnostics::say(format_args!(
+            "a kernel was launched in a stream of device {ordinal} while device {current} was current, which HIP 7 \
+             refuses\nhint: call hipSetDevice({ordinal}) first"
+        ));
+        Err(Error::InvalidHandle)
+    }
+
     pub fn launch(&self, stream: &Arc<Stream>, launch: Arc<KernelLaunch>) -> Result<()> {
         Error::InvalidDevice.unless(launch.function.device.ordinal == stream.device.ordinal)?;
         self.submit(stream, Operation::Kernel(launch))
@@ -128,9 +166,9 @@ impl Runtime {
         named_as: Address,
         geometry: Geometry,
         arguments: Arguments,
-        soname: Soname,
+        errors: ShapeErrors,
     ) -> Result<Arc<KernelLaunch>> {
-        function.check(&geometry, soname)?;
+        function.check(&geometry, errors)?;
         let launch = Launch {
             module: function.loaded.clone(),
             kernel: function.index,

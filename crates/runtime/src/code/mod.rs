@@ -5,7 +5,7 @@ mod module;
 mod occupancy;
 mod registry;
 
-pub use launch::{Arguments, Geometry, KernelLaunch};
+pub use launch::{Arguments, Geometry, KernelLaunch, ShapeErrors};
 pub use module::{Function, Module};
 pub use occupancy::Occupancy;
 pub use registry::{Image, Registry};

@@ -53,7 +53,8 @@ pub struct DeviceSettings {
     pub heap_bytes: u64,
 }
 
-const DEFAULT_SETTINGS: DeviceSettings = DeviceSettings { flags: 0, cache_config: 0, heap_bytes: 8 << 20 };
+/// The flag is `hipDeviceScheduleSpin`.
+const DEFAULT_SETTINGS: DeviceSettings = DeviceSettings { flags: 1, cache_config: 0, heap_bytes: 8 << 20 };
 const DEFAULT_STACK_BYTES: u64 = backend::DEFAULT_STACK_BYTES as u64;
 /// A wave's private memory is 13 bits of KiB in the hardware, shared among 64 lanes.
 const MAX_STACK_BYTES: u64 = (128 << 10) - 16;
@@ -105,7 +106,7 @@ impl Device {
 
     pub fn set_stack_bytes(&self, bytes: u64) -> Result<()> {
         Error::InvalidValue.unless(bytes <= MAX_STACK_BYTES)?;
-        self.stack_bytes.store(bytes, Relaxed);
+        self.stack_bytes.store(bytes.next_multiple_of(16), Relaxed);
         Ok(())
     }
 
@@ -178,7 +179,7 @@ impl Runtime {
     }
 
     pub fn synchronize_device(&self, device: &Device) -> Result<()> {
-        self.captures.forbid_device_wait(device)?;
+        self.captures.forbid_all(Error::StreamCaptureUnsupported)?;
         device.drain()?;
         device.capacity.release_past_thresholds();
         device.health()
@@ -192,9 +193,9 @@ impl Runtime {
         }
     }
 
-    /// Destroys a device's memory, streams, events and pools, and forgets its sticky error.
+    /// Destroys a device's memory, registrations, streams, events and pools, and forgets its sticky error.
     pub fn reset_device(&self, device: &Arc<Device>) -> Result<()> {
-        self.captures.forbid_device_wait(device)?;
+        self.captures.forbid_device_reset(device)?;
         device.drain()?;
         self.free_all(device)?;
         self.streams.remove_where(|stream| stream.device.ordinal == device.ordinal);

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 
 use super::{Graph, Node};
-use crate::{Address, Device, Error, Handle, Operation, Result, Runtime, Stream, thread};
+use crate::{Address, Device, Error, Handle, Operation, Pool, Result, Runtime, Soname, Stream, thread};
 
 /// Which captures forbid a thread the calls that a graph could not repeat, such as `hipMalloc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,9 +131,20 @@ impl Captures {
         })
     }
 
-    pub fn forbid_device_wait(&self, device: &Device) -> Result<()> {
+    /// AMD's runtime lets a synchronous call break every capture, whatever its device, stream flags or mode.
+    pub fn forbid_all(&self, error: Error) -> Result<()> {
+        self.if_any(|state| state.invalidate(error, |_, _| true))
+    }
+
+    pub fn forbid_device_reset(&self, device: &Device) -> Result<()> {
         let on_device = |stream: &Stream| stream.device.ordinal == device.ordinal;
         self.if_any(|state| state.invalidate_streams(Error::StreamCaptureUnsupported, on_device))
+    }
+
+    /// Waiting for any stream but the null one, or asking after it, is also an unsafe call.
+    pub fn forbid_stream_query(&self, stream: &Stream) -> Result<()> {
+        self.forbid_stream_wait(stream)?;
+        if stream.is_null() { Ok(()) } else { self.forbid_unsafe_call() }
     }
 
     pub fn forbid_observing(&self, point: &CapturedPoint) -> Result<()> {
@@ -175,6 +186,11 @@ impl Captures {
 }
 
 impl Runtime {
+    /// From soname 7 on, changing a device's settings, pools or advice is as unsafe in a capture as allocating.
+    pub fn forbid_setting_in_capture(&self, soname: Soname) -> Result<()> {
+        if soname >= Soname::V7 { self.captures.forbid_unsafe_call() } else { Ok(()) }
+    }
+
     /// Captures into a new graph, or into the program's after the given nodes.
     pub fn begin_capture(
         &self,
@@ -270,8 +286,11 @@ impl Runtime {
         self.capture_node(stream, |graph, after| Ok((self.graphs.add_node(graph, after, operation)?, ())))
     }
 
-    pub(crate) fn capture_allocation(&self, stream: &Stream, device: &Arc<Device>, bytes: u64) -> Result<Address> {
-        self.capture_node(stream, |graph, after| self.add_allocation_node(graph, after, device, bytes, Vec::new()))
+    /// The node's memory is open to the same devices as the pool's.
+    pub(crate) fn capture_allocation(&self, stream: &Stream, pool: &Pool, bytes: u64) -> Result<Address> {
+        let access = self.devices.iter().map(|device| (device.ordinal, pool.access(device))).collect();
+        let device = &self.devices[pool.device];
+        self.capture_node(stream, |graph, after| self.add_allocation_node(graph, after, device, bytes, access))
     }
 
     fn capture_node<T>(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Graph, Graphs, Node, Store, UserObject, replacement, same_kind};
 use crate::stream::Work;
-use crate::{Error, GraphMemory, Handle, Operation, Result, Runtime, Stream};
+use crate::{Direction, Error, GraphMemory, Handle, Operation, Result, Runtime, Stream};
 
 pub struct Executable {
     graph: Handle<Graph>,
@@ -41,6 +41,7 @@ pub enum Mismatch {
     Topology(Handle<Node>),
     NodeType(Handle<Node>),
     Device(Handle<Node>),
+    Direction(Handle<Node>),
 }
 
 impl Store {
@@ -85,6 +86,13 @@ impl Store {
     }
 }
 
+/// An executable's copy keeps the direction that the program named.
+fn changes_direction(old: &Operation, new: &Operation) -> bool {
+    let (Operation::Copy(old), Operation::Copy(new)) = (old, new) else { return false };
+    let directions = [old.request.direction, new.request.direction];
+    directions[0] != directions[1] && !directions.contains(&Direction::Inferred)
+}
+
 /// Gives `steps` the parameters of `new`, if the two have the same shape. They keep their nodes' handles.
 fn update(steps: &mut [Step], new: Vec<Step>) -> std::result::Result<(), Mismatch> {
     if steps.len() != new.len() {
@@ -101,6 +109,9 @@ fn update(steps: &mut [Step], new: Vec<Step>) -> std::result::Result<(), Mismatc
             && old.function.device.ordinal != launch.function.device.ordinal
         {
             return Err(Mismatch::Device(new.node));
+        }
+        if changes_direction(&old.operation, &new.operation) {
+            return Err(Mismatch::Direction(new.node));
         }
     }
     steps.iter_mut().zip(new).for_each(|(old, new)| old.operation = new.operation);
@@ -192,6 +203,7 @@ impl Graphs {
         let executable = store.executable(handle)?;
         let position = executable.position(node)?;
         let Plan { steps, user_objects } = &mut executable.plan;
+        Error::InvalidValue.unless(!changes_direction(&steps[position].operation, &operation))?;
         let operation = replacement(&steps[position].operation, operation)?;
         if let Some(child) = child {
             let inner = position + 1..position + 1 + steps[position].inner_steps;

@@ -26,13 +26,18 @@ impl UserObject {
         Ok(())
     }
 
+    /// As on AMD's runtime, releasing more references than there are does nothing.
     pub fn release(&self, count: u32) -> Result<()> {
         check_count(count)?;
-        let mut held = self.held.lock();
-        let (_, references) = held.as_mut().ok_or(Error::InvalidValue)?;
-        *references = references.checked_sub(count.into()).ok_or(Error::InvalidValue)?;
-        held.take_if(|(_, references)| *references == 0);
+        self.change_held(|references| references.checked_sub(count.into()).unwrap_or(references));
         Ok(())
+    }
+
+    fn change_held(&self, change: impl FnOnce(u64) -> u64) {
+        self.held.lock().take_if(|(_, references)| {
+            *references = change(*references);
+            *references == 0
+        });
     }
 }
 
@@ -65,13 +70,13 @@ impl UserObjects {
 }
 
 impl Graphs {
-    /// With `moved`, the references are the program's own, handed over.
+    /// With `moved`, the references are the program's own, handed over as far as it has any.
     pub fn retain_object(&self, graph: Handle<Graph>, object: &Arc<UserObject>, count: u32, moved: bool) -> Result<()> {
         check_count(count)?;
         let mut store = self.0.lock();
         let objects = &mut store.graph_mut(graph)?.user_objects;
         if moved {
-            object.release(count)?;
+            object.change_held(|references| references.saturating_sub(count.into()));
         }
         match objects.iter_mut().find(|(held, _)| held.handle == object.handle) {
             Some((_, references)) => *references += u64::from(count),
@@ -84,9 +89,9 @@ impl Graphs {
         check_count(count)?;
         let mut store = self.0.lock();
         let objects = &mut store.graph_mut(graph)?.user_objects;
-        let (_, references) =
-            objects.iter_mut().find(|(held, _)| held.handle == object.handle).ok_or(Error::InvalidValue)?;
-        *references = references.saturating_sub(count.into());
+        if let Some((_, references)) = objects.iter_mut().find(|(held, _)| held.handle == object.handle) {
+            *references = references.saturating_sub(count.into());
+        }
         objects.retain(|&(_, references)| references > 0);
         Ok(())
     }

@@ -127,6 +127,8 @@ impl Runtime {
             if allocation.is_freeable() {
                 self.drain_users(&allocation)?;
                 self.retire(&allocation)?();
+            } else if matches!(allocation.kind, Kind::Registered) {
+                self.unpin(&allocation)?;
             }
         }
         Ok(())
@@ -153,10 +155,13 @@ impl Runtime {
         self.captures.forbid_unsafe_call()?;
         Error::InvalidValue.unless(address != 0)?;
         let registered = |found: &Arc<Allocation>| found.address == address && matches!(found.kind, Kind::Registered);
-        let allocation = self.allocation(address).filter(registered).ok_or(Error::HostMemoryNotRegistered)?;
-        self.drain_users(&allocation)?;
-        self.platform.allocations.remove(&allocation)?;
-        self.platform.backend.unpin(address);
+        self.unpin(&*self.allocation(address).filter(registered).ok_or(Error::HostMemoryNotRegistered)?)
+    }
+
+    fn unpin(&self, allocation: &Allocation) -> Result<()> {
+        self.drain_users(allocation)?;
+        self.platform.allocations.remove(allocation)?;
+        self.platform.backend.unpin(allocation.address);
         Ok(())
     }
 

@@ -132,10 +132,10 @@ impl Runtime {
         if bytes == 0 {
             return Ok(0);
         }
-        let device = &self.devices[pool.device];
         if self.captures.includes(stream)? {
-            return self.capture_allocation(stream, device, bytes);
+            return self.capture_allocation(stream, &pool, bytes);
         }
+        let device = &self.devices[pool.device];
         device.health()?;
         self.diagnostics().count_allocation()?;
         pool.take(footprint(bytes))?;

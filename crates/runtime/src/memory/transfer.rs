@@ -8,7 +8,7 @@ use anygpu_device::Fault;
 
 use super::{Allocation, Kind};
 use crate::stream::Work;
-use crate::{Access, Address, Error, Extent, Operation, Region, Result, Runtime, Stream};
+use crate::{Access, Address, Error, Extent, Operation, Region, Result, Runtime, Soname, Stream};
 
 /// An asynchronous copy from pageable memory returns early, as AMD's does, if it fits a staging buffer of this size.
 const STAGING_BYTES: u64 = 1 << 20;
@@ -185,7 +185,8 @@ impl Runtime {
         let to = self.place(&request.to, request.extent, Access::ReadWrite)?;
         let from = self.place(&request.from, request.extent, Access::Read)?;
         let names_a_device = !matches!(request.direction, Direction::HostToHost | Direction::Inferred);
-        Error::InvalidValue.unless(!(names_a_device && to.pageable && from.pageable))?;
+        let unreachable = to.pageable && from.pageable && !self.current_device().reaches_pageable_memory();
+        Error::InvalidValue.unless(!(names_a_device && unreachable))?;
         let between_devices = to.device.zip(from.device).is_some_and(|(to, from)| to != from);
         let corrupt = between_devices && self.diagnostics().injects(Fault::PeerCopy);
         Ok(Transfer { request, places: Some([to, from]), corrupt })
@@ -246,13 +247,27 @@ impl Runtime {
         }
     }
 
-    /// Copies in a stream's order, and returns when that is done.
+    /// Copies in a default stream's order, and returns when that is done.
     pub fn copy(&self, stream: &Arc<Stream>, transfer: Transfer) -> Result<()> {
+        self.captures.forbid_all(Error::StreamCaptureImplicit)?;
+        self.copy_now(stream, transfer)
+    }
+
+    /// The same in a stream that the program chose. Before soname 7, a capture takes it as a node.
+    pub fn copy_in_stream(&self, stream: &Arc<Stream>, transfer: Transfer, soname: Soname) -> Result<()> {
+        if soname < Soname::V7 && self.captures.includes(stream)? {
+            return self.submit(stream, Operation::Copy(Arc::new(transfer)));
+        }
+        self.copy_now(stream, transfer)
+    }
+
+    fn copy_now(&self, stream: &Arc<Stream>, transfer: Transfer) -> Result<()> {
         transfer.check_live()?;
         self.run_now(stream, Work::Copy(Arc::new(transfer), None))
     }
 
     pub fn fill(&self, stream: &Arc<Stream>, fill: Fill) -> Result<()> {
+        self.captures.forbid_all(Error::StreamCaptureImplicit)?;
         fill.check_live()?;
         self.run_now(stream, Work::Fill(Arc::new(fill)))
     }
@@ -277,7 +292,7 @@ impl Runtime {
             let source = unsafe { std::slice::from_raw_parts(from.region.address as *const u8, row_bytes as usize) };
             stream.enqueue(Work::Copy(Arc::new(transfer), Some(source.into())))
         } else {
-            self.copy(stream, transfer)
+            self.copy_now(stream, transfer)
         }
     }
 

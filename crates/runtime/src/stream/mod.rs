@@ -146,20 +146,20 @@ impl Runtime {
     }
 
     pub fn query_stream(&self, stream: &Stream) -> Result<()> {
-        self.captures.forbid_stream_wait(stream)?;
+        self.captures.forbid_stream_query(stream)?;
         let done = if stream.is_null { stream.is_idle() } else { stream.backlog.is_done() };
         stream.device.health()?;
         Error::NotReady.unless(done)
     }
 
     pub fn synchronize_stream(&self, stream: &Arc<Stream>) -> Result<()> {
+        self.captures.forbid_stream_query(stream)?;
         self.wait_for_streams(stream, stream.is_null)?;
         stream.device.capacity.release_past_thresholds();
         Ok(())
     }
 
     fn wait_for_streams(&self, stream: &Arc<Stream>, with_predecessors: bool) -> Result<()> {
-        self.captures.forbid_stream_wait(stream)?;
         let others = if with_predecessors { stream.predecessors() } else { Vec::new() };
         let fences: Vec<_> = others.iter().chain([stream]).filter_map(|stream| stream.unfinished()).collect();
         fences.iter().try_for_each(|fence| fence.wait())?;
@@ -168,6 +168,7 @@ impl Runtime {
 
     /// Does a copy or fill on the calling thread when its turn comes, which spares two thread switches.
     pub(crate) fn run_now(&self, stream: &Arc<Stream>, work: Work) -> Result<()> {
+        self.captures.forbid_stream_wait(stream)?;
         self.wait_for_streams(stream, true)?;
         stream.device.with_queue(|queue| work.run(stream, queue))
     }
