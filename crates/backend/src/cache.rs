@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 #[derive(Debug, PartialEq)]
 pub struct Translation {
     pub code: Vec<u8>,
-    /// The working memory that the code needs, in the back end's own unit.
+    /// The working memory that the code needs. For a card it is 1 if the dispatch must be in memory, else 0.
     pub frame_bytes: u64,
     pub stops: Vec<Stop>,
 }
@@ -80,7 +80,7 @@ fn folder() -> Option<&'static PathBuf> {
     FOLDER.get_or_init(open).as_ref()
 }
 
-fn read(path: &PathBuf) -> io::Result<Vec<u8>> {
+fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     if is_private(&file.metadata()?) {
         file.read_to_end(&mut bytes)?;

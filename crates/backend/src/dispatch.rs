@@ -5,8 +5,8 @@
 use anygpu_binary::Kernel;
 use anygpu_translate::ir::{GRID_BARRIER, PRIVATE_APERTURE, SHARED_APERTURE};
 
-use crate::Launch;
 use crate::services::Endpoints;
+use crate::{LOAD_SLACK, Launch};
 
 /// Offsets into what [`write`] fills.
 pub const PACKET: u64 = 0;
@@ -14,19 +14,26 @@ pub const QUEUE: u64 = 64;
 /// What the device library's grid sync works with. The words of the hardware's grid barrier come just before.
 const GRID_SYNC: u64 = GRID_BARRIER + 16;
 pub const KERNARG: u64 = 256;
-/// Compilers widen scalar loads past the last argument.
-const SLACK: usize = 64;
 /// HIP dispatches every grid in three dimensions, however flat it is.
 const DIMENSIONS: u64 = 3;
 
-/// Each thread's private memory, in bytes.
+/// Each workgroup's shared memory, in bytes.
+pub fn shared_bytes(launch: &Launch, kernel: &Kernel) -> u32 {
+    kernel.shared_bytes.saturating_add(launch.dynamic_shared_bytes)
+}
+
+/// The private memory that each thread is given, in bytes.
 pub fn private_bytes(launch: &Launch, kernel: &Kernel) -> u32 {
     private_bytes_with(launch.stack_bytes, kernel)
 }
 
 pub fn private_bytes_with(stack_bytes: u32, kernel: &Kernel) -> u32 {
-    let stack = if kernel.uses_dynamic_stack { stack_bytes } else { 0 };
-    kernel.private_bytes.saturating_add(stack).min(u32::MAX - 15).next_multiple_of(16)
+    exact_private_bytes(stack_bytes, kernel).min(u32::MAX - 15).next_multiple_of(16)
+}
+
+/// The part of that which a correct kernel may use.
+pub fn exact_private_bytes(stack_bytes: u32, kernel: &Kernel) -> u32 {
+    kernel.private_bytes.saturating_add(if kernel.uses_dynamic_stack { stack_bytes } else { 0 })
 }
 
 /// The workgroups along each axis, partial ones included.
@@ -40,7 +47,7 @@ pub fn uniform_block(launch: &Launch) -> Option<[u32; 3]> {
 }
 
 pub fn size(launch: &Launch, kernel: &Kernel) -> usize {
-    KERNARG as usize + launch.arguments.len().max(kernel.kernarg_bytes as usize) + SLACK
+    KERNARG as usize + launch.arguments.len().max(kernel.kernarg_bytes as usize) + LOAD_SLACK
 }
 
 /// Fills `out`, which is [`size`] zeros that the kernel will see at `address`.
@@ -59,7 +66,7 @@ pub fn write(out: &mut [u8], address: u64, launch: &Launch, kernel: &Kernel, ser
         put(PACKET + 12 + 4 * axis, 4, launch.grid[axis as usize]);
     }
     put(PACKET + 24, 4, private_bytes(launch, kernel).into());
-    put(PACKET + 28, 4, u64::from(kernel.shared_bytes) + u64::from(launch.dynamic_shared_bytes));
+    put(PACKET + 28, 4, shared_bytes(launch, kernel).into());
     put(PACKET + 32, 8, launch.module.base() + kernel.descriptor_address);
     put(PACKET + 40, 8, address + KERNARG);
     put(QUEUE + 0x40, 4, SHARED_APERTURE);

@@ -12,9 +12,10 @@ mod free_ranges;
 mod progress;
 mod services;
 mod source;
+mod variants;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anygpu_binary::CodeObject;
 
@@ -204,6 +205,9 @@ pub const DEFAULT_STACK_BYTES: u32 = 1024;
 /// vectors a slot of its own, so its frame is about as large as its code: 9 MB for a kernel that calls `malloc`.
 pub const THREAD_STACK_BYTES: usize = 256 << 20;
 
+/// The room after a code object's last constant and a kernel's last argument, since compilers widen scalar loads.
+const LOAD_SLACK: usize = 64;
+
 #[derive(Clone)]
 pub struct Launch {
     pub module: Arc<dyn Module>,
@@ -220,4 +224,9 @@ pub struct Launch {
     /// Whether the blocks may wait for each other with a grid-wide sync.
     pub cooperative: bool,
     pub time_limit: Option<std::time::Duration>,
+}
+
+/// Takes a lock even after a panic under it, so that one failed call does not fail all later ones.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

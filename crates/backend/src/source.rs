@@ -11,9 +11,6 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::cache::Key;
 use crate::{Error, Result};
 
-/// After this many block sizes, a kernel's further ones share the variant that serves any.
-pub const MOST_VARIANTS: usize = 8;
-
 /// A code object, which is hashed when a kernel of it is first needed.
 pub struct HashedCode {
     code: Arc<CodeObject>,

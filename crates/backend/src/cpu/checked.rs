@@ -19,7 +19,7 @@ impl CheckedCpu {
         let cpu = Cpu::default();
         let guarded = Guarded::new(cpu.heaps.clone(), checker);
         let guarded = Arc::new(guarded.map_err(|error| anygpu_device::Error::new(error.to_string()))?);
-        Ok(Self { cpu: Cpu { guarded: Some(guarded.clone()), ..cpu }, guarded })
+        Ok(Self { cpu, guarded })
     }
 }
 
@@ -63,7 +63,7 @@ impl Backend for CheckedCpu {
     }
 
     fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
-        self.cpu.load(device, code)
+        self.cpu.load_guarded(device, code, Some(&self.guarded))
     }
 
     fn queue(&self, _: usize) -> Result<Box<dyn Queue>> {

@@ -8,11 +8,12 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anygpu_translate::abi::Context;
 
 use super::memory::Hidden;
+use crate::locked;
 
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 /// No code of [`anygpu_translate::abi`].
@@ -42,7 +43,7 @@ pub struct Watch(());
 
 impl Watch {
     pub fn new() -> Self {
-        let mut watchers = WATCHERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watchers = locked(&WATCHERS);
         *watchers += 1;
         for (index, signal) in SIGNALS.into_iter().enumerate() {
             // SAFETY: the actions are valid, and see `Handlers`.
@@ -62,7 +63,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut watchers = WATCHERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watchers = locked(&WATCHERS);
         *watchers -= 1;
         for (index, signal) in SIGNALS.into_iter().enumerate().filter(|_| *watchers == 0) {
             // SAFETY: as above. A handler that the program has installed since is left in place.

@@ -36,8 +36,8 @@ impl Inspection {
         };
         Some(Self {
             subject: subject.into(),
-            shared_bytes: kernel.shared_bytes + launch.dynamic_shared_bytes,
-            private_bytes: kernel.private_bytes + if kernel.uses_dynamic_stack { launch.stack_bytes } else { 0 },
+            shared_bytes: dispatch::shared_bytes(launch, kernel),
+            private_bytes: dispatch::exact_private_bytes(launch.stack_bytes, kernel),
         })
     }
 

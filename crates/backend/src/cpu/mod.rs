@@ -15,21 +15,34 @@ mod services;
 mod workgroup;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anygpu_binary::CodeObject;
 
 pub use checked::CheckedCpu;
 use services::Services;
 
-use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
+use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window, locked};
 
 #[derive(Default)]
 pub struct Cpu {
     heaps: Arc<memory::Heaps>,
-    guarded: Option<Arc<memory::Guarded>>,
     services: Mutex<HashMap<usize, Arc<Services>>>,
     blocks: memory::Blocks,
+}
+
+impl Cpu {
+    /// With `guarded`, the module's kernels are checked.
+    fn load_guarded(
+        &self,
+        device: usize,
+        code: Arc<CodeObject>,
+        guarded: Option<&Arc<memory::Guarded>>,
+    ) -> Result<Arc<dyn Module>> {
+        let start = || Arc::new(Services::new(self.heaps.clone(), guarded.cloned(), device));
+        let services = locked(&self.services).entry(device).or_insert_with(start).clone();
+        Ok(Arc::new(module::CpuModule::load(code, services)?))
+    }
 }
 
 impl Backend for Cpu {
@@ -70,13 +83,7 @@ impl Backend for Cpu {
     }
 
     fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
-        let mut all = self.services.lock().unwrap_or_else(PoisonError::into_inner);
-        let services = all
-            .entry(device)
-            .or_insert_with(|| Arc::new(Services::new(self.heaps.clone(), self.guarded.clone(), device)))
-            .clone();
-        drop(all);
-        Ok(Arc::new(module::CpuModule::load(code, services)?))
+        self.load_guarded(device, code, None)
     }
 
     fn queue(&self, _: usize) -> Result<Box<dyn Queue>> {

@@ -1,19 +1,15 @@
 //! The threads that help a stream's own thread with a long kernel: one for each further core.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, Once, PoisonError};
 
 use super::job::Job;
-use crate::THREAD_STACK_BYTES;
+use crate::{THREAD_STACK_BYTES, locked};
 
 pub static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 static JOBS: Mutex<VecDeque<Arc<Job>>> = Mutex::new(VecDeque::new());
 static OFFERED: Condvar = Condvar::new();
-
-fn jobs() -> MutexGuard<'static, VecDeque<Arc<Job>>> {
-    JOBS.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn offer(job: &Arc<Job>) {
     static START: Once = Once::new();
@@ -21,17 +17,17 @@ pub fn offer(job: &Arc<Job>) {
     let spawn =
         |_| _ = std::thread::Builder::new().name("anygpu-worker".into()).stack_size(THREAD_STACK_BYTES).spawn(serve);
     START.call_once(|| (1..*CORES).for_each(spawn));
-    jobs().push_back(job.clone());
+    locked(&JOBS).push_back(job.clone());
     OFFERED.notify_all();
 }
 
 pub fn withdraw(job: &Arc<Job>) {
-    jobs().retain(|other| !Arc::ptr_eq(other, job));
+    locked(&JOBS).retain(|other| !Arc::ptr_eq(other, job));
 }
 
 fn serve() {
     loop {
-        let waiting = OFFERED.wait_while(jobs(), |jobs| jobs.is_empty());
+        let waiting = OFFERED.wait_while(locked(&JOBS), |jobs| jobs.is_empty());
         let job = waiting.unwrap_or_else(PoisonError::into_inner)[0].clone();
         job.work(|| ());
         withdraw(&job);

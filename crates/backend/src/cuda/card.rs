@@ -7,8 +7,7 @@ use anygpu_translate::ptx_abi::{COMPUTE_CAPABILITY, Stopped};
 use anygpu_translate::{Stop, StopKind};
 
 use super::driver::{Attribute, Driver, Handle, PORTABLE_AND_MAPPED, Status};
-use super::locked;
-use crate::{Address, Error, Result};
+use crate::{Address, Error, Result, locked};
 
 /// Every card that the driver shows. They last as long as the process.
 pub fn cards() -> anygpu_device::Result<&'static [Card]> {

@@ -36,7 +36,7 @@ impl CudaQueue {
         let most_private_bytes = MOST_LOCAL_BYTES / (metadata.wave_size / WARP).max(1);
         needs("bytes of private memory a thread", variant.private_bytes.into(), most_private_bytes.into())?;
         let kernel = module.kernel(launch.kernel, variant)?;
-        let shared_bytes = (metadata.shared_bytes + launch.dynamic_shared_bytes).next_multiple_of(ALIGNMENT);
+        let shared_bytes = dispatch::shared_bytes(launch, metadata).next_multiple_of(ALIGNMENT);
         needs("bytes of shared memory", shared_bytes.into(), kernel.most_shared_bytes.into())?;
         let (groups, warps) =
             (dispatch::groups(launch), launch.block.iter().product::<u32>().div_ceil(metadata.wave_size));

@@ -8,10 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use super::card::Card;
 use super::driver::{ATTACH_GLOBAL, PORTABLE_AND_MAPPED};
-use super::locked;
 use super::windows::{CudaWindow, GRANULARITY};
 use crate::free_ranges::FreeRanges;
-use crate::{Address, Error, Placement, Result, Window};
+use crate::{Address, Error, Placement, Result, Window, locked};
 
 const CHUNK: u64 = 4 * GRANULARITY;
 /// The addresses that are set aside at a time.

@@ -14,11 +14,11 @@ pub(crate) mod translation;
 mod windows;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anygpu_binary::CodeObject;
 
-use crate::{Address, Backend, Block, Error, Module, Placement, Queue, Result, Window};
+use crate::{Address, Backend, Block, Error, Module, Placement, Queue, Result, Window, locked};
 use card::Card;
 use driver::{Attribute, PORTABLE_AND_MAPPED};
 use memory::Memory;
@@ -98,8 +98,4 @@ impl Backend for Cuda {
     fn queue(&self, device: usize) -> Result<Box<dyn Queue>> {
         Ok(Box::new(queue::CudaQueue::new(&self.memory, device)?))
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,53 +1,42 @@
 //! A code object in a card's memory, and the translations of its kernels so far.
 
 use std::ffi::{CStr, CString};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
 use anygpu_translate::ptx_abi::Variant;
 
 use super::card::{Card, Described};
 use super::driver::{Attribute, ERROR_LOG, Handle, MOST_DYNAMIC_SHARED_BYTES};
-use super::locked;
 use super::memory::{Buffer, Memory};
 use super::queue::CudaQueue;
 use super::services::Services;
 use super::translation::{ENTRY, translation};
-use crate::source::{HashedCode, MOST_VARIANTS};
-use crate::{Address, Error, KernelSource, Module, Placement, Result};
-
-type Variants = Vec<(Variant, Arc<CudaKernel>)>;
+use crate::source::HashedCode;
+use crate::variants::Variants;
+use crate::{Address, Error, KernelSource, LOAD_SLACK, Module, Placement, Result};
 
 pub struct CudaModule {
     pub code: HashedCode,
     pub services: Arc<Services>,
     card: &'static Card,
     image: Buffer,
-    kernels: Vec<Mutex<Variants>>,
+    kernels: Vec<Variants<Variant, CudaKernel>>,
 }
 
 impl CudaModule {
     pub fn load(memory: &Arc<Memory>, device: usize, code: Arc<CodeObject>, services: Arc<Services>) -> Result<Self> {
-        // Compilers widen scalar loads past the last constant.
-        let image = Buffer::new(memory, Placement::Device(device), code.image_size() + 64)?;
+        let image = Buffer::new(memory, Placement::Device(device), code.image_size() + LOAD_SLACK as u64)?;
         let contents = code.image(image.address).map_err(|error| Error::BadCode(error.to_string()))?;
         CudaQueue::new(memory, device)?.upload(image.address, &contents)?;
-        let kernels = code.kernels().iter().map(|_| Mutex::default()).collect();
+        let kernels = code.kernels().iter().map(|_| Variants::new()).collect();
         Ok(Self { code: HashedCode::new(code), services, card: memory.card(Placement::Device(device)), image, kernels })
     }
 
     /// Translates the kernel for such launches, unless this process or an earlier one has.
-    pub fn kernel(&self, index: usize, mut variant: Variant) -> Result<Arc<CudaKernel>> {
-        let mut variants = locked(&self.kernels[index]);
-        if variants.len() >= MOST_VARIANTS && !variants.iter().any(|known| known.0 == variant) {
-            variant.block = None;
-        }
-        if let Some((_, kernel)) = variants.iter().find(|known| known.0 == variant) {
-            return Ok(kernel.clone());
-        }
-        let kernel = Arc::new(CudaKernel::new(self.card, &self.code.source(index), variant)?);
-        variants.push((variant, kernel.clone()));
-        Ok(kernel)
+    pub fn kernel(&self, index: usize, variant: Variant) -> Result<Arc<CudaKernel>> {
+        let make = |variant| CudaKernel::new(self.card, &self.code.source(index), variant);
+        self.kernels[index].get(variant, Variant { block: None, ..variant }, make)
     }
 }
 

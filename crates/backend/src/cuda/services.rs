@@ -6,11 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anygpu_binary::Kernel;
 
 use super::driver::Attribute;
-use super::locked;
 use super::memory::{Buffer, Memory};
 use super::queue::CudaQueue;
 use crate::services::{DeviceMemory, Endpoints, HEAP_BYTES, Hostcalls, are_wanted_by};
-use crate::{Address, Error, Placement, Result};
+use crate::{Address, Error, Placement, Result, locked};
 
 const MOST_WARPS_PER_MULTIPROCESSOR: usize = 64;
 

@@ -7,8 +7,7 @@ use std::sync::Mutex;
 
 use super::card::Card;
 use super::driver::{AccessRule, MemoryProperties};
-use super::locked;
-use crate::{Access, Address, Block, Error, Result, Window};
+use crate::{Access, Address, Block, Error, Result, Window, locked};
 
 pub const GRANULARITY: u64 = 2 << 20;
 

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anygpu_check::{Checker, Home, Memory};
 use anygpu_device::Check;
@@ -11,7 +11,7 @@ use anygpu_device::Check;
 use super::Heaps;
 use super::hidden::Hidden;
 use super::mapping::{is_mapped, zero};
-use crate::{Address, Placement, Result};
+use crate::{Address, Placement, Result, locked};
 
 const GAP: Range<u64> = 4 << 10..64 << 20;
 /// Resting reservations take addresses, and hardly any memory.
@@ -51,7 +51,7 @@ impl Guarded {
             Some(hidden) => hidden.reserve(padded)?,
             None => self.heaps.reserve(placement, padded)?,
         };
-        self.books().sizes.insert(address, bytes);
+        locked(&self.books).sizes.insert(address, bytes);
         self.checker.ledger.reserve(address..address + bytes, home);
         Ok(address)
     }
@@ -59,7 +59,7 @@ impl Guarded {
     /// The checker counts on fresh memory being zero.
     pub fn decommit(&self, address: Address) {
         self.checker.ledger.retire(address);
-        let bytes = self.books().sizes[&address];
+        let bytes = locked(&self.books).sizes[&address];
         match self.hiding(address) {
             Some(hidden) => hidden.clear(address),
             // SAFETY: the range is a reservation whose owner gives up its contents.
@@ -69,7 +69,7 @@ impl Guarded {
 
     pub fn release(&self, address: Address) {
         self.decommit(address);
-        let Books { sizes, resting, resting_bytes } = &mut *self.books();
+        let Books { sizes, resting, resting_bytes } = &mut *locked(&self.books);
         resting.push_back(address);
         *resting_bytes += sizes[&address];
         while (resting.len() > MOST_RESTING || *resting_bytes > MOST_RESTING_BYTES)
@@ -88,10 +88,6 @@ impl Guarded {
 
     fn hiding(&self, address: Address) -> Option<&'static Hidden> {
         self.hidden.filter(|hidden| hidden.holds(address))
-    }
-
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

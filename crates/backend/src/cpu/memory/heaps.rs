@@ -3,11 +3,11 @@
 //! The books are kept outside the arenas, where no kernel's overrun reaches them. An arena is never unmapped.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::mapping::{Mapping, PAGE, discard};
 use crate::free_ranges::FreeRanges;
-use crate::{Address, Error, Placement, Result};
+use crate::{Address, Error, Placement, Result, locked};
 
 const HUGE_PAGE: u64 = 2 << 20;
 const SMALLEST_ARENA: u64 = 256 << 20;
@@ -75,21 +75,21 @@ impl Heaps {
         }
         let class = Class { placement, large: bytes >= HUGE_PAGE };
         let bytes = bytes.max(1).next_multiple_of(class.grain());
-        let mut books = self.books();
+        let mut books = locked(&self.0);
         let address = books.heaps.entry(class).or_default().take(bytes, class.large)?;
         books.reservations.insert(address, (class, bytes));
         Ok(address)
     }
 
     pub fn decommit(&self, address: Address) {
-        if let Some(&(_, bytes @ SWEEP_AFTER..)) = self.books().reservations.get(&address) {
+        if let Some(&(_, bytes @ SWEEP_AFTER..)) = locked(&self.0).reservations.get(&address) {
             // SAFETY: the range is a reservation whose owner gives up its contents.
             unsafe { discard(&(address..address + bytes)) };
         }
     }
 
     pub fn release(&self, address: Address) {
-        let mut books = self.books();
+        let mut books = locked(&self.0);
         let Some((class, bytes)) = books.reservations.remove(&address) else { return };
         let heap = books.heaps.entry(class).or_default();
         heap.free.give(address..address + bytes);
@@ -102,11 +102,7 @@ impl Heaps {
     }
 
     pub fn owns(&self, address: Address) -> bool {
-        self.books().heaps.values().flat_map(|heap| &heap.arenas).any(|arena| arena.usable.contains(&address))
-    }
-
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0).heaps.values().flat_map(|heap| &heap.arenas).any(|arena| arena.usable.contains(&address))
     }
 }
 

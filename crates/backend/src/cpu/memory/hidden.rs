@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anygpu_check::{Checker, HostStack};
 use anygpu_translate::abi::check::HIDDEN_BYTES;
@@ -12,7 +12,7 @@ use super::mapping::{PAGE, advise};
 use super::{Blocks, CpuWindow};
 use crate::cpu::faults::Watch;
 use crate::free_ranges::FreeRanges;
-use crate::{Access, Address, Error, Result, Window};
+use crate::{Access, Address, Error, Result, Window, locked};
 
 /// The fault handler has no other way to it.
 static HIDDEN: OnceLock<Hidden> = OnceLock::new();
@@ -20,9 +20,16 @@ static HIDDEN: OnceLock<Hidden> = OnceLock::new();
 pub struct Hidden {
     checker: Arc<Checker>,
     window: CpuWindow,
-    /// In offsets: what is free, and each reservation's end.
-    books: Mutex<(FreeRanges, BTreeMap<u64, u64>)>,
+    books: Mutex<Books>,
     _watch: Watch,
+}
+
+/// In offsets into the window.
+#[derive(Default)]
+struct Books {
+    free: FreeRanges,
+    /// Each reservation's end, by its start.
+    ends: BTreeMap<u64, u64>,
 }
 
 impl Hidden {
@@ -31,9 +38,9 @@ impl Hidden {
         window.map(0..HIDDEN_BYTES, &block)?;
         window.map(HIDDEN_BYTES..2 * HIDDEN_BYTES, &block)?;
         window.protect(HIDDEN_BYTES..2 * HIDDEN_BYTES, &[(0, Access::ReadWrite)])?;
-        let mut free = FreeRanges::default();
-        free.give(PAGE..HIDDEN_BYTES - PAGE);
-        let books = Mutex::new((free, BTreeMap::new()));
+        let mut books = Books::default();
+        books.free.give(PAGE..HIDDEN_BYTES - PAGE);
+        let books = Mutex::new(books);
         Ok(HIDDEN.get_or_init(|| Self { checker: checker.clone(), window, books, _watch: Watch::new() }))
     }
 
@@ -50,7 +57,8 @@ impl Hidden {
     }
 
     pub fn reserve(&self, bytes: u64) -> Result<Address> {
-        let (bytes, (free, ends)) = (bytes.min(HIDDEN_BYTES).next_multiple_of(PAGE), &mut *self.books());
+        let bytes = bytes.min(HIDDEN_BYTES).next_multiple_of(PAGE);
+        let Books { free, ends } = &mut *locked(&self.books);
         let full = || Error::OutOfMemory(format!("--check=host has no addresses left for {bytes} more bytes"));
         let start = free.take(bytes).ok_or_else(full)?;
         ends.insert(start, start + bytes);
@@ -67,7 +75,7 @@ impl Hidden {
     }
 
     pub fn release(&self, address: Address) {
-        let (start, (free, ends)) = (address - self.base(), &mut *self.books());
+        let (start, Books { free, ends }) = (address - self.base(), &mut *locked(&self.books));
         ends.remove(&start).inspect(|&end| free.give(start..end));
     }
 
@@ -84,10 +92,7 @@ impl Hidden {
 
     fn reservation(&self, address: Address) -> Option<Range<u64>> {
         let offset = address - self.base();
-        self.books().1.range(..=offset).next_back().map(|(&start, &end)| start..end).filter(|found| offset < found.end)
-    }
-
-    fn books(&self) -> MutexGuard<'_, (FreeRanges, BTreeMap<u64, u64>)> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+        let last = locked(&self.books).ends.range(..=offset).next_back().map(|(&start, &end)| start..end);
+        last.filter(|found| offset < found.end)
     }
 }

@@ -4,11 +4,11 @@ use std::any::Any;
 use std::fs::File;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::mapping::{Mapping, NO_RESERVE, PAGE, os_error};
 use crate::free_ranges::FreeRanges;
-use crate::{Access, Address, Block, Error, Result, Window};
+use crate::{Access, Address, Block, Error, Result, Window, locked};
 
 const FILE_BYTES: u64 = 1 << 46;
 
@@ -32,20 +32,16 @@ impl MemoryFile {
         free.give(0..FILE_BYTES);
         Some(Self { file, free: Mutex::new(free) })
     }
-
-    fn free(&self) -> MutexGuard<'_, FreeRanges> {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Blocks {
     pub fn create(&self, bytes: u64) -> Result<CpuBlock> {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.0);
         let file = match &*slot {
             Some(file) => file,
             None => slot.insert(Arc::new(MemoryFile::new().ok_or_else(|| os_error("open a file for", bytes))?)),
         };
-        let start = file.free().take(bytes);
+        let start = locked(&file.free).take(bytes);
         let start = start.ok_or_else(|| Error::OutOfMemory(format!("the host has no room for {bytes} more bytes")))?;
         Ok(CpuBlock { file: file.clone(), range: start..start + bytes })
     }
@@ -64,7 +60,7 @@ impl Drop for CpuBlock {
         let punch = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: the range of the file is this block's own.
         unsafe { libc::fallocate(self.file.file.as_raw_fd(), punch, start as i64, (end - start) as i64) };
-        self.file.free().give(start..end);
+        locked(&self.file.free).give(start..end);
     }
 }
 
