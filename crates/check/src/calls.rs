@@ -1,6 +1,7 @@
 //! What the host does wrong: copies and frees that the runtime refuses, dereferences, and leaks.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anygpu_device::Check;
 use anygpu_device::finding::{Finding, Kind};
@@ -54,7 +55,7 @@ impl Checker {
 
     /// Reports what was never freed, by the place that allocated it.
     pub fn report_leaks(&self) {
-        let is_leaked = |record: &&std::sync::Arc<Record>| {
+        let is_leaked = |record: &&Arc<Record>| {
             let state = record.state.lock();
             matches!(record.home, Home::Device(_) | Home::Pinned | Home::Managed)
                 && state.live

@@ -45,13 +45,14 @@ impl Findings {
 
     /// A pattern may give the symbol, the whole signature, or the name with or without its scope.
     pub fn suppresses(&self, symbol: &str) -> bool {
-        self.suppress.iter().any(|pattern| {
-            let signature = demangle(symbol);
-            let plain = signature.replace("(anonymous namespace)::", "");
-            let scoped = plain.split(['<', '(']).next().and_then(|start| start.rsplit(' ').next()).unwrap_or_default();
-            let names = [symbol, &signature, scoped, scoped.rsplit("::").next().unwrap_or_default()];
-            names.into_iter().any(|name| matches(pattern.trim(), name))
-        })
+        if self.suppress.is_empty() {
+            return false;
+        }
+        let signature = demangle(symbol);
+        let plain = signature.replace("(anonymous namespace)::", "");
+        let scoped = plain.split(['<', '(']).next().and_then(|start| start.rsplit(' ').next()).unwrap_or_default();
+        let names = [symbol, &signature, scoped, scoped.rsplit("::").next().unwrap_or_default()];
+        self.suppress.iter().any(|pattern| names.iter().any(|name| matches(pattern.trim(), name)))
     }
 
     /// `describe` is called only for a new key.

@@ -39,6 +39,7 @@ impl HostStack {
         let ours = Library::holding(Self::capture as *const () as Address).map(|library| library.base);
         let calls = self.0.iter().filter_map(|&after| Some((Library::holding(after - 1)?, after - 1)));
         let theirs = calls.skip_while(|(library, _)| Some(library.base) == ours);
+        // Headlines skip every header, but a frame that is dropped here is lost, and a program's own header may allocate.
         let is_wrapper = |frame: &Frame| frame.file.as_ref().is_some_and(|file| file.ends_with("/hip_runtime_api.h"));
         let frames = theirs.flat_map(|(library, address)| library.frames(address));
         let mut frames: Vec<_> = frames.skip_while(is_wrapper).collect();

@@ -8,6 +8,7 @@
 //! It only keeps books and judges: it touches no device memory. The translator's `check` pass makes the kernels ask.
 
 mod calls;
+mod device_stack;
 mod findings;
 mod host_stack;
 mod inspector;
@@ -23,6 +24,7 @@ use anygpu_device::report::Reporter;
 use anygpu_device::{Checks, Settings};
 use parking_lot::RwLock;
 
+use device_stack::DeviceStacks;
 use findings::Findings;
 pub use host_stack::HostStack;
 pub use inspector::{Inspector, Memory, Subject};
@@ -45,12 +47,20 @@ pub struct Checker {
     /// Each is a device and a peer whose memory it may reach.
     peers: RwLock<BTreeSet<(usize, usize)>>,
     findings: Findings,
+    device_stacks: DeviceStacks,
 }
 
 impl Checker {
     pub fn new(settings: &Settings, devices: Vec<Device>, reporter: Arc<Reporter>) -> Self {
         let (checks, findings) = (settings.checks, Findings::new(settings, reporter));
-        Self { checks, ledger: Ledger::new(checks), devices, peers: RwLock::default(), findings }
+        Self {
+            checks,
+            ledger: Ledger::new(checks),
+            devices,
+            peers: RwLock::default(),
+            findings,
+            device_stacks: DeviceStacks::default(),
+        }
     }
 
     /// HIP's number for the device with that place in the machine.

@@ -5,13 +5,11 @@ use std::sync::Arc;
 
 use anygpu_binary::{CodeObject, demangle};
 use anygpu_device::finding::{Finding, Kind, Stack};
-use anygpu_translate::Program;
 use anygpu_translate::abi::Context;
 use anygpu_translate::ir::{Action, Sink, Site};
 
 use crate::findings::Key;
 use crate::races::{Log, Race, Races, Touch};
-use crate::symbols::Symbols;
 use crate::{Address, Checker, grouped};
 
 mod guard;
@@ -58,14 +56,7 @@ impl Subject {
     }
 
     fn stack(&self, role: &str, origin: u32) -> Stack {
-        let place = || {
-            let program = Program::decode(&self.code, &self.code.kernels()[self.kernel]).ok();
-            let listing = program.as_ref().map(Program::instructions).unwrap_or_default();
-            let text = listing.iter().find(|line| line.0 == u64::from(origin)).map_or("", |line| line.1);
-            format!("{origin:#x} ({text})")
-        };
-        let frames = Symbols::frames(Symbols::read(self.code.bytes()).as_ref(), origin.into(), place);
-        Stack { role: role.to_owned(), frames }
+        self.checker.device_stacks.resolve(self, role, origin)
     }
 }
 
