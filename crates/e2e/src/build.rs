@@ -95,6 +95,10 @@ impl Build {
     fn content_hash(&self) -> String {
         let mut hasher = DefaultHasher::new();
         (&self.targets, self.level, &self.flags).hash(&mut hasher);
+        // Debugging information names the checkout, so such a build serves no other.
+        if self.flags.iter().any(|flag| flag.starts_with("-g")) {
+            self.sources.hash(&mut hasher);
+        }
         let mut pending = self.sources.clone();
         pending.push(repository("scripts/hipcc"));
         let mut seen = BTreeSet::new();
