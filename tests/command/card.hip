@@ -5,6 +5,8 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <map>
 #include <string>
 
 #define CHECK(call)                                         \
@@ -76,6 +78,44 @@ void lanes_on_their_own() {
   EXPECT(turns[0] == 111 && turns[5] == 5 && turns[64 - 27] == 6);
 }
 
+// The comments keep the compiler from joining the two barriers.
+__global__ void meet_apart(unsigned* seen) {
+  __shared__ unsigned box[2];
+  if (__builtin_amdgcn_readfirstlane(threadIdx.x) < 64) {
+    box[0] = seen[0] + 6;
+    asm volatile("; lower" ::: "memory");
+    __syncthreads();
+    asm volatile("; lower" ::: "memory");
+    seen[1] = box[1];
+  } else {
+    box[1] = seen[0] + 7;
+    asm volatile("; upper" ::: "memory");
+    __syncthreads();
+    asm volatile("; upper" ::: "memory");
+    seen[2] = box[0];
+  }
+}
+
+// AMD's barrier counts waves, at whichever instruction they wait.
+void barriers_at_different_places() {
+  unsigned* seen = zeroed<unsigned>(3);
+  meet_apart<<<1, 128>>>(seen);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(seen[1] == 7 && seen[2] == 6);
+}
+
+// The driver's fills want aligned addresses, and it promises its copies only for pitches of its own choosing.
+void odd_addresses_and_pitches() {
+  char *bytes, got[32];
+  CHECK(hipMalloc(&bytes, sizeof got));
+  CHECK(hipMemset(bytes, '.', sizeof got));
+  CHECK(hipMemsetD32(bytes + 1, 0x64636261, 2));
+  CHECK(hipMemsetD16(bytes + 11, 0x7978, 2));
+  CHECK(hipMemcpy2D(bytes + 17, 5, bytes + 1, 3, 2, 3, hipMemcpyDeviceToDevice));
+  CHECK(hipMemcpy(got, bytes, sizeof got, hipMemcpyDeviceToHost));
+  EXPECT(!std::memcmp(got, ".abcdabcd..xyxy..ab...da...cd...", sizeof got));
+}
+
 __global__ void wait_for_host(volatile unsigned* gate, unsigned* value) {
   while (*gate == 0) {
   }
@@ -134,15 +174,22 @@ void too_many_cooperating_blocks() {
   CHECK(hipDeviceSynchronize());
 }
 
+void hidden_differences() {
+  tall_grid();
+  denormal_sums();
+  vote_in_a_loop();
+  lanes_on_their_own();
+  barriers_at_different_places();
+  odd_addresses_and_pitches();
+  events_leave_the_host_free();
+}
+
 int main(int argc, char** argv) {
-  std::string chosen = argc > 1 ? argv[1] : "";
-  if (chosen == "too_much_memory")
-    too_much_memory();
-  else if (chosen == "too_many_cooperating_blocks")
-    too_many_cooperating_blocks();
-  else if (chosen == "fault_before_an_event")
-    fault_before_an_event();
-  else
-    tall_grid(), denormal_sums(), vote_in_a_loop(), lanes_on_their_own(), events_leave_the_host_free();
+  const std::map<std::string, void (*)()> checks = {{"hidden_differences", hidden_differences},
+                                                    {"too_much_memory", too_much_memory},
+                                                    {"too_many_cooperating_blocks", too_many_cooperating_blocks},
+                                                    {"fault_before_an_event", fault_before_an_event}};
+  EXPECT(argc == 2 && checks.count(argv[1]));
+  checks.at(argv[1])();
   std::puts("right");
 }

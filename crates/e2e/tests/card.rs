@@ -1,4 +1,4 @@
-//! The tests that need an NVIDIA card. Elsewhere each says that it is skipped.
+//! The tests that need an NVIDIA card, which elsewhere say that they are skipped, and what can be asked of its code without one.
 
 use std::io::Write;
 
@@ -42,6 +42,13 @@ fn own_case(run: Run, name: &str) -> Outcome {
     run.program(Build::new("tests/command/card.hip").compile(), [name])
 }
 
+#[test]
+fn the_cpu_gives_the_answers_that_the_card_is_asked_for() {
+    for gpu in GPUS {
+        own_case(Run::on(gpu), "hidden_differences").succeeded().printed("right");
+    }
+}
+
 card_tests! {
     fn differential_mi300x() {
         differential("mi300x", |build| build);
@@ -65,7 +72,7 @@ card_tests! {
 
     fn the_cards_differences_are_hidden() {
         for gpu in GPUS {
-            own_case(on(gpu), "all").succeeded().printed("right");
+            own_case(on(gpu), "hidden_differences").succeeded().printed("right");
         }
     }
 

@@ -16,7 +16,19 @@ pub struct Status(pub c_int);
 
 impl Status {
     pub const SUCCESS: Self = Self(0);
+    pub const OUT_OF_MEMORY: Self = Self(2);
+    /// As after a bad access to a peer's memory.
+    pub const CONTAINED: Self = Self(226);
     pub const NOT_READY: Self = Self(600);
+    pub const ILLEGAL_ADDRESS: Self = Self(700);
+    pub const LAUNCH_TIMEOUT: Self = Self(702);
+    pub const HARDWARE_STACK_ERROR: Self = Self(714);
+    pub const ILLEGAL_INSTRUCTION: Self = Self(715);
+    pub const MISALIGNED_ADDRESS: Self = Self(716);
+    pub const INVALID_ADDRESS_SPACE: Self = Self(717);
+    pub const INVALID_PC: Self = Self(718);
+    pub const LAUNCH_FAILED: Self = Self(719);
+    pub const NOT_SUPPORTED: Self = Self(801);
 }
 
 macro_rules! driver {
@@ -41,6 +53,7 @@ driver! {
     init = cuInit(c_uint);
     error_string = cuGetErrorString(Status, *mut *const c_char);
     device_count = cuDeviceGetCount(*mut c_int);
+    device = cuDeviceGet(*mut c_int, c_int);
     device_name = cuDeviceGetName(*mut c_char, c_int, c_int);
     device_attribute = cuDeviceGetAttribute(*mut c_int, Attribute, c_int);
     can_access_peer = cuDeviceCanAccessPeer(*mut c_int, c_int, c_int);
@@ -71,6 +84,7 @@ driver! {
     record_event = cuEventRecord(Handle, Handle);
     query_event = cuEventQuery(Handle);
     synchronize_event = cuEventSynchronize(Handle);
+    // Newer headers name `_v2`, which early drivers for CUDA 12 lack.
     time_events = cuEventElapsedTime(*mut f32, Handle, Handle);
     wait_for_event = cuStreamWaitEvent(Handle, Handle, c_uint);
     copy = cuMemcpyAsync(Address, Address, u64, Handle);
@@ -105,6 +119,7 @@ pub enum Attribute {
     Multiprocessors = 16,
     CapabilityMajor = 75,
     CapabilityMinor = 76,
+    ConcurrentManagedAccess = 89,
     UsesHostAddresses = 91,
     MostSharedBytes = 97,
 }
@@ -118,6 +133,7 @@ pub const MOST_DYNAMIC_SHARED_BYTES: c_int = 8;
 pub const ERROR_LOG: [c_int; 2] = [5, 6];
 const ON_DEVICE: c_int = 1;
 
+/// `CUmemAllocationProp`.
 #[repr(C)]
 #[derive(Default)]
 pub struct MemoryProperties {
@@ -134,6 +150,7 @@ impl MemoryProperties {
     }
 }
 
+/// `CUmemAccessDesc`.
 #[repr(C)]
 pub struct AccessRule {
     location: [c_int; 2],
@@ -151,6 +168,7 @@ impl AccessRule {
     }
 }
 
+/// `CUDA_MEMCPY2D`.
 #[repr(C)]
 pub struct RowCopy {
     pub from: Rows,

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::card::Card;
-use super::driver::{ATTACH_GLOBAL, PORTABLE_AND_MAPPED};
+use super::driver::{ATTACH_GLOBAL, Attribute, PORTABLE_AND_MAPPED};
 use super::windows::{CudaWindow, GRANULARITY};
 use crate::free_ranges::FreeRanges;
 use crate::{Address, Error, Placement, Result, Window, locked};
@@ -49,11 +49,18 @@ impl Memory {
         if bytes > LARGEST_RESERVATION {
             return Err(Error::OutOfMemory(format!("{bytes} bytes do not fit in the card's address space")));
         }
+        let placement =
+            if placement == Placement::Managed && !self.shares_managed_memory() { Placement::Host } else { placement };
         let bytes = bytes.max(1).next_multiple_of(if matches!(placement, Placement::Device(_)) { 256 } else { 4096 });
         let bytes = if is_large(bytes) { bytes.next_multiple_of(GRANULARITY) } else { bytes };
         let address = if is_large(bytes) { self.obtain(placement, bytes)? } else { self.carve(placement, bytes)? };
         locked(&self.books).reservations.insert(address, (placement, bytes));
         Ok(address)
+    }
+
+    /// Otherwise, as under WSL, the host faults on any managed memory while any kernel runs. HIP has no such rule.
+    fn shares_managed_memory(&self) -> bool {
+        self.cards.iter().all(|card| card.attribute(Attribute::ConcurrentManagedAccess) != 0)
     }
 
     fn carve(&self, placement: Placement, bytes: u64) -> Result<Address> {
@@ -62,9 +69,12 @@ impl Memory {
                 return Ok(address);
             }
             let start = self.obtain(placement, CHUNK)?;
-            self.back(placement, start, CHUNK)?;
+            let (backed, chunk) = (self.back(placement, start, CHUNK), start..start + CHUNK);
             let mut books = locked(&self.books);
-            books.chunks.push(start..start + CHUNK);
+            match placement {
+                Placement::Device(_) => backed.inspect_err(|_| books.unbacked.give(chunk))?,
+                Placement::Host | Placement::Managed => books.chunks.push(chunk),
+            }
             // The gap keeps neighbours from joining: no copy may span two of the driver's allocations.
             books.in_chunks.entry(placement).or_default().give(start..start + CHUNK - 4096);
         }

@@ -8,6 +8,7 @@ mod launch;
 mod marker;
 mod memory;
 mod module;
+mod pieces;
 mod queue;
 mod services;
 pub(crate) mod translation;

@@ -7,10 +7,8 @@ use super::driver::{Driver, Handle, NON_BLOCKING, RowCopy, Rows, Status};
 use super::marker::CudaMarker;
 use super::memory::{Buffer, Memory};
 use super::module::CudaKernel;
+use super::pieces::{Fill, fills, runs};
 use crate::{Address, Extent, Launch, Marker, Module, Placement, Queue, Region, Result};
-
-/// Rows that lie further apart than this are taken one at a time.
-const MOST_PITCH: u64 = i32::MAX as u64;
 
 pub struct CudaQueue {
     pub card: &'static Card,
@@ -59,18 +57,6 @@ impl CudaQueue {
     }
 }
 
-/// Cuts regions into runs of rows that one call can take. Each has its rows, and a start and pitch in each region.
-fn runs<const N: usize>(regions: [Region; N], extent: Extent) -> impl Iterator<Item = (u64, [(Address, u64); N])> {
-    let at_once = regions.iter().all(|region| (extent.row_bytes..=MOST_PITCH).contains(&region.row_pitch));
-    let (count, rows) = if at_once { (1, extent.rows) } else { (extent.rows, 1) };
-    (0..extent.slices).flat_map(move |slice| {
-        (0..count).map(move |row| {
-            let start = |region: Region| region.address + slice * region.slice_pitch + row * region.row_pitch;
-            (rows, regions.map(|region| (start(region), if rows > 1 { region.row_pitch } else { extent.row_bytes })))
-        })
-    })
-}
-
 impl Queue for CudaQueue {
     unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
         let row_bytes = extent.row_bytes;
@@ -88,8 +74,8 @@ impl Queue for CudaQueue {
     }
 
     unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()> {
-        let (width, stream) = (extent.row_bytes / pattern.len() as u64, self.stream);
-        runs([to], extent).try_for_each(|(rows, [(to, pitch)])| {
+        let stream = self.stream;
+        fills(to, pattern, extent).try_for_each(|Fill { to, pitch, pattern, width, rows }| {
             // SAFETY: the caller vouches for the region.
             self.call("fill memory", |driver| unsafe {
                 match *pattern {

@@ -9,6 +9,7 @@ use super::card::Card;
 use super::driver::{AccessRule, MemoryProperties};
 use crate::{Access, Address, Block, Error, Result, Window, locked};
 
+/// The size of a card's large pages, in which the driver makes and maps memory.
 pub const GRANULARITY: u64 = 2 << 20;
 
 pub struct CudaBlock {

@@ -1,13 +1,15 @@
-//! The real cards, and what their errors mean.
+//! The real cards, and how a call is made on one.
+
+mod failures;
 
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anygpu_translate::ptx_abi::{COMPUTE_CAPABILITY, Stopped};
-use anygpu_translate::{Stop, StopKind};
 
 use super::driver::{Attribute, Driver, Handle, PORTABLE_AND_MAPPED, Status};
-use crate::{Address, Error, Result, locked};
+use crate::{Address, Error, Result};
+pub use failures::Described;
 
 /// Every card that the driver shows. They last as long as the process.
 pub fn cards() -> anygpu_device::Result<&'static [Card]> {
@@ -38,15 +40,12 @@ fn find() -> anygpu_device::Result<Vec<Card>> {
     Ok(usable)
 }
 
-/// A kernel as messages give it, and the reasons for which it may stop.
-pub struct Described {
-    pub name: String,
-    pub stops: Vec<Stop>,
-}
-
 pub struct Card {
     pub driver: &'static Driver,
+    /// Its place in the driver's list, by which the virtual memory calls know it.
     pub number: c_int,
+    /// The handle by which the other calls do.
+    device: c_int,
     pub name: String,
     /// The context, and the address of the [`Stopped`] that its kernels report to.
     started: OnceLock<Result<(Handle, Address)>>,
@@ -58,18 +57,29 @@ pub struct Card {
 
 impl Card {
     fn new(driver: &'static Driver, number: c_int) -> Self {
-        let mut name = [0_u8; 128];
-        // SAFETY: the buffer is longer than is said, so it keeps a final NUL.
-        let _ = unsafe { (driver.device_name)(name.as_mut_ptr().cast(), 127, number) };
+        let (mut device, mut name) = (-1, [0_u8; 128]);
+        // SAFETY: valid places to write to. The buffer is longer than is said, so it keeps a final NUL.
+        // A card that does not answer shows no capability, and is not used.
+        let _ = unsafe {
+            [(driver.device)(&mut device, number), (driver.device_name)(name.as_mut_ptr().cast(), 127, device)]
+        };
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-        Self { driver, number, name, started: OnceLock::new(), kernels: Mutex::default(), lost: OnceLock::new() }
+        Self {
+            driver,
+            number,
+            device,
+            name,
+            started: OnceLock::new(),
+            kernels: Mutex::default(),
+            lost: OnceLock::new(),
+        }
     }
 
     /// 0 if the driver does not know it.
     pub fn attribute(&self, attribute: Attribute) -> c_int {
         let mut value = 0;
         // SAFETY: a valid place to write to.
-        let _ = unsafe { (self.driver.device_attribute)(&mut value, attribute, self.number) };
+        let _ = unsafe { (self.driver.device_attribute)(&mut value, attribute, self.device) };
         value
     }
 
@@ -80,7 +90,7 @@ impl Card {
     pub fn reaches(&self, other: &Self) -> bool {
         let mut reaches = 0;
         // SAFETY: a valid place to write to.
-        let _ = unsafe { (self.driver.can_access_peer)(&mut reaches, self.number, other.number) };
+        let _ = unsafe { (self.driver.can_access_peer)(&mut reaches, self.device, other.device) };
         self.number == other.number || reaches != 0
     }
 
@@ -88,7 +98,7 @@ impl Card {
         let (mut context, mut report) = (0, 0);
         // SAFETY: valid places to write to, and the new memory has room for the report.
         unsafe {
-            self.check("start", (self.driver.retain_context)(&mut context, self.number))?;
+            self.check("start", (self.driver.retain_context)(&mut context, self.device))?;
             self.check("start", (self.driver.set_context)(context))?;
             let bytes = size_of::<Stopped>() as u64;
             self.check("start", (self.driver.allocate_host)(&mut report, bytes, PORTABLE_AND_MAPPED))?;
@@ -109,57 +119,6 @@ impl Card {
     pub fn call(&self, purpose: &str, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
         self.enter()?;
         self.check(purpose, call(self.driver))
-    }
-
-    pub fn check(&self, purpose: &str, status: Status) -> Result<()> {
-        self.check_after(&[], purpose, status)
-    }
-
-    /// `running` are the kernels that the caller has not yet seen finish. The driver does not say which one faulted.
-    pub fn check_after(&self, running: &[Arc<Described>], purpose: &str, status: Status) -> Result<()> {
-        let cannot = || format!("the {} cannot {purpose}: {}", self.name, self.driver.describe(status));
-        let fault = || {
-            let names: Vec<_> = running.iter().map(|kernel| kernel.name.as_str()).collect();
-            let who = match names.len() {
-                0 => "a kernel".to_owned(),
-                1 => format!("the kernel {}", names[0]),
-                _ => format!("one of the kernels {}", names.join("; ")),
-            };
-            format!(
-                "{who} failed on the {}: {}\nhint: the CPU back end names the address, and `--check` the cause",
-                self.name,
-                self.driver.describe(status)
-            )
-        };
-        Err(match status.0 {
-            0 => return Ok(()),
-            2 => Error::OutOfMemory(cannot()),
-            700 | 716 | 717 => self.lose(Error::IllegalAddress(fault())),
-            702 => self.lose(Error::Timeout(fault())),
-            714 | 715 | 718 | 719 => self.lose(self.reported_stop().unwrap_or_else(|| Error::Trap(fault()))),
-            _ => Error::Unavailable(cannot()),
-        })
-    }
-
-    /// The first loss counts.
-    pub fn lose(&self, error: Error) -> Error {
-        self.lost.get_or_init(|| error).clone()
-    }
-
-    pub fn number_kernel(&self, kernel: Arc<Described>) -> u32 {
-        let mut kernels = locked(&self.kernels);
-        kernels.push(kernel);
-        kernels.len() as u32
-    }
-
-    fn reported_stop(&self) -> Option<Error> {
-        let (_, report) = self.started.get()?.as_ref().ok()?;
-        // SAFETY: `start` made it, and it is never freed.
-        let Stopped { kernel_number, stop, group: [x, y, z] } = unsafe { (*report as *const Stopped).read_volatile() };
-        let kernel = locked(&self.kernels).get((kernel_number as usize).checked_sub(1)?)?.clone();
-        let stop = kernel.stops.get(stop as usize)?;
-        let message = format!("the kernel {}, in block ({x}, {y}, {z}), {}", kernel.name, stop.message);
-        Some(if stop.kind == StopKind::Trap { Error::Trap(message) } else { Error::Unsupported(message) })
     }
 
     /// Fails, with both figures, unless the card has that much memory free.
