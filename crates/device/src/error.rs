@@ -1,3 +1,5 @@
+//! The error for bad input, which the command and the doctor share.
+
 use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -24,7 +24,9 @@ impl Device {
                 Some(_) | None => (32, 8, 4, 2400, 1000, 128),
             };
         let shared_kib = match version {
+            Some((6, ..)) => 32,
             Some((9, 5, _)) => 160,
+            Some((12, 5, _)) => 320,
             Some(_) => 64,
             None => 48,
         };

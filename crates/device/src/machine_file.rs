@@ -40,17 +40,16 @@ struct LinkTable {
 
 impl Machine {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut text = String::new();
+        let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|cause| Error::new(format!("cannot read the machine file `{}`: {cause}", path.display())))?;
-        Self::from_toml(&text).map_err(|error| error.within(path.display()))
+        let text = check_size(bytes.len()).and_then(|()| decode(bytes));
+        text.and_then(|text| Self::from_toml(&text)).map_err(|error| error.within(path.display()))
     }
 
     pub fn from_toml(text: &str) -> Result<Self> {
-        if text.len() as u64 > MAX_FILE_BYTES {
-            return Err(Error::new(format!("a machine file has at most {}", Size(MAX_FILE_BYTES))));
-        }
+        check_size(text.len())?;
         let line = |offset: usize| format!("line {}", 1 + text.bytes().take(offset).filter(|&b| b == b'\n').count());
         let explain = |cause: toml::de::Error| {
             let error = match cause.message().split_once("\nhint: ") {
@@ -70,10 +69,10 @@ impl Machine {
         let document: Document<Spanned<Properties>, Spanned<LinkTable>> = toml::from_str(text).map_err(explain)?;
         let mut machine = document.empty_machine();
         for table in &document.device {
-            machine.add_table(table.get_ref()).map_err(|error| error.within(line(table.span().start)))?;
+            machine.add_devices(table.get_ref()).map_err(|error| error.within(line(table.span().start)))?;
         }
         for table in &document.link {
-            machine.link_table(table.get_ref()).map_err(|error| error.within(line(table.span().start)))?;
+            machine.add_links(table.get_ref()).map_err(|error| error.within(line(table.span().start)))?;
         }
         if machine.devices.is_empty() {
             return Err(
@@ -99,12 +98,12 @@ impl Machine {
             serde_json::from_str(line).map_err(|cause| Error::new(cause.to_string()))?;
         check_version(document.version)?;
         let mut machine = document.empty_machine();
-        document.device.iter().try_for_each(|table| machine.add_table(table))?;
-        document.link.iter().try_for_each(|table| machine.link_table(table))?;
+        document.device.iter().try_for_each(|table| machine.add_devices(table))?;
+        document.link.iter().try_for_each(|table| machine.add_links(table))?;
         Ok(machine)
     }
 
-    fn add_table(&mut self, table: &Properties) -> Result<()> {
+    fn add_devices(&mut self, table: &Properties) -> Result<()> {
         let mut device = match (&table.gpu, table.target) {
             (Some(gpu), _) => Device::named(gpu)?,
             (None, Some(target)) => Device::of_target(target),
@@ -128,7 +127,7 @@ impl Machine {
         Ok(())
     }
 
-    fn link_table(&mut self, table: &LinkTable) -> Result<()> {
+    fn add_links(&mut self, table: &LinkTable) -> Result<()> {
         let mut ends = table.between.clone();
         ends.sort_unstable();
         ends.dedup();
@@ -166,11 +165,6 @@ impl Machine {
                 _ => tables.push(table),
             }
         }
-        let link_table = |(&(a, b), link): (_, &Option<Link>)| LinkTable {
-            between: vec![a, b],
-            kind: link.map_or("none".to_owned(), |link| link.kind.to_string()),
-            atomics: link.and_then(|link| (!link.atomics).then_some(false)),
-        };
         Document {
             version: Some(VERSION),
             os: Some(self.host.os),
@@ -178,8 +172,28 @@ impl Machine {
             host_memory: self.host.memory_bytes.map(Size),
             nvidia_driver: self.host.nvidia_driver.clone(),
             device: tables,
-            link: self.links.iter().map(link_table).collect(),
+            link: self.link_tables(),
         }
+    }
+
+    /// Devices that are all linked alike share a table. One for each pair would not fit in a variable.
+    fn link_tables(&self) -> Vec<LinkTable> {
+        let (mut left, mut tables) = (self.links.clone(), Vec::new());
+        while let Some(((a, b), link)) = left.pop_first() {
+            let mut between = vec![a, b];
+            for next in b + 1..self.devices.len() {
+                if between.iter().all(|&member| left.get(&(member, next)) == Some(&link)) {
+                    between.iter().for_each(|&member| _ = left.remove(&(member, next)));
+                    between.push(next);
+                }
+            }
+            tables.push(LinkTable {
+                between,
+                kind: link.map_or("none".to_owned(), |link| link.kind.to_string()),
+                atomics: link.and_then(|link| (!link.atomics).then_some(false)),
+            });
+        }
+        tables
     }
 }
 
@@ -193,6 +207,27 @@ impl<D, L> Document<D, L> {
         };
         Machine::new(Vec::new(), host)
     }
+}
+
+fn check_size(bytes: usize) -> Result<()> {
+    if bytes as u64 > MAX_FILE_BYTES {
+        return Err(Error::new(format!("a machine file has at most {}", Size(MAX_FILE_BYTES))));
+    }
+    Ok(())
+}
+
+/// Windows PowerShell's `>` writes UTF-16, with its byte-order mark.
+fn decode(bytes: Vec<u8>) -> Result<String> {
+    let from_utf16 = |unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        String::from_utf16(&Vec::from_iter(pairs.iter().copied().map(unit))).ok().filter(|_| rest.is_empty())
+    };
+    let text = match bytes[..] {
+        [0xff, 0xfe, ..] => from_utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => from_utf16(u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    text.ok_or_else(|| Error::new("it is not text in UTF-8 or UTF-16"))
 }
 
 fn check_version(version: Option<u32>) -> Result<()> {

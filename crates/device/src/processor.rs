@@ -33,6 +33,7 @@ pub enum Isa {
 }
 
 /// Each known processor's version, one hex digit each for minor and stepping, and its `EF_AMDGPU_MACH` number.
+/// They are LLVM 22's, and gfx940 and gfx941, which it has dropped but older files carry.
 #[rustfmt::skip]
 const PROCESSORS: &[(u16, u8)] = &[
     (0x600, 0x20), (0x601, 0x21), (0x602, 0x3a),
@@ -100,6 +101,7 @@ impl Processor {
         if self.major >= 10 { 32 } else { 64 }
     }
 
+    /// Whether a target ID may name the feature. On gfx1250 both are always on, and so are never named.
     pub fn supports_sramecc(self) -> bool {
         matches!((self.major, self.minor, self.stepping), (9, 0, 6 | 8 | 10) | (9, 4.., _))
     }

@@ -55,6 +55,29 @@ impl AmdTarget {
     }
 }
 
+impl AmdCodeTarget {
+    /// Refuses what no compiler accepts: an unknown processor, or a feature that not all of its processors have.
+    pub fn checked(self) -> Result<Self> {
+        let processors = match self.isa {
+            Isa::Processor(processor) => vec![processor.checked()?],
+            Isa::Generic(generic) => generic.members().collect(),
+        };
+        match processors.into_iter().find_map(|processor| self.features.lacking_in(processor)) {
+            Some(feature) => Err(Error::new(format!("{} has no {feature} feature", self.isa))),
+            None => Ok(self),
+        }
+    }
+}
+
+impl Features {
+    /// The name of a feature that is given here, and that the processor does not have.
+    fn lacking_in(self, processor: Processor) -> Option<&'static str> {
+        let sramecc = self.sramecc.is_some() && !processor.supports_sramecc();
+        let xnack = self.xnack.is_some() && !processor.supports_xnack();
+        sramecc.then_some("sramecc").or(xnack.then_some("xnack"))
+    }
+}
+
 impl ComputeCapability {
     const KNOWN: &[u32] = &[
         20, 21, 30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120,
@@ -187,15 +210,10 @@ impl FromStr for AmdTarget {
                     .hint(format!("choose one of {}", members.join(", "))));
             }
         };
-        let target = Self::with_features(processor, features);
-        for (name, asked, has) in
-            [("sramecc", features.sramecc, target.features.sramecc), ("xnack", features.xnack, target.features.xnack)]
-        {
-            if asked.is_some() && has.is_none() {
-                return Err(Error::new(format!("{processor} has no {name} feature")));
-            }
+        match features.lacking_in(processor) {
+            Some(feature) => Err(Error::new(format!("{processor} has no {feature} feature"))),
+            None => Ok(Self::with_features(processor, features)),
         }
-        Ok(target)
     }
 }
 

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 /// Escapes whatever could drive a terminal or reorder a line, for names that come from a file or a binary.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let dangerous = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let dangerous = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     if !text.contains(dangerous) {
         return Cow::Borrowed(text);
     }

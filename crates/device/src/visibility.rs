@@ -167,10 +167,10 @@ fn by_prefix(prefix: &str, uuids: &[String]) -> Option<usize> {
     (uuids.iter().rposition(matches) == Some(first)).then_some(first)
 }
 
-/// `None` if start-up fails.
+/// `None` if start-up fails. ROCr reads no more entries than there are devices.
 fn rocr_selection(mask: &str, uuids: &[String]) -> Option<Vec<usize>> {
     let mut chosen = Vec::new();
-    for token in mask.split_terminator(',').map(str::trim) {
+    for token in mask.split_terminator(',').map(str::trim).take(uuids.len()) {
         if token.is_empty() {
             return None;
         }
@@ -208,6 +208,9 @@ fn hip_selection(mask: &str, uuids: &[String]) -> Vec<usize> {
 
 /// `None` if start-up fails.
 fn cuda_selection(mask: &str, uuids: &[String]) -> Option<Vec<usize>> {
+    if let Some(instance) = mask.trim_start().strip_prefix("MIG-") {
+        return Some(Vec::from_iter(card_of_mig_instance(instance, uuids)));
+    }
     let position = |token: &str| {
         let token = token.trim();
         if token.starts_with("GPU-") {
@@ -224,4 +227,12 @@ fn cuda_selection(mask: &str, uuids: &[String]) -> Option<Vec<usize>> {
         chosen.push(position);
     }
     Some(chosen)
+}
+
+/// The older form, `GPU-UUID/1/0`, names its card. An instance's own UUID does not, so the first card stands for it.
+fn card_of_mig_instance(instance: &str, uuids: &[String]) -> Option<usize> {
+    match instance.split_once('/') {
+        Some((card, _)) => by_prefix(card, uuids),
+        None => (!uuids.is_empty()).then_some(0),
+    }
 }

@@ -1,7 +1,7 @@
 //! Lists of targets, as people paste them from Python, CMake, a shell or a log.
 
 use anygpu_binary::{Code, CudaCode, CudaScope};
-use anygpu_device::{AmdCodeTarget, Error, Isa, Result};
+use anygpu_device::{AmdCodeTarget, Error, Result};
 use std::collections::BTreeSet;
 
 pub fn parse(list: &str) -> Result<BTreeSet<Code>> {
@@ -27,11 +27,7 @@ fn parse_word(word: &str) -> Result<Vec<Code>> {
         return Ok(vec![Code::SpirV]);
     }
     if lower.starts_with("gfx") {
-        let target: AmdCodeTarget = lower.parse()?;
-        if let Isa::Processor(processor) = target.isa {
-            processor.checked()?;
-        }
-        return Ok(vec![Code::Amd(target)]);
+        return Ok(vec![Code::Amd(lower.parse::<AmdCodeTarget>()?.checked()?)]);
     }
     let codes = parse_cuda(&lower).ok_or_else(|| Error::new(format!("`{word}` is not a target")).hint(EXAMPLES))?;
     Ok(codes.into_iter().map(Code::Cuda).collect())
@@ -91,6 +87,7 @@ mod tests {
         for word in ["sm_8", "sm_80a", "8.10", "ampere", "gfx1199", "gfx90a:xnak-", "sm_99999"] {
             assert!(read(&format!("sm_80 {word}")).unwrap_err().message.contains(word), "{word}");
         }
+        assert!(read("gfx1100:xnack-").unwrap_err().message.ends_with("gfx1100 has no xnack feature"));
         assert!(read("[]").is_err());
     }
 

@@ -10,7 +10,7 @@ use crate::verdict::{Judgement, Seat, judge};
 use anygpu_device::env::Lookup;
 use anygpu_device::memory::{MemoryClass, Policy, Pool};
 use anygpu_device::visibility::{self, View, Visible};
-use anygpu_device::{LinkKind, Machine, Property, printable};
+use anygpu_device::{LinkKind, Machine, Os, Property, printable};
 
 /// A visible device, with each package's judgement.
 pub struct Case<'a> {
@@ -48,7 +48,7 @@ pub fn diagnose(survey: &Survey, probe: &Probe, env: Lookup, policy: Policy) -> 
             .problems
             .iter()
             .cloned()
-            .chain(views.iter().filter_map(|view| mask_problem(view, env)))
+            .chain(views.iter().filter_map(|view| mask_problem(view, env, machine.host.os)))
             .collect(),
         notes: survey.notes.iter().cloned().chain(peer_note(machine, &views)).collect(),
     }
@@ -186,13 +186,14 @@ fn describe_hidden(view: &View, probe: &Probe) -> Vec<HiddenDevice> {
 }
 
 /// Says why variables leave none of a vendor's devices.
-fn mask_problem(view: &View, env: Lookup) -> Option<Problem> {
+fn mask_problem(view: &View, env: Lookup, os: Os) -> Option<Problem> {
     if let Some(failure) = view.failure.as_ref().filter(|_| !view.hidden.is_empty()) {
         return Some(Problem::new(&failure.message, failure.hint.as_ref().map(Fix::say)));
     }
     let causes = || view.hidden.iter().map(|hidden| &hidden.cause).filter(|_| view.visible.is_empty());
     let last = causes().find(|cause| cause.variable != visibility::ROCR_MASK).or(causes().next())?;
-    let is_stacked = last.variable != visibility::ROCR_MASK && env(visibility::ROCR_MASK).is_some();
+    let rocr_applies = os == Os::Linux && env(visibility::ROCR_MASK).is_some();
+    let is_stacked = rocr_applies && last.variable != visibility::ROCR_MASK;
     let cause = if last.variable.starts_with(visibility::OVERRIDE) {
         format!("{last} names no known processor, so the runtime drops the GPU")
     } else if is_stacked {
@@ -200,7 +201,11 @@ fn mask_problem(view: &View, env: Lookup) -> Option<Problem> {
     } else {
         format!("{last} leaves no GPU visible")
     };
-    Some(Problem::new(cause, Fix::run("correct the variable, or remove it", format!("unset {}", last.variable))))
+    let command = match os {
+        Os::Linux => format!("unset {}", last.variable),
+        Os::Windows => format!("set {}=", last.variable),
+    };
+    Some(Problem::new(cause, Fix::run("correct the variable, or remove it", command)))
 }
 
 fn peer_note(machine: &Machine, views: &[View]) -> Option<String> {

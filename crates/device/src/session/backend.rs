@@ -1,3 +1,5 @@
+//! What `--backend` chooses.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -39,10 +39,12 @@ impl Checks {
         self.0 == 0
     }
 
+    /// Whether the list names it itself.
     pub fn names(self, check: Check) -> bool {
         self.0 >> check as u8 & 1 == 1
     }
 
+    /// Whether it is on, by its name or by default.
     pub fn has(self, check: Check) -> bool {
         self.names(check) || check != Check::Host && self.names(Check::Default)
     }

@@ -1,3 +1,5 @@
+//! The options of `anygpu run` that the runtime acts on, and their form in the environment.
+
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;

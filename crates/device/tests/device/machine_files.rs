@@ -1,4 +1,6 @@
-use anygpu_device::{Link, LinkKind, Machine};
+//! Machine files, as people write, save and mistype them.
+
+use anygpu_device::{Link, LinkKind, MAX_DEVICES, Machine};
 
 pub const SAMPLE: &str = include_str!("machine.toml");
 
@@ -28,6 +30,37 @@ fn files_read_alike_however_they_were_saved() {
     ] {
         assert_eq!(Machine::from_toml(&saved), clean, "{saved}");
     }
+}
+
+#[test]
+fn utf_16_is_read_and_other_bytes_are_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read = |bytes: Vec<u8>| {
+        std::fs::write(&file, bytes).unwrap();
+        Machine::read(file.path())
+    };
+    let text = format!("\u{feff}{SAMPLE}");
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(read(text.encode_utf16().flat_map(order).collect()), Machine::from_toml(SAMPLE));
+    }
+    assert!(read(b"# caf\xe9\n".to_vec()).unwrap_err().message.ends_with("it is not text in UTF-8 or UTF-16"));
+}
+
+#[test]
+fn devices_that_are_linked_alike_are_written_in_one_table() {
+    let all = Vec::from_iter(0..MAX_DEVICES);
+    let text = format!("[[device]]\ngpu = 'gfx942'\ncount = {MAX_DEVICES}\n[[link]]\nbetween = {all:?}\nkind = 'xgmi'");
+    let machine = Machine::from_toml(&text).unwrap();
+    assert_eq!(machine.to_toml().matches("[[link]]").count(), 1);
+    assert_eq!(Machine::resolve(&machine.to_line()), Ok(machine));
+}
+
+#[test]
+fn the_manuals_example_means_what_it_says() {
+    let page = include_str!("../../../../docs/machines.md");
+    let machine = Machine::from_toml(page.split_once("```toml").unwrap().1.split_once("```").unwrap().0).unwrap();
+    assert_eq!(Vec::from_iter(machine.devices.iter().map(|device| &*device.id)), ["780m", "mi300x", "mi300x"]);
+    assert_eq!((machine.devices[2].memory_bytes, machine.link(0, 1)), (16 << 30, None));
 }
 
 #[test]

@@ -1,8 +1,11 @@
+//! The crate's public interface.
+
+mod fuzz;
 mod machine_files;
 mod memory;
 mod names;
-mod properties;
 mod session;
+mod targets;
 mod visibility;
 
 use anygpu_device::Machine;

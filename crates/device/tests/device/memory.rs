@@ -1,3 +1,5 @@
+//! Memory classes and budgets.
+
 use anygpu_device::Os;
 use anygpu_device::memory::MemoryClass::{Discrete, Unified};
 use anygpu_device::memory::{Policy, Pool, classify};

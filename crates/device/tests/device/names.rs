@@ -1,4 +1,6 @@
-use anygpu_device::{Device, Isa, LinkKind, MAX_DEVICES, Machine, Processor, Property, catalogue};
+//! Finding cards by name, and the machines that lists of them make.
+
+use anygpu_device::{Device, LinkKind, MAX_DEVICES, Machine, Property, catalogue};
 
 use crate::machine;
 
@@ -71,6 +73,7 @@ fn bad_lists_name_their_cause() {
         ("780m,mi300x:18446744073709551615", "at most 128"),
         ("gfx11-generic", "not a GPU"),
         ("missing.toml", "cannot read the machine file `missing.toml`"),
+        ("a\u{200f}b", "unknown GPU `a\\u{200f}b`"),
         ("\x1b[2J", "unknown GPU `\\u{1b}[2J`"),
     ] {
         let error = Machine::resolve(list).unwrap_err().to_string();
@@ -102,16 +105,5 @@ fn devices_can_be_told_apart() {
         for (index, a) in devices.iter().enumerate() {
             assert!(devices[..index].iter().all(|b| a.uuid != b.uuid && a.pci != b.pci), "{list}: {index}");
         }
-    }
-}
-
-#[test]
-fn processors_have_the_numbers_of_llvm_and_sysfs() {
-    assert_eq!(Isa::from_elf_mach(0x4c).unwrap().to_string(), "gfx942");
-    assert_eq!(Isa::from_elf_mach(0x5f).unwrap().to_string(), "gfx9-4-generic");
-    assert_eq!(Processor::from_kfd_version(90010).unwrap().to_string(), "gfx90a");
-    assert_eq!(Processor::from_kfd_version(0), None);
-    for isa in (0..=u8::MAX).filter_map(Isa::from_elf_mach) {
-        assert_eq!(isa.to_string().parse(), Ok(isa));
     }
 }

@@ -1,3 +1,5 @@
+//! Settings, reports and traces.
+
 use std::time::{Duration, SystemTime};
 
 use anygpu_device::report::{Reporter, Summary};

@@ -1,3 +1,5 @@
+//! The masks and overrides, against AMD's source and NVIDIA's driver.
+
 use anygpu_device::visibility::{self, CUDA_MASK, HIP_MASK, OVERRIDE, ROCR_MASK, View, XNACK};
 
 use crate::machine;
@@ -39,6 +41,12 @@ fn the_two_layers_read_a_mask_differently() {
         assert_eq!(indices(&hip("mi300x:9", &[(HIP_MASK, mask)])), upper, "HIP {mask}");
         assert_eq!(indices(&hip("mi300x:9", &[(CUDA_MASK, mask)])), upper, "CUDA {mask}");
     }
+}
+
+#[test]
+fn rocr_reads_no_more_entries_than_there_are_devices() {
+    let view = hip("mi300x:2", &[(ROCR_MASK, "1,0,,")]);
+    assert_eq!((indices(&view), view.failure), (vec![1, 0], None));
 }
 
 #[test]
@@ -93,5 +101,22 @@ fn cuda_reads_masks_as_nvidias_driver_does() {
     for mask in ["", "1", "-1", "-1,0", "1,0", "0,0", ",0", "abc", "\"0\"", "all"] {
         assert!(cuda(mask).visible.is_empty(), "{mask}");
         assert_eq!(cuda(mask).failure.is_some(), mask == "0,0");
+    }
+}
+
+/// The forms of the CUDA programming guide's appendix on environment variables.
+#[test]
+fn cuda_takes_numbers_uuids_and_mig_instances() {
+    let machine = machine("a100:3");
+    let uuid = machine.devices[2].uuid_text();
+    let cases: [(&str, &[usize]); _] = [
+        ("2,1", &[2, 1]),
+        ("0,2,-1,1", &[0, 2]),
+        (&uuid[..12], &[2]),
+        (&format!("MIG-{uuid}/1/0"), &[2]),
+        ("MIG-d9a47cfb-d1f2-d08c-b40e-0812b597ae69", &[0]),
+    ];
+    for (mask, expected) in cases {
+        assert_eq!(indices(&visibility::cuda(&machine, &lookup(&[(CUDA_MASK, mask)]))), expected, "{mask}");
     }
 }

@@ -1,3 +1,5 @@
+//! The fixes for torch and for old drivers.
+
 use crate::world::*;
 use anygpu_doctor::Verdict::*;
 
@@ -55,6 +57,26 @@ fn ptx_needs_its_toolkits_driver_and_machine_code_only_its_major() {
         assert_eq!(verdicts(&world.paths(&["ptx.so"])), [with_ptx]);
         assert_eq!(verdicts(&world.paths(&["both.so"])), [RunsNatively]);
     }
+}
+
+/// NVIDIA's release notes: 10.2 needs 440.33, and every 11.x runs on 450.80.02.
+#[test]
+fn before_cuda_11_machine_code_needs_its_toolkits_driver_too() {
+    for (cuda, driver, verdict) in
+        [("10.2", "418.39", DoesNotRun), ("10.2", "440.33", RunsNatively), ("11.8", "450.80.02", RunsNatively)]
+    {
+        let mut world = World::with_nvidia("Tesla V100", driver);
+        world.request.cuda = Some(cuda.into());
+        assert_eq!(verdicts(&world.code("sm_70")), [verdict], "{cuda} on {driver}");
+    }
+}
+
+#[test]
+fn windows_is_given_a_command_of_its_own_shell() {
+    let mut world = World::new().set("HIP_VISIBLE_DEVICES", "3");
+    world.request.gpu =
+        Some(world.write("pc.toml", "os = 'windows'\n[[device]]\ngpu = 'gfx1100'").display().to_string());
+    assert_says(&world.code("gfx1100"), "\n    set HIP_VISIBLE_DEVICES=\n");
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! The doctor, on computers and packages that `world` lays out in a folder.
+
 // The fake machines have symbolic links.
 #![cfg(unix)]
 

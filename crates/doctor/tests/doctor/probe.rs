@@ -1,3 +1,5 @@
+//! Reading the real machine, and saying why a GPU cannot be used.
+
 use crate::world::*;
 use anygpu_device::{LinkKind, Machine};
 use anygpu_doctor::Verdict::*;

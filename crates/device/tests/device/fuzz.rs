@@ -1,4 +1,4 @@
-//! Seeded mutations of good input. `FUZZ_ROUNDS=1000000` makes it a longer hunt.
+//! Seeded mutations of good input. `FUZZ_INPUTS` sets how many are tried.
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
@@ -17,7 +17,7 @@ const PIECES: &[&str] = &[
 ];
 
 fn for_mutations(samples: &[&str], check: impl Fn(&str)) {
-    let rounds = std::env::var("FUZZ_ROUNDS").map_or(1000, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("FUZZ_INPUTS").map_or(1000, |rounds| rounds.parse().unwrap());
     let mut random = Rng::with_seed(1);
     for _ in 0..rounds {
         let mut text = random.choice(samples).unwrap().to_string();
@@ -85,7 +85,7 @@ fn machine_files_survive_being_written() {
 #[test]
 fn any_mask_leaves_each_device_either_visible_or_hidden() {
     let machine = machine("780m,mi300x:3,rtx4090:2");
-    for_mutations(&["0,2,1", "10.3.0", &machine.devices[2].uuid_text()], |text| {
+    for_mutations(&["0,2,1", "10.3.0", "MIG-GPU-5b/1/0", &machine.devices[2].uuid_text()], |text| {
         for variable in [visibility::ROCR_MASK, visibility::HIP_MASK, visibility::CUDA_MASK, visibility::OVERRIDE] {
             let env = |name: &str| (name == variable).then(|| text.to_owned());
             let mut indices = Vec::new();
