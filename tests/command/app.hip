@@ -1,6 +1,8 @@
 // A small program for the tests of `anygpu run`'s options. Its argument chooses what it does.
 
 #include <hip/hip_runtime.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,7 +12,7 @@
 
 __global__ void square(int* values) { values[threadIdx.x] = threadIdx.x * threadIdx.x; }
 
-// Raises the first flag, and waits for a second that nobody raises.
+// Raises the first flag, and waits for the second.
 __global__ void wait_forever(volatile int* flags) {
   flags[0] = 1;
   while (!flags[1]) {
@@ -55,15 +57,36 @@ static int fill_memory() {
   return 0;
 }
 
-static int hang() {
+// Returns once the kernel runs.
+static volatile int* start_waiting_kernel() {
   volatile int* flags;
   check(hipHostMalloc((void**)&flags, 2 * sizeof(int), hipHostMallocCoherent));
   flags[0] = flags[1] = 0;
   wait_forever<<<1, 1>>>(flags);
   while (!flags[0] && hipStreamQuery(nullptr) == hipErrorNotReady) usleep(1000);
+  return flags;
+}
+
+static int hang() {
+  start_waiting_kernel();
   printf("hanging\n");
   fflush(stdout);
   check(hipDeviceSynchronize());
+  return 0;
+}
+
+// Faults on the host during a kernel and after it, and recovers in its own handler as a garbage collector does.
+static int handle_own_faults() {
+  static void* page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  static volatile sig_atomic_t handled;
+  signal(SIGSEGV, [](int) { handled = handled + 1, mprotect(page, 1, PROT_WRITE); });
+  auto fault = [] { mprotect(page, 1, PROT_NONE), *(volatile char*)page = 1; };
+  volatile int* flags = start_waiting_kernel();
+  fault();
+  flags[1] = 1;
+  check(hipDeviceSynchronize());
+  fault();
+  printf("%d faults handled\n", handled);
   return 0;
 }
 
@@ -73,6 +96,8 @@ int main(int argc, char** argv) {
   if (action == "fill") return fill_memory();
   if (action == "stubborn") signal(SIGINT, [](int) {});
   if (action == "hang" || action == "stubborn") return hang();
+  if (action == "handler") return handle_own_faults();
+  if (action == "fork" && fork()) wait(nullptr);
 
   int status = verify(squares_on_device());
   if (action == "texture") (void)hipDestroyTextureObject(nullptr);

@@ -33,7 +33,7 @@ pub unsafe extern "C" fn start(count: c_int, arguments: Strings, environment: St
             return;
         };
         LIBRARIES.iter().zip(&names::LIBRARIES).for_each(|(path, name)| path.set(&[folder, name]));
-        TOOL.set(&[folder, b"anygpu-tool"]);
+        TOOL.set(&[folder, names::TOOL_FILE.as_bytes()]);
         if let Some(reports) = sys::strings(environment).find_map(|text| names::report_folder(sys::bytes(text))) {
             HSA_MARK.set(&[reports, b"/", names::HSA_MARK.as_bytes()]);
         }

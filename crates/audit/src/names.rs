@@ -6,10 +6,15 @@ use core::ops::Range;
 /// This library's file name, by which it finds its own folder in `LD_AUDIT`.
 pub const FILE_NAME: &str = "libanygpu_audit.so";
 
+/// The program in our folder that stands in for the tools.
+pub const TOOL_FILE: &str = "anygpu-tool";
+
 /// The replacements, in our folder: one for each version, one for a name without a known version, and their core.
 pub const LIBRARIES: [&[u8]; 5] =
     [b"libamdhip64.so.5", b"libamdhip64.so.6", b"libamdhip64.so.7", b"libamdhip64.so", CORE];
 const CORE: &[u8] = b"libanygpu_hip.so";
+const UNVERSIONED_INDEX: usize = 3;
+const CORE_INDEX: usize = 4;
 
 /// The folder that is made among a run's reports when a process loads AMD's HSA runtime, which we do not replace.
 pub const HSA_MARK: &str = "hsa-runtime";
@@ -64,12 +69,12 @@ pub fn library(path: &[u8]) -> Option<usize> {
         return None;
     }
     if after(path, CORE).is_some() {
-        return Some(4);
+        return Some(CORE_INDEX);
     }
     let mut parts = after(file_name(path), b"libamdhip64")?.split(|&byte| byte == b'.');
     match (parts.next()?, parts.next()?, parts.next()) {
         ([] | [b'-', ..], [b's', b'o'], Some(&[version @ b'5'..=b'7'])) => Some(usize::from(version - b'5')),
-        ([] | [b'-', ..], [b's', b'o'], _) => Some(3),
+        ([] | [b'-', ..], [b's', b'o'], _) => Some(UNVERSIONED_INDEX),
         _ => None,
     }
 }

@@ -1,3 +1,5 @@
+//! `--gpu` and `--memory`, which several commands take.
+
 use anygpu_device::{Error, Machine, Result, Size, env};
 
 /// The options that choose a machine.

@@ -43,6 +43,16 @@ fn strict_fails_on_an_unimplemented_call_that_the_program_ignores() {
 }
 
 #[test]
+fn a_fork_before_the_first_call_leaves_both_processes_a_runtime() {
+    with(&["--strict"]).program(&*APP, ["fork"]).succeeded().printed("right\nright").reported("2 kernels ran");
+}
+
+#[test]
+fn the_programs_own_fault_handler_gets_its_faults_during_and_after_a_kernel() {
+    with(&[]).program(&*APP, ["handler"]).succeeded().printed("2 faults handled");
+}
+
+#[test]
 fn memory_and_guard_decide_where_allocations_fail() {
     for (guard, allowed) in [(None, "100 MiB"), (Some("--guard"), "90 MiB"), (Some("--guard=0.25"), "25 MiB")] {
         let run = guard.into_iter().fold(with(&["--memory=100MiB"]), Run::flag);

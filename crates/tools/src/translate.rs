@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use anygpu_backend::ahead::{Stage, Translator};
 use anygpu_backend::{self as backend, HashedCode, KernelSource};
-use anygpu_binary::{Bundle, printable};
+use anygpu_binary::{Bundle, limits, printable};
 use anygpu_device::{Machine, Target};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -41,9 +41,19 @@ pub fn run(options: &[String], file: &Path) -> Result<bool> {
     }
 }
 
+/// A pipe or a device might never end.
+fn read(file: &Path) -> Result<Vec<u8>> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err("it is not a regular file".into());
+    }
+    limits::FILE_BYTES.check(metadata.len())?;
+    Ok(std::fs::read(file)?)
+}
+
 /// Those of the code that the machine's devices would load. There is at least one.
 fn kernels_in(file: &Path) -> Result<Vec<KernelSource>> {
-    let (machine, bytes) = (Machine::from_env()?, std::fs::read(file)?);
+    let (machine, bytes) = (Machine::from_env()?, read(file)?);
     let mut targets = Vec::new();
     for device in &machine.devices {
         if let Target::Amd(target) = device.target

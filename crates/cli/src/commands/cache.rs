@@ -1,3 +1,5 @@
+//! `anygpu cache`: shows, prunes or clears the translated kernels.
+
 use anygpu_device::{Size, env};
 use serde_json::json;
 

@@ -1,3 +1,5 @@
+//! `anygpu capture`: writes the real machine as a machine file.
+
 use anygpu_doctor::{Probe, System};
 
 use crate::output;

@@ -1,3 +1,5 @@
+//! `anygpu completions`: prints a shell's completion script.
+
 use clap::CommandFactory;
 
 use crate::{Cli, output};

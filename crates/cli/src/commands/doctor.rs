@@ -1,3 +1,5 @@
+//! `anygpu doctor`: asks the doctor, with progress on a terminal.
+
 use std::cell::RefCell;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;

@@ -1,3 +1,5 @@
+//! `anygpu env`: prints the variables of `run`, quoted for whatever will read them.
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
@@ -53,12 +55,19 @@ fn line(format: Format, variable: &Variable) -> Result<String> {
     match format {
         // The shell extends a list itself, so that the output can be saved and used later.
         Format::Sh => {
-            let rest = if variable.is_list { format!("\"${{{name}:+:${name}}}\"") } else { String::new() };
-            Ok(format!("export {name}='{}'{rest}\n", value.replace('\'', r"'\''")))
+            let quoted = format!("'{}'", value.replace('\'', r"'\''"));
+            if !variable.is_list {
+                return Ok(format!("export {name}={quoted}\n"));
+            }
+            let extend = format!(r#"export {name}={quoted}"${{{name}:+:${name}}}""#);
+            Ok(format!("case \"${{{name}-}}:\" in {quoted}:*) ;; *) {extend} ;; esac;\n"))
         }
         Format::Fish => {
-            let (option, rest) = if variable.is_list { (" --path", format!(" ${name}")) } else { ("", String::new()) };
-            Ok(format!("set -gx{option} {name} '{}'{rest}\n", value.replace('\\', r"\\").replace('\'', r"\'")))
+            let quoted = format!("'{}'", value.replace('\\', r"\\").replace('\'', r"\'"));
+            if !variable.is_list {
+                return Ok(format!("set -gx {name} {quoted}\n"));
+            }
+            Ok(format!("test \"${name}[1]\" = {quoted}; or set -gx --path {name} {quoted} ${name}\n"))
         }
         Format::Github => unquoted(text(variable, &variable.full_value())?),
         // An env file cannot extend the image's search paths, and LD_AUDIT works without them.

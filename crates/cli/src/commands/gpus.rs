@@ -1,3 +1,5 @@
+//! `anygpu gpus`: lists the catalogue.
+
 use anygpu_device::Property;
 use anygpu_device::catalogue::{self, Card};
 use serde_json::{Value, json};

@@ -1,3 +1,5 @@
+//! `anygpu info`: describes a machine.
+
 use anygpu_device::{Device, Link, Machine, Property, Size, printable};
 use serde_json::{Value, json};
 

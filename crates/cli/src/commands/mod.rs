@@ -1,3 +1,5 @@
+//! The list of commands.
+
 mod cache;
 mod capture;
 mod completions;

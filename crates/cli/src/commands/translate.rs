@@ -1,3 +1,5 @@
+//! `anygpu translate`: checks the options, and hands the work to the embedded tool.
+
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
@@ -5,7 +7,7 @@ use anygpu_device::{BackendName, Error, Settings, env};
 use anyhow::Result;
 
 use crate::kernel_cache::{self, KernelCache};
-use crate::launch::{refuse_nvidia, tool};
+use crate::launch::{machine_variable, tool};
 use crate::machine_args::MachineArgs;
 use crate::output::say;
 
@@ -33,8 +35,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    let machine = MachineArgs { gpu: args.gpu, memory: None }.machine()?;
-    refuse_nvidia(&machine)?;
+    let machine = machine_variable(&MachineArgs { gpu: args.gpu, memory: None }.machine()?)?;
     if args.emit.as_deref() == Some("ptx") && args.backend == Some(BackendName::Cpu) {
         return Err(Error::new("the cpu back end makes no PTX").hint("write `--backend cuda`").into());
     }
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> Result<u8> {
         args.kernel.unwrap_or_default(),
     ];
     let arguments: Vec<_> = options.iter().map(OsStr::new).chain([args.file.as_os_str()]).collect();
-    let status = tool::run("translate", &arguments, &[(env::MACHINE, &machine.to_line())])?;
+    let status = tool::run("translate", &arguments, &[(env::MACHINE, &machine)])?;
     if fills_cache && status == 0 {
         let cache = KernelCache::open()?;
         anyhow::ensure!(cache.files() > 0, "nothing could be kept in {}", cache.folder.display());

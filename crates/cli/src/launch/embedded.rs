@@ -14,7 +14,7 @@ use anyhow::{Result, bail, ensure};
 
 pub const AUDIT_LIBRARY: &str = anygpu_audit::names::FILE_NAME;
 pub const TOOLS_FOLDER: &str = "bin";
-pub const TOOL_FILE: &str = "anygpu-tool";
+pub const TOOL_FILE: &str = anygpu_audit::names::TOOL_FILE;
 const TOOLS: [&str; 4] = ["rocminfo", "rocm_agent_enumerator", "amdgpu-arch", "offload-arch"];
 /// glibc silently skips a longer entry of `LD_AUDIT`.
 const LONGEST_AUDIT_PATH: usize = 254;
@@ -72,7 +72,7 @@ fn unpack_under(parent: &Path) -> Result<PathBuf> {
         write_unless_present(&folder, name, content)?;
     }
     for name in TOOLS {
-        match symlink("../anygpu-tool", tools.join(name)) {
+        match symlink(Path::new("..").join(TOOL_FILE), tools.join(name)) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
             _ => {}
         }

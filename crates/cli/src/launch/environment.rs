@@ -5,11 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anygpu_device::session::parse_duration;
-use anygpu_device::{BackendName, Checks, Error, Fault, Guard, Machine, Settings, env};
+use anygpu_device::{BackendName, Checks, Error, Fault, Guard, Machine, Settings, Size, env};
 use anyhow::{Context, Result};
 
 use super::{embedded, llvm};
 use crate::machine_args::MachineArgs;
+
+/// Linux starts no program with a variable of more than 128 KiB, name included.
+const LONGEST_MACHINE: Size = Size(127 << 10);
 
 /// The options that `run` and `env` share.
 #[derive(clap::Args)]
@@ -49,24 +52,27 @@ pub struct Variable {
     pub name: &'static str,
     pub value: OsString,
     /// Whether the value goes in front of a colon-separated list that may already exist.
+    ///
+    /// It is not added if it is in front already: past about a dozen entries in `LD_AUDIT`, glibc starts no program.
     pub is_list: bool,
 }
 
 impl Variable {
     /// The value, followed for a list by what this process inherited.
     pub fn full_value(&self) -> OsString {
-        let mut value = self.value.clone();
-        if let Some(inherited) = std::env::var_os(self.name).filter(|inherited| self.is_list && !inherited.is_empty()) {
-            value.extend([":".into(), inherited]);
+        match std::env::var_os(self.name).filter(|inherited| self.is_list && !inherited.is_empty()) {
+            None => self.value.clone(),
+            Some(inherited) if std::env::split_paths(&inherited).next().is_some_and(|first| first == self.value) => {
+                inherited
+            }
+            Some(inherited) => [self.value.clone(), inherited].join(":".as_ref()),
         }
-        value
     }
 }
 
 impl LaunchArgs {
     pub fn environment(&self) -> Result<Environment> {
-        let machine = self.machine.machine()?;
-        refuse_nvidia(&machine)?;
+        let machine = machine_variable(&self.machine.machine()?)?;
         // A bad inherited setting is better refused now than in the middle of the program.
         let inherited = Settings::from_env()?;
         let settings = Settings {
@@ -91,18 +97,26 @@ impl LaunchArgs {
         ];
         let lists = lists.map(|(name, path)| Variable { name, value: path.into(), is_list: true });
         let llvm = llvm::library().map(|path| (env::LLVM, path.into()));
-        let plain = [(env::MACHINE, machine.to_line().into())].into_iter().chain(llvm).chain(settings.to_env());
-        let variables = plain.map(|(name, value)| Variable { name, value, is_list: false }).chain(lists).collect();
-        Ok(Environment { variables, settings })
+        let plain = [(env::MACHINE, machine.into())].into_iter().chain(llvm).chain(settings.to_env());
+        let plain = plain.map(|(name, value)| Variable { name, value, is_list: false });
+        // With the lists first, the output of `env` still parses when an unquoted `eval $(...)` joins its lines.
+        Ok(Environment { variables: lists.into_iter().chain(plain).collect(), settings })
     }
 }
 
-pub fn refuse_nvidia(machine: &Machine) -> anygpu_device::Result<()> {
-    match machine.devices.iter().find(|device| device.target.nvidia().is_some()) {
-        None => Ok(()),
-        Some(device) => {
-            Err(Error::new(format!("`{}` is an NVIDIA GPU, and programs run only on virtual AMD GPUs", device.id))
-                .hint("NVIDIA names serve `anygpu doctor` and `anygpu info`; `anygpu gpus` lists the AMD ones"))
-        }
+/// The value of [`env::MACHINE`], if programs can run on the machine.
+pub fn machine_variable(machine: &Machine) -> anygpu_device::Result<String> {
+    if let Some(device) = machine.devices.iter().find(|device| device.target.nvidia().is_some()) {
+        let error = Error::new(format!("`{}` is an NVIDIA GPU, and programs run only on virtual AMD GPUs", device.id));
+        return Err(
+            error.hint("NVIDIA names serve `anygpu doctor` and `anygpu info`; `anygpu gpus` lists the AMD ones")
+        );
     }
+    let line = machine.to_line();
+    let size = Size(line.len() as u64);
+    if size > LONGEST_MACHINE {
+        let error = Error::new(format!("the machine takes {size} to describe, and a variable holds {LONGEST_MACHINE}"));
+        return Err(error.hint("give it fewer links that differ from the usual ones"));
+    }
+    Ok(line)
 }

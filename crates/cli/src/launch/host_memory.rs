@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::procfs::field;
+
 pub struct Limit {
     pub bytes: u64,
     /// `None` for the host.
@@ -33,21 +35,8 @@ static VERSIONS: [CgroupVersion; 2] = [
     },
 ];
 
-/// The number after `key`, in a file of `key number` lines.
-pub fn field(path: impl AsRef<Path>, key: &str) -> Option<u64> {
-    let text = fs::read_to_string(path).ok()?;
-    text.lines()
-        .map(str::split_whitespace)
-        .find_map(|mut words| (words.next()? == key).then(|| words.next()?.parse().ok())?)
-}
-
 fn number(path: PathBuf) -> Option<u64> {
     fs::read_to_string(path).ok()?.trim().parse().ok()
-}
-
-/// The memory that a process has written and that no file backs.
-pub fn touched_by(process: u32) -> Option<u64> {
-    ["RssAnon:", "RssShmem:"].into_iter().map(|key| Some(field(format!("/proc/{process}/status"), key)? << 10)).sum()
 }
 
 pub fn limits() -> Vec<Limit> {

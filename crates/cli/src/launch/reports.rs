@@ -1,3 +1,5 @@
+//! Where a run's processes report what they did.
+
 use std::path::Path;
 
 use anygpu_device::env;
@@ -24,8 +26,8 @@ impl ReportFolder {
         self.0.path()
     }
 
-    /// If the program has removed the folder, that reads as nothing having run, which `--strict` fails.
-    pub fn summary(&self) -> Summary {
-        Summary::read(self.path()).unwrap_or_default()
+    /// It fails if the program has removed the folder.
+    pub fn read(&self) -> std::io::Result<Summary> {
+        Summary::read(self.path())
     }
 }

@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::child::{self, Child};
 use super::host_memory::{self, Limit};
+use super::procfs;
 use super::reports::ReportFolder;
 use crate::output::say;
 
@@ -55,7 +56,7 @@ pub fn supervise(mut child: Child, reports: &ReportFolder) -> Result<ExitStatus>
 }
 
 fn name_running_kernels(reports: &ReportFolder, named: &mut BTreeSet<Kernel>) {
-    for (process, name) in reports.summary().running {
+    for (process, name) in reports.read().unwrap_or_default().running {
         if named.insert((process, name.clone())) {
             say(format_args!("kernel `{}` was running, in process {process}", printable(&name)));
         }
@@ -64,20 +65,15 @@ fn name_running_kernels(reports: &ReportFolder, named: &mut BTreeSet<Kernel>) {
 
 /// Our descendants that are still in a kernel that has been named.
 fn stuck(reports: &ReportFolder, named: &BTreeSet<Kernel>) -> Vec<u32> {
-    let running = reports.summary().running.into_iter().filter(|kernel| named.contains(kernel));
-    running.map(|(process, _)| process).filter(|&process| is_descendant(process)).collect()
-}
-
-/// A reported id may have passed to a stranger since, or belong to another namespace.
-fn is_descendant(process: u32) -> bool {
-    let parent = |process: &u32| host_memory::field(format!("/proc/{process}/status"), "PPid:").map(|id| id as u32);
-    std::iter::successors(parent(&process), parent).any(|ancestor| ancestor == std::process::id())
+    let running = reports.read().unwrap_or_default().running.into_iter().filter(|kernel| named.contains(kernel));
+    // A reported id may have passed to a stranger since, or belong to another namespace.
+    running.map(|(process, _)| process).filter(|&process| procfs::is_descendant(process)).collect()
 }
 
 /// Warns when a fifth of the limit is left, and the processes that use HIP have taken more than is left.
 fn warn_if_near(limit: &Limit, reports: &ReportFolder) -> bool {
     let Some(left) = limit.left().filter(|&left| left < limit.bytes / 5) else { return false };
-    let touched: u64 = reports.summary().processes.into_iter().filter_map(host_memory::touched_by).sum();
+    let touched: u64 = reports.read().unwrap_or_default().processes.into_iter().filter_map(procfs::touched_bytes).sum();
     if touched > left {
         say(format_args!(
             "warning: the program has touched {} of memory, and {} has {} left of {}. A virtual GPU's memory is real \

@@ -1,3 +1,5 @@
+//! `anygpu cache`.
+
 use std::fs::{File, FileTimes};
 use std::time::{Duration, SystemTime};
 

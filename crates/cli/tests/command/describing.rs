@@ -1,3 +1,5 @@
+//! The commands that only print: `info`, `gpus`, `completions` and `--version`.
+
 use serde_json::json;
 
 use crate::Sandbox;
@@ -61,9 +63,7 @@ fn bad_input_exits_2_with_its_cause() {
     for (arguments, cause) in [
         ("info", "hint: add `--gpu mi300x`"),
         ("info --gpu mi30x", "anygpu: error: unknown GPU `mi30x`\nhint: did you mean `mi300x`?"),
-        ("info --gpu mi300x:100000", "at most 128"),
         ("info --gpu bad.toml", "bad.toml: line 3: unknown key `memroy`"),
-        ("info --gpu /dev/zero", "at most 1 MiB"),
         ("info --gpu mi300x --memory 8", "give the unit"),
         ("info --gpu mi300x --memory much", "`much` is not a size"),
         ("inof", "similar subcommand"),

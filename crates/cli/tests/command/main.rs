@@ -4,6 +4,9 @@
 mod cache;
 mod describing;
 #[cfg(can_run)]
+mod env;
+mod limits;
+#[cfg(can_run)]
 mod loading;
 #[cfg(can_run)]
 mod memory_warning;

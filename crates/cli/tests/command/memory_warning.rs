@@ -1,3 +1,5 @@
+//! `run` warns before the host's memory runs out.
+
 use crate::Sandbox;
 
 /// Allocates 64 GiB on the device, and writes as many MiB as its argument says.

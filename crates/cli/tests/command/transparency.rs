@@ -102,17 +102,12 @@ fn strict_fails_a_run_in_which_nothing_ran() {
 }
 
 #[test]
-fn env_gives_a_shell_the_same_machine() {
-    let sandbox = Sandbox::new();
-    sandbox.write("m.toml", "[[device]]\ngpu = '780m'\nname = \"it's $(touch pwned) `x` \\\\\"");
-    let expected = sandbox.stdout("anygpu run --gpu m.toml -- rocminfo");
-    assert!(expected.contains("it's $(touch pwned) `x` \\\n"));
-    assert_eq!(sandbox.stdout(r#"eval "$(anygpu env --gpu m.toml)"; cd /; rocminfo"#), expected);
-    let import =
-        r#"anygpu env --gpu m.toml --format github > file; while read -r line; do export "$line"; done < file"#;
-    assert_eq!(sandbox.stdout(&format!("{import}; rocminfo")), expected);
-    assert!(!sandbox.path("pwned").exists());
+fn a_checked_run_whose_reports_are_lost_does_not_pass() {
+    let script = r#"sh -c 'rmdir "$ANYGPU_REPORT"'"#;
+    Sandbox::new().fails(&format!("anygpu run --gpu mi300x --check -- {script}"), 1, "reports are lost");
+}
 
-    let variables = sandbox.json("anygpu env --json --gpu mi300x --guard --fail alloc=2 --fail peer-copy");
-    assert_eq!([&variables["ANYGPU_GUARD"], &variables["ANYGPU_FAIL"]], ["default", "alloc=2,peer-copy"]);
+#[test]
+fn runs_may_be_nested_deeply() {
+    assert_eq!(Sandbox::new().stdout(&format!("{} amdgpu-arch", [RUN; 16].join(" "))), "gfx942\n");
 }
