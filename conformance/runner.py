@@ -154,8 +154,9 @@ class Runner:
         return remaining
 
     def add_summary(self, path: Path) -> None:
-        if path.exists():
-            summary = json.loads(path.read_text())
+        # It is empty if `anygpu run` was killed, or could not start the program.
+        if path.exists() and (text := path.read_text()):
+            summary = json.loads(text)
             self.results.kernels += summary["kernels"]
             self.results.unimplemented = sorted({*self.results.unimplemented, *summary["unimplemented"]})
 

@@ -39,6 +39,11 @@ def test_a_crash_costs_one_case(tmp_path: Path) -> None:
     assert list(results.logs) == ["suite/b"]
 
 
+def test_a_run_that_writes_no_summary_costs_one_case(tmp_path: Path) -> None:
+    results = run(tmp_path, a='rmdir "$ANYGPU_REPORT"; kill -KILL $PPID; sleep 1', b="echo PASS b")
+    assert results.statuses == {"suite/a": Status.FAILED, "suite/b": Status.PASSED}
+
+
 def test_a_hang_fails(tmp_path: Path) -> None:
     results = run(tmp_path, 0.5, a="exec sleep 60")
     assert results.logs["suite/a"].endswith("no verdict in 0.5 s")

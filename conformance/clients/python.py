@@ -49,6 +49,14 @@ class Triton(PythonClient):
         package.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / "python" / "anygpu" / "triton.py", package)
 
+    def suites(self, prefix: Command) -> dict[str, list[str]]:
+        return super().suites(prefix) | {"manual": ["example"]}
+
+    def command(self, suite: str, cases: Sequence[str]) -> Command:
+        if suite == "manual":
+            return [self.python, "-m", "conformance.programs.manual_cases", *cases]
+        return super().command(suite, cases)
+
     def environment(self) -> dict[str, str]:
         return super().environment() | {"TRITON_HOME": str(self.root)}
 
