@@ -1,5 +1,6 @@
-// usage: driver CODE_OBJECT DATA_FILE THREADS BLOCK...
-// Runs the kernels k0, k1, ... over the file's bytes, each with its own block size, and writes them back.
+// usage: driver CODE_OBJECT DATA_FILE LAUNCH...
+// Runs the kernels k0, k1, ... over the file's bytes, and writes those back.
+// Each has a launch, X,Y,Z,THREADS: the blocks along each axis, and the threads of one.
 #include <hip/hip_runtime.h>
 
 #include <cstdio>
@@ -23,12 +24,13 @@ int main(int count, char** arguments) {
   check(hipModuleLoad(&module, arguments[1]));
   check(hipMalloc(&memory, data.size()));
   check(hipMemcpy(memory, data.data(), data.size(), hipMemcpyHostToDevice));
-  for (int index = 4; index < count; index++) {
+  for (int index = 3; index < count; index++) {
     hipFunction_t kernel;
     void* parameters[] = {&memory};
-    int threads = atoi(arguments[3]), block = atoi(arguments[index]);
-    check(hipModuleGetFunction(&kernel, module, ("k" + std::to_string(index - 4)).c_str()));
-    check(hipModuleLaunchKernel(kernel, threads / block, 1, 1, block, 1, 1, 0, nullptr, parameters, nullptr));
+    unsigned x, y, z, threads;
+    if (sscanf(arguments[index], "%u,%u,%u,%u", &x, &y, &z, &threads) != 4) check(hipErrorInvalidValue);
+    check(hipModuleGetFunction(&kernel, module, ("k" + std::to_string(index - 3)).c_str()));
+    check(hipModuleLaunchKernel(kernel, x, y, z, threads, 1, 1, 0, nullptr, parameters, nullptr));
   }
   check(hipMemcpy(data.data(), memory, data.size(), hipMemcpyDeviceToHost));
   std::ofstream(arguments[2], std::ios::binary) << data;

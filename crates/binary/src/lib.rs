@@ -26,7 +26,7 @@ pub use crate::zip::{Zip, ZipMember};
 pub use anygpu_device::printable;
 pub use bundle::{Bundle, Entry};
 pub use code::{Code, CudaCode, CudaScope, CudaVersion};
-pub use code_object::{Argument, CodeObject, Kernel, Relocation, Symbol, SymbolKind};
+pub use code_object::{Argument, CodeObject, Kernel, Relocation, Symbol, SymbolKind, descriptor};
 pub use contents::Contents;
 pub use error::Error;
 pub use names::demangle;

@@ -35,6 +35,12 @@ pub(super) fn code(header: &Header) -> Code {
     Code::Amd(AmdCodeTarget { isa, features })
 }
 
+/// Whether the code is built for registers with ECC, or to run with and without.
+pub(super) fn allows_sram_ecc(header: &Header) -> bool {
+    // From version 4 on, that bit is set in both "either" and "on".
+    header.e_flags(LE) >> if version(header) >= 4 { 10 } else { 9 } & 1 == 1
+}
+
 /// An ELF file states no length: it ends with the last thing that its headers place.
 pub(crate) fn code_and_size(image: Span) -> Result<(Code, u64), Error> {
     let cache = ReadCache::new(image);

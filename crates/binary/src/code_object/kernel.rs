@@ -1,6 +1,6 @@
 //! Kernels, from the MessagePack metadata note and each kernel's descriptor.
 
-use super::{CodeObject, damaged};
+use super::{CodeObject, damaged, descriptor};
 use crate::Error;
 use serde::Deserialize;
 
@@ -9,8 +9,9 @@ pub struct Kernel {
     /// As the host registers it: mangled, without `.kd`.
     pub name: String,
     pub descriptor_address: u64,
-    /// The address of the first instruction.
+    /// The address of the first instruction that runs.
     pub entry: u64,
+    /// [`descriptor`] names its fields.
     pub descriptor: [u8; 64],
     /// Hidden ones included. Each lies within `kernarg_bytes`.
     pub arguments: Vec<Argument>,
@@ -19,6 +20,8 @@ pub struct Kernel {
     pub private_bytes: u32,
     pub uses_dynamic_stack: bool,
     pub wave_size: u32,
+    /// Whether it is built for registers with ECC, or to run with and without.
+    pub allows_sram_ecc: bool,
     pub max_block_threads: u32,
     pub vgpr_count: u32,
     pub agpr_count: u32,
@@ -64,8 +67,9 @@ struct KernelMetadata {
     private_bytes: u32,
     #[serde(rename = ".uses_dynamic_stack", default)]
     uses_dynamic_stack: bool,
-    #[serde(rename = ".wavefront_size")]
-    wave_size: u32,
+    /// `init` and `fini` kernels run by themselves, as the code object is loaded and unloaded.
+    #[serde(rename = ".kind", default)]
+    kind: String,
     #[serde(rename = ".max_flat_workgroup_size")]
     max_block_threads: u32,
     #[serde(rename = ".vgpr_count")]
@@ -78,28 +82,30 @@ struct KernelMetadata {
 
 /// Real metadata nests six deep; the parser recurses.
 const MAX_DEPTH: usize = 32;
+/// What a kernel with preloaded arguments starts with, for firmware that cannot preload. It may only trap.
+const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 
-pub(super) fn read_note(note: &[u8], object: &CodeObject) -> Result<Vec<Kernel>, Error> {
+pub(super) fn read_note(note: &[u8], object: &CodeObject, allows_sram_ecc: bool) -> Result<Vec<Kernel>, Error> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(note);
     reader.set_max_depth(MAX_DEPTH);
     let metadata = Metadata::deserialize(&mut reader).map_err(|why| Error::damaged("kernel metadata", why))?;
-    metadata.kernels.into_iter().map(|kernel| locate(kernel, object)).collect()
+    metadata.kernels.into_iter().map(|kernel| locate(kernel, object, allows_sram_ecc)).collect()
 }
 
-fn locate(kernel: KernelMetadata, object: &CodeObject) -> Result<Kernel, Error> {
+fn locate(kernel: KernelMetadata, object: &CodeObject, allows_sram_ecc: bool) -> Result<Kernel, Error> {
+    if matches!(kernel.kind.as_str(), "init" | "fini") {
+        return Err(Error::Unsupported("device code with constructors or destructors".into()));
+    }
     let fault = |what: &str| damaged(format_args!("kernel {} {what}", kernel.name));
     let descriptor_address = object.symbol(&kernel.symbol).ok_or_else(|| fault("has no descriptor"))?.address;
     let descriptor: [u8; 64] = *object
         .bytes_at(descriptor_address)
         .and_then(<[u8]>::first_chunk)
         .ok_or_else(|| fault("has a descriptor outside the file"))?;
-    let entry_offset = i64::from_le_bytes(descriptor.as_chunks().0[2]);
-    let entry = descriptor_address.wrapping_add_signed(entry_offset);
+    let skipped = if descriptor::PRELOAD_LENGTH.is_set(&descriptor) { PRELOAD_PROLOGUE_BYTES } else { 0 };
+    let entry = descriptor_address.wrapping_add(descriptor::ENTRY_OFFSET.of(&descriptor)).wrapping_add(skipped);
     if !object.is_executable(entry) {
         return Err(fault("starts outside the code"));
-    }
-    if !matches!(kernel.wave_size, 32 | 64) {
-        return Err(fault("has a wave size other than 32 or 64"));
     }
     // Hand-written kernels, such as Tensile's, may declare fewer bytes than their arguments take.
     let kernarg_bytes = kernel
@@ -116,8 +122,10 @@ fn locate(kernel: KernelMetadata, object: &CodeObject) -> Result<Kernel, Error> 
         kernarg_bytes,
         shared_bytes: kernel.shared_bytes,
         private_bytes: kernel.private_bytes,
-        uses_dynamic_stack: kernel.uses_dynamic_stack,
-        wave_size: kernel.wave_size,
+        uses_dynamic_stack: kernel.uses_dynamic_stack || descriptor::USES_DYNAMIC_STACK.is_set(&descriptor),
+        // The hardware never sees the metadata, so that of a hand-written kernel may say otherwise.
+        wave_size: if descriptor::WAVE_SIZE_32.is_set(&descriptor) { 32 } else { 64 },
+        allows_sram_ecc,
         max_block_threads: kernel.max_block_threads,
         vgpr_count: kernel.vgpr_count,
         agpr_count: kernel.agpr_count,

@@ -1,5 +1,6 @@
 //! An AMD code object: an ELF shared object with kernels, their metadata and device variables.
 
+pub mod descriptor;
 pub(crate) mod header;
 mod kernel;
 mod relocation;
@@ -18,6 +19,7 @@ use std::ops::Range;
 type Header = elf::FileHeader64<LE>;
 type Sections<'a> = SectionTable<'a, Header>;
 
+const HSA_ABI: u8 = 64;
 const METADATA_NOTE: u32 = 32;
 
 fn damaged(why: impl fmt::Display) -> Error {
@@ -63,7 +65,10 @@ impl CodeObject {
     /// Reads code object versions 3 to 6.
     pub fn parse(bytes: Vec<u8>) -> Result<Self, Error> {
         let header = header::parse(&*bytes)?;
-        let version = header::version(header);
+        let (system, version) = (header.e_ident.os_abi, header::version(header));
+        if system != HSA_ABI {
+            return Err(Error::Unsupported(format!("a code object for OS ABI {system}, and not for amdhsa,")));
+        }
         if !(3..=6).contains(&version) {
             return Err(Error::Unsupported(format!("code object version {version}")));
         }
@@ -87,6 +92,10 @@ impl CodeObject {
             relocations: relocation::read(&sections, &bytes)?,
             bytes,
         };
+        // Code is translated from the file's bytes, which no relocation reaches.
+        if object.relocations().iter().any(|relocation| object.is_executable(relocation.at)) {
+            return Err(Error::Unsupported("a dynamic relocation within code".into()));
+        }
         object.kernels = object.read_kernels()?;
         object.kernel_by_name = first_index_by_name(object.kernels.iter().map(|kernel| &kernel.name));
         Ok(object)
@@ -94,12 +103,12 @@ impl CodeObject {
 
     /// An object that was linked from several has a note from each.
     fn read_kernels(&self) -> Result<Vec<Kernel>, Error> {
-        let mut kernels = Vec::new();
-        for section in header::parse(self.bytes())?.section_headers(LE, self.bytes()).map_err(damaged)? {
+        let (header, mut kernels) = (header::parse(self.bytes())?, Vec::new());
+        for section in header.section_headers(LE, self.bytes()).map_err(damaged)? {
             let Some(mut notes) = section.notes(LE, self.bytes()).map_err(damaged)? else { continue };
             while let Some(note) = notes.next().map_err(damaged)? {
                 if note.name() == b"AMDGPU" && note.n_type(LE) == METADATA_NOTE {
-                    kernels.extend(kernel::read_note(note.desc(), self)?);
+                    kernels.extend(kernel::read_note(note.desc(), self, header::allows_sram_ecc(header))?);
                 }
             }
         }

@@ -36,6 +36,22 @@ fn the_image_holds_variables_and_relocated_pointers() {
 }
 
 #[test]
+fn what_cannot_be_loaded_is_named() {
+    let refusal = |at: usize, new: &[u8]| {
+        let mut bytes = CODE_OBJECT.to_vec();
+        bytes[at..][..new.len()].copy_from_slice(new);
+        CodeObject::parse(bytes).unwrap_err().to_string()
+    };
+    // Byte 7 of an ELF file names its OS ABI, and 65 is PAL's.
+    assert!(refusal(7, &[65]).contains("not for amdhsa"));
+    let object = sample();
+    // A relocation starts with its place and its type, here R_AMDGPU_RELATIVE64.
+    let record = [object.relocations()[0].at, 13].map(u64::to_le_bytes);
+    let place = memchr::memmem::find(CODE_OBJECT, record.as_flattened()).unwrap();
+    assert!(refusal(place, &object.kernels()[0].entry.to_le_bytes()).contains("relocation within code"));
+}
+
+#[test]
 fn every_truncation_is_an_error() {
     for length in 0..CODE_OBJECT.len() {
         assert!(CodeObject::parse(CODE_OBJECT[..length].to_vec()).is_err(), "{length} bytes");

@@ -13,9 +13,11 @@ mod lanes;
 mod matrix;
 mod memory;
 mod modifiers;
+mod module;
 mod number;
 mod operations;
 mod scalar;
+mod setup;
 mod target;
 
 use std::collections::BTreeSet;

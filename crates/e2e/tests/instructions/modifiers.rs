@@ -23,6 +23,11 @@ fn saturated(x: f64) -> f64 {
     if x > 0.0 { x.min(1.0) } else { 0.0 }
 }
 
+/// What the mode that keeps halves finite makes of a result.
+fn finite_half(x: f64) -> f64 {
+    if x.is_finite() { x.clamp(-65504.0, 65504.0) } else { x }
+}
+
 fn singles(target: Target) -> Vec<Case> {
     let ty = Ty::of("f32");
     let (round, is_gfx12) = (move |x| ty.value(ty.bits_of(x)), target.generation() == 12);
@@ -89,6 +94,31 @@ fn directed(target: Target, mnemonic: &str) -> Vec<Case> {
             .floats([result], 0)
     };
     [1, 2, 3].map(case).into()
+}
+
+/// A literal is the high word of a double, even where an inline constant has the same number.
+fn small_literal(target: Target) -> Option<Case> {
+    let (to, from) = (field(8, "f64"), field(10, "f64"));
+    let model = move |lane: &mut Lane| lane.set_value(to, f64::from_bits(4 << 32) + lane.value(from));
+    let case = Case::new("v_add_f64 v[8:9], lit(0x4), v[10:11]", 4, model).operands([from]).floats([to], 0);
+    // gfx9 has no room for one beside a double.
+    (target.generation() > 9).then_some(case)
+}
+
+fn clamped_pair(target: Target, mnemonic: &str) -> Vec<Case> {
+    let (to, from) = (field(8, if mnemonic.contains("bf16") { "bf16" } else { "f16" }), sources("f32", 2));
+    let round = if mnemonic.contains("rtz") { f64::floor } else { f64::round_ties_even };
+    let case = |code: String, limit: fn(f64) -> f64| {
+        let operands = from.clone();
+        let model = move |lane: &mut Lane| {
+            (0..2)
+                .for_each(|at| lane.set_bits(to.nth(at), to.ty.rounded(limit(lane.value(operands[at])), round, false)))
+        };
+        Case::new(code, 3, model).operands(from.clone()).floats([to, to.nth(1)], 0)
+    };
+    let code = format!("{mnemonic} v8, v9, v10");
+    let finite = (mnemonic == "v_cvt_pk_f16_f32").then(|| case(in_mode(target, (23, 1), [1, 0], &code), finite_half));
+    finite.into_iter().chain([case(code + " clamp", saturated)]).collect()
 }
 
 fn sub_dword() -> Vec<Case> {
@@ -177,15 +207,18 @@ pub fn cases(target: Target, mnemonic: &str) -> Vec<Case> {
     };
     match mnemonic {
         "v_add_f32" => singles(target).into_iter().chain(directed(target, mnemonic)).collect(),
-        "v_add_f64" | "v_mul_f32" | "v_fma_f32" | "v_add_f16" | "v_cvt_f16_f32" | "v_cvt_f32_f64" | "v_cvt_f32_u32" => {
+        "v_add_f64" => directed(target, mnemonic).into_iter().chain(small_literal(target)).collect(),
+        "v_cvt_pkrtz_f16_f32" | "v_cvt_pk_rtz_f16_f32" | "v_cvt_pk_f16_f32" | "v_cvt_pk_bf16_f32" => {
+            clamped_pair(target, mnemonic)
+        }
+        "v_mul_f32" | "v_fma_f32" | "v_add_f16" | "v_cvt_f16_f32" | "v_cvt_f32_f64" | "v_cvt_f32_u32" => {
             directed(target, mnemonic)
         }
         "v_or_b32" if generation < 11 => sub_dword(),
         "v_mul_f16" => {
             let code =
                 format!("v_mov_b32 v8, 0; v_mul_f16 {}, {}, {}", half(8, false), half(9, false), half(10, false));
-            let limited =
-                |[a, b, _]: [f64; 3]| if (a * b).is_finite() { (a * b).clamp(-65504.0, 65504.0) } else { a * b };
+            let limited = |[a, b, _]: [f64; 3]| finite_half(a * b);
             vec![real(&in_mode(target, (23, 1), [1, 0], &code), "f16", limited).prepare(|lane| lane[8] = 0)]
         }
         "v_mad_u16" if generation < 11 => vec![Case::new("v_mad_u16 v8, v9, v10, v11 op_sel:[1,0,1,1]", 4, |lane| {

@@ -19,9 +19,14 @@ impl Target {
         Self { gpu, lanes: if gpu.starts_with("gfx9") { 64 } else { 32 } }
     }
 
+    /// `gpu` without its features.
+    pub fn processor(self) -> &'static str {
+        self.gpu.split(':').next().unwrap()
+    }
+
     /// 9 to 12.
     pub fn generation(self) -> u32 {
-        self.gpu[3..self.gpu.len() - 2].parse().unwrap()
+        self.gpu[3..self.processor().len() - 2].parse().unwrap()
     }
 
     /// Spells `VCC`, `EXEC` and `MASK` (the suffix of an instruction on them) for the wave's size.

@@ -39,7 +39,10 @@ pub enum Kind {
         register: Register,
         high: bool,
     },
+    /// An inline constant, which LLVM prints in decimal.
     Integer(i64),
+    /// Bits from the instruction itself, which LLVM prints in hexadecimal.
+    Literal(i64),
     /// An inline constant, whose bits depend on the type that it is read as.
     Float(f64),
     /// `null` or `off`: reads as 0, and drops what is written.
@@ -120,7 +123,8 @@ fn kind(text: &str) -> Option<Kind> {
         // 1/(2π), which LLVM prints rounded.
         _ if text.starts_with("0.159154") => return Some(Kind::Float(f64::from_bits(0x3fc4_5f30_6dc9_c882))),
         _ if text.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {
-            return integer(text).map(Kind::Integer).or_else(|| text.parse().ok().map(Kind::Float));
+            let kind = if text.contains("0x") { Kind::Literal } else { Kind::Integer };
+            return integer(text).map(kind).or_else(|| text.parse().ok().map(Kind::Float));
         }
         _ => {}
     }

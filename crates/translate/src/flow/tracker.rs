@@ -74,7 +74,7 @@ impl Tracker {
 
     fn value(&self, operand: &Operand) -> Option<Known> {
         match operand.kind {
-            Kind::Integer(number) => Some(Known::number(number as u32)),
+            Kind::Integer(number) | Kind::Literal(number) => Some(Known::number(number as u32)),
             _ => self.registers.get(&operand.first()?).copied(),
         }
     }

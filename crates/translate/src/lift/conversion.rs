@@ -4,7 +4,7 @@ use super::meaning::{Role, Sign};
 use super::minifloat::{Minifloat, pack_elements, packed_element};
 use super::types::Ty;
 use super::vector::{sub_dword, writes_high_half};
-use super::{Lifter, Result, math, operand, unsupported};
+use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, refuse_modifiers, unsupported};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
 use crate::ir::Value;
@@ -45,6 +45,7 @@ impl Conversion {
 
 impl Lifter<'_> {
     pub fn convert_small(&mut self, inst: &Instruction, form: &Conversion) -> Result {
+        refuse_modifiers(inst, OUTPUT_MODIFIERS)?;
         let b = self.b;
         let (from_bits, to_bits) =
             if form.widens { (form.narrow.bits, form.wide.bits) } else { (form.wide.bits, form.narrow.bits) };

@@ -2,22 +2,25 @@
 //!
 //! The layout is that of LLVM's AMDGPU user guide, under "Initial Kernel Execution State".
 
+use anygpu_binary::descriptor::{self, Field};
+
 use super::Lifter;
 use super::buffer::PRIVATE_DESCRIPTOR;
 use crate::decode::Register;
 use crate::family::Family;
 use crate::ir::{Input, Op, Value, Width};
 
-const RSRC2: usize = 52;
-const CODE_PROPERTIES: usize = 56;
-
 impl Lifter<'_> {
-    fn descriptor_bit(&self, field: usize, bit: usize) -> bool {
-        self.kernel.descriptor[field + bit / 8] >> (bit % 8) & 1 == 1
+    fn setting(&self, field: Field) -> usize {
+        field.of(&self.kernel.descriptor) as usize
+    }
+
+    fn enables(&self, field: Field) -> bool {
+        field.is_set(&self.kernel.descriptor)
     }
 
     pub fn has_private_descriptor(&self) -> bool {
-        self.descriptor_bit(CODE_PROPERTIES, 0)
+        self.enables(descriptor::PRIVATE_SEGMENT_BUFFER)
     }
 
     pub fn enter(&mut self, block: Option<[u32; 3]>) {
@@ -44,7 +47,7 @@ impl Lifter<'_> {
                 ids[axis] = b.and(b.sub(ids[axis], b.mul(ids[axis + 1], size[axis])), bound as i64 - 1);
             }
         }
-        let wanted = 1 + usize::from(self.kernel.descriptor[RSRC2 + 1] >> 3 & 3);
+        let wanted = 1 + self.setting(descriptor::WORKITEM_ID);
         ids.iter_mut().skip(wanted).for_each(|id| *id = b.word(0));
         if self.family.packs_thread_ids() {
             ids = [b.or(b.or(ids[0], b.shl(ids[1], 10)), b.shl(ids[2], 20)), b.word(0), b.word(0)];
@@ -63,35 +66,48 @@ impl Lifter<'_> {
         b.and(b.lshr(b.mul(number, inverse), 20), 1023)
     }
 
+    /// The scalar registers that are the same for the whole launch.
+    fn user_scalars(&self) -> Vec<Value> {
+        let b = self.b;
+        let pointer = |input| self.words_of(b.input(input));
+        let all = [
+            (descriptor::PRIVATE_SEGMENT_BUFFER, PRIVATE_DESCRIPTOR.map(|word| b.word(word)).to_vec()),
+            (descriptor::DISPATCH_POINTER, pointer(Input::DispatchPacket)),
+            (descriptor::QUEUE_POINTER, pointer(Input::Queue)),
+            (descriptor::KERNARG_POINTER, pointer(Input::Kernarg)),
+            (descriptor::DISPATCH_ID, vec![b.word(0); 2]),
+            // Private memory is addressed from 0 here.
+            (descriptor::FLAT_SCRATCH_INIT, vec![b.word(0); 2]),
+            (descriptor::PRIVATE_SEGMENT_SIZE, vec![b.input(Input::PrivateBytes)]),
+        ];
+        let enabled = all.into_iter().filter(|(field, _)| self.enables(*field)).flat_map(|(_, words)| words);
+        let preloaded = (self.setting(descriptor::PRELOAD_OFFSET)..).take(self.setting(descriptor::PRELOAD_LENGTH));
+        let argument = |word| b.make(Op::LoadConstant, Width::B32, &[b.add(b.input(Input::Kernarg), 4 * word as i64)]);
+        let mut values: Vec<_> = enabled.chain(preloaded.map(argument)).collect();
+        values.resize(self.setting(descriptor::USER_SGPR_COUNT), b.word(0));
+        values
+    }
+
     fn enter_scalars(&mut self, threads: Value) {
         let b = self.b;
-        let pointer = |input| vec![b.low(b.input(input)), b.high(b.input(input))];
-        let user = [
-            PRIVATE_DESCRIPTOR.map(|word| b.word(word)).to_vec(),
-            pointer(Input::DispatchPacket),
-            pointer(Input::Queue),
-            pointer(Input::Kernarg),
-            // The dispatch's number, and the start of private memory, which is addressed from 0 here.
-            vec![b.word(0); 2],
-            vec![b.word(0); 2],
-            vec![b.input(Input::PrivateBytes)],
-        ];
-        let enabled = user.into_iter().enumerate().filter(|(bit, _)| self.descriptor_bit(CODE_PROPERTIES, *bit));
-        let mut values: Vec<_> = enabled.flat_map(|(_, words)| words).collect();
-        // Preloaded arguments would fill any gap, but such a kernel starts with code that loads them itself.
-        values.resize(usize::from(self.kernel.descriptor[RSRC2] >> 1 & 31), b.word(0));
-
         let [x, y, z] = [0, 1, 2].map(|axis| b.input(Input::GroupId(axis)));
         let wave = b.input(Input::Wave);
         let waves = b.lshr(b.add(threads, i64::from(b.wave_size) - 1), i64::from(b.wave_size.ilog2()));
         let wave_field = b.shl(wave, if self.family.is_gfx9() { 6 } else { 20 });
         let info = b.or(b.or(b.shl(b.one_if(b.eq(wave, 0)), 31), wave_field), waves);
-        values.extend(
-            [x, y, z, info].into_iter().zip(7..).filter(|&(_, bit)| self.descriptor_bit(RSRC2, bit)).map(|on| on.0),
-        );
+        let system = [
+            (descriptor::WORKGROUP_ID_X, x),
+            (descriptor::WORKGROUP_ID_Y, y),
+            (descriptor::WORKGROUP_ID_Z, z),
+            (descriptor::WORKGROUP_INFO, info),
+        ];
+        let mut values = self.user_scalars();
+        values.extend(system.into_iter().filter(|(field, _)| self.enables(*field)).map(|(_, value)| value));
         values.into_iter().enumerate().for_each(|(index, value)| self.set(Register(0).plus(index), value));
         if self.family == Family::Gfx12 {
-            self.set(Register::TTMP.plus(7), b.or(b.and(y, 0xffff), b.shl(z, 16)));
+            // A kernel that does not ask for z takes the whole register as y.
+            let y_and_z = if self.enables(descriptor::WORKGROUP_ID_Z) { b.insert_field(y, 16, 16, z) } else { y };
+            self.set(Register::TTMP.plus(7), y_and_z);
             self.set(Register::TTMP.plus(8), b.shl(wave, 25));
             self.set(Register::TTMP.plus(9), x);
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::alu::Alu;
 use super::table::ROWS;
 use super::types::{Class, Ty};
-use super::{Lifter, Result, math, rounding, unknown, unsupported};
+use super::{Lifter, OUTPUT_MODIFIERS, Result, math, refuse_modifiers, rounding, unknown, unsupported};
 use crate::decode::Instruction;
 use crate::family::Family;
 use crate::flow::Rounding;
@@ -102,6 +102,15 @@ impl<'a> Meaning<'a> {
         }
     }
 
+    /// The type of the two floats that the result holds, if it is a conversion to such.
+    fn packed_floats(&self) -> Option<Ty> {
+        match self.stem {
+            "cvt_two_halves" | "cvt_two_halves_rtz" => Some(Ty::F16),
+            "cvt_two_bfloats" => Some(Ty::BF16),
+            _ => None,
+        }
+    }
+
     pub fn type_of(&self, role: Role) -> Ty {
         match role {
             Role::Source | Role::Exact | Role::Bits => self.source,
@@ -146,6 +155,15 @@ impl Lifter<'_> {
             };
             return Ok(self.finish_rounded(inst, directed.unwrap_or_else(|| (row.compute)(&alu, args)), result));
         }
+        if let Some(element) = meaning.packed_floats() {
+            refuse_modifiers(inst, &["mul", "div"])?;
+            // The limits are values of the narrower type, so they may as well come before the rounding.
+            let limited: Vec<_> = args.iter().map(|&arg| self.limit(inst, arg, element)).collect();
+            return Ok((row.compute)(&alu, &limited));
+        }
+        if meaning.stem == "pack" {
+            refuse_modifiers(inst, OUTPUT_MODIFIERS)?;
+        }
         if !inst.has("clamp") || source.is_float() {
             return Ok((row.compute)(&alu, args));
         }
@@ -171,6 +189,21 @@ impl Lifter<'_> {
         if nearest { Ok(self.finish_rounded(inst, value, ty)) } else { rounding::refuse() }
     }
 
+    /// Applies `clamp`, and the mode that keeps halves finite, to a float that will become a `ty`.
+    fn limit(&self, inst: &Instruction, mut value: Value, ty: Ty) -> Value {
+        let b = self.b;
+        if inst.has("clamp") {
+            let clamped = b.fmin(b.select(b.fgt(value, 0.0), value, 0.0), 1.0);
+            let keeps_nan = b.boolean(self.family != Family::Gfx12 && !self.mode.clamps_nan_to_zero());
+            value = b.select(b.and(b.unordered(value, value), keeps_nan), value, clamped);
+        }
+        if ty == Ty::F16 && self.mode.clamps_half_overflow() {
+            let finite = b.flt(b.fabs(value), f64::INFINITY);
+            value = b.select(finite, b.fmax(b.fmin(value, 65504.0), -65504.0), value);
+        }
+        value
+    }
+
     /// Applies the output modifiers and modes to a float, and gives its bits as `ty`.
     fn finish_rounded(&self, inst: &Instruction, mut value: Value, ty: Ty) -> Value {
         let (b, is_gfx12) = (self.b, self.family == Family::Gfx12);
@@ -179,19 +212,10 @@ impl Lifter<'_> {
         if let Some(factor) = factor.filter(|_| is_gfx12 || flushes && !self.mode.is_ieee()) {
             (value, flushes) = (b.fma(value, factor, 0.0), true);
         }
-        if inst.has("clamp") {
-            let clamped = b.fmin(b.select(b.fgt(value, 0.0), value, 0.0), 1.0);
-            let keeps_nan = b.boolean(!is_gfx12 && !self.mode.clamps_nan_to_zero());
-            value = b.select(b.and(b.unordered(value, value), keeps_nan), value, clamped);
-        }
+        let bits = math::narrow_float(b, self.limit(inst, value, ty), ty);
         if ty.class == Class::Bfloat {
-            return math::float_to_bfloat(b, value);
+            return bits;
         }
-        if ty == Ty::F16 && self.mode.clamps_half_overflow() {
-            let finite = b.flt(b.fabs(value), f64::INFINITY);
-            value = b.select(finite, b.fmax(b.fmin(value, 65504.0), -65504.0), value);
-        }
-        let bits = math::narrow_float(b, value, ty);
         // Flushing the steps of a division would hide that it is one, and its last step flushes anyway.
         let is_step = matches!(b.function()[bits].op, Op::Division(DivisionStep::Fmas));
         match (flushes && !is_step, ty) {

@@ -255,9 +255,8 @@ impl Lifter<'_> {
     pub fn write_loaded(&mut self, to: &Operand, data: Data, words: &[Value]) -> Result {
         let Some(high) = data.half else { return self.write_words(to, words, self.exec) };
         let high = high || matches!(to.kind, Kind::Half { high: true, .. });
-        // With ECC on its registers a card writes all of one, and compilers for these targets assume nothing else.
-        let clears = matches!(self.family, Family::Gfx90a | Family::Gfx942 | Family::Gfx950);
-        let old = if clears { self.b.word(0) } else { self.read(to, Ty::U32)? };
+        // With ECC on its registers a card writes all of one. Code that may meet ECC never counts on the other half staying.
+        let old = if self.kernel.allows_sram_ecc { self.b.word(0) } else { self.read(to, Ty::U32)? };
         self.write(to, self.b.insert_field(old, if high { 16 } else { 0 }, 16, words[0]))
     }
 

@@ -135,16 +135,19 @@ impl<'a> Lifter<'a> {
     }
 
     fn instruction(&mut self, inst: &Instruction) {
-        let b = self.b;
-        b.set_origin(inst.address as u32);
+        self.b.set_origin(inst.address as u32);
         self.exec = self.mask_in(Register::EXEC);
         let halves = std::iter::once(inst).chain(inst.partner.as_deref());
         if let Err(Unsupported(why)) = halves.into_iter().try_for_each(|half| self.dispatch(half)) {
             self.writes.clear();
-            let reached = if inst.name.starts_with("s_") { b.boolean(true) } else { b.any(self.exec) };
-            self.refuse_if(reached, inst, &why);
+            self.refuse_if(self.takes_effect(inst), inst, &why);
         }
         self.commit();
+    }
+
+    /// A scalar instruction always does, and any other if some lane is active.
+    fn takes_effect(&self, inst: &Instruction) -> Value {
+        if inst.name.starts_with("s_") { self.b.boolean(true) } else { self.b.any(self.exec) }
     }
 
     fn dispatch(&mut self, inst: &Instruction) -> Result {
@@ -217,6 +220,13 @@ fn operands<const N: usize>(inst: &Instruction) -> Result<&[Operand; N]> {
 fn operand(inst: &Instruction, index: usize) -> Result<&Operand> {
     inst.operands.get(index).map_or_else(|| unsupported("a form of an instruction"), Ok)
 }
+
+/// For the modifiers that an encoding has room for, but that have no meaning here on this instruction.
+fn refuse_modifiers(inst: &Instruction, keys: &[&str]) -> Result {
+    keys.iter().find(|key| inst.has(key)).map_or(Ok(()), |key| unsupported(format!("this use of the modifier {key}")))
+}
+
+const OUTPUT_MODIFIERS: &[&str] = &["clamp", "mul", "div"];
 
 /// Every modifier that some part of the lifter gives its meaning, or that has none for us.
 #[rustfmt::skip]

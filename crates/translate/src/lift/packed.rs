@@ -3,7 +3,7 @@
 use super::alu::Alu;
 use super::meaning::{Meaning, Role, Sign};
 use super::types::Ty;
-use super::{Lifter, Result, math, operand, operands, unsupported};
+use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, operands, refuse_modifiers, unsupported};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
 use crate::ir::Value;
@@ -13,16 +13,17 @@ impl Lifter<'_> {
     pub fn packed(&mut self, inst: &Instruction, name: &str) -> Result {
         let (b, meaning) = (self.b, Meaning::find("v", name)?);
         let destination = operand(inst, 0)?;
+        if name == "mov_b32" {
+            refuse_modifiers(inst, OUTPUT_MODIFIERS)?;
+            // Each half of the result has a source of its own.
+            let [low, high] = [0, 1].map(|index| self.element(inst, index, operand(inst, index + 1)?, Ty::U32, false));
+            return self.write_words(destination, &[low?, high?], self.exec);
+        }
         let [low, high] = [false, true].map(|high| {
             let element = |(index, &role): (usize, &Role)| {
                 let source = if role == Role::Old { destination } else { operand(inst, index + 1)? };
                 self.element(inst, index, source, meaning.type_of(role), high)
             };
-            if name == "mov_b32" {
-                // Each half of the result has a source of its own.
-                let index = usize::from(high);
-                return self.element(inst, index, operand(inst, index + 1)?, Ty::U32, false);
-            }
             self.apply(inst, &meaning, &meaning.row.roles.iter().enumerate().map(element).collect::<Result<Vec<_>>>()?)
         });
         match meaning.result.bits {
@@ -38,13 +39,13 @@ impl Lifter<'_> {
         let from_high = if high { inst.entry("op_sel_hi", index) != Some(0) } else { inst.flag("op_sel", index) };
         let bits = match (ty.bits, from_high, &source.kind) {
             (_, false, _) => self.source_bits(inst, index, source, ty)?,
-            (16, true, Kind::Float(_) | Kind::Integer(-16..=64)) if self.repeats_constants(inst) => {
+            (16, true, Kind::Float(_) | Kind::Integer(_)) if self.repeats_constants(inst) => {
                 self.source_bits(inst, index, source, ty)?
             }
             (16, true, _) => b.lshr(self.source_bits(inst, index, source, ty)?, 16),
             (_, true, Kind::Registers { first, count: 2 }) => self.get_active(first.plus(1)),
-            (_, true, Kind::Integer(-16..0)) => b.word(u32::MAX),
-            (_, true, Kind::Integer(_) | Kind::Float(_)) => b.word(0),
+            (_, true, Kind::Integer(..0)) => b.word(u32::MAX),
+            (_, true, Kind::Integer(_) | Kind::Literal(_) | Kind::Float(_)) => b.word(0),
             _ => return unsupported("an operand of an unexpected size"),
         };
         let neg = source.neg != inst.flag(if high { "neg_hi" } else { "neg_lo" }, index);

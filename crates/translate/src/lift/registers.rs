@@ -91,9 +91,9 @@ impl Lifter<'_> {
             Kind::Registers { first, count: 2.. } if width == Width::B64 => b.pair(get(*first), get(first.plus(1))),
             Kind::Registers { first, .. } | Kind::Half { register: first, .. } if width == Width::B32 => get(*first),
             Kind::Null => b.constant(width, 0),
-            Kind::Integer(inline @ -16..=64) => b.constant(width, *inline as u64),
+            Kind::Integer(inline) => b.constant(width, *inline as u64),
             // A literal has 32 bits, which a 64-bit operand extends by its type.
-            Kind::Integer(literal) => b.constant(width, ty.literal(*literal as u32)),
+            Kind::Literal(literal) => b.constant(width, ty.literal(*literal as u32)),
             Kind::Float(number) => b.constant(width, ty.inline_float(*number)),
             Kind::Other(name) => {
                 let wide = match name.as_str() {
@@ -146,7 +146,7 @@ impl Lifter<'_> {
         let end = if first.is_vector() { (first.index() + 1).next_multiple_of(256) } else { 106 };
         let count = INDEXED_RANGE.min(end.saturating_sub(first.index()));
         let b = self.b;
-        self.refuse_if(b.and(b.uge(index, count as i64), b.any(self.exec)), inst, "a register index past 31");
+        self.refuse_if(b.and(b.uge(index, count as i64), self.takes_effect(inst)), inst, "a register index past 31");
         (0..count).map(move |offset| (first.plus(offset), b.eq(index, offset as i64)))
     }
 

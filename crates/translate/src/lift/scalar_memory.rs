@@ -22,7 +22,9 @@ impl Lifter<'_> {
     fn scalar_address(&self, inst: &Instruction, bytes: u8, word: usize) -> Result<(Value, Value)> {
         let b = self.b;
         let offset = match operand(inst, 2)? {
-            Operand { kind: Kind::Integer(offset), .. } => b.constant(Width::B64, *offset as u64),
+            Operand { kind: Kind::Integer(offset) | Kind::Literal(offset), .. } => {
+                b.constant(Width::B64, *offset as u64)
+            }
             register => b.zero_extend(self.read(register, Ty::U32)?),
         };
         let (offset, further) = (b.add(offset, inst.number("offset").unwrap_or(0)), 4 * word as i64);

@@ -1,5 +1,5 @@
-//! Finds every instruction that LLVM's disassembler knows, lifts it, and checks the manual's list against that.
-//! `UPDATE_DOCS=1` rewrites the list.
+//! Tests that find every instruction that LLVM's disassembler knows, and lift it.
+//! `UPDATE_DOCS=1` rewrites the manual's list of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -8,10 +8,11 @@ use anygpu_binary::Kernel;
 use anygpu_llvm::Disassembler;
 
 use super::Lifter;
-use crate::decode::Instruction;
+use super::types::Ty;
+use crate::decode::{Instruction, Register};
 use crate::family::Family;
 use crate::flow::Mode;
-use crate::ir::{Block, Builder, Function};
+use crate::ir::{Block, Builder, Function, Width};
 
 /// One of each instruction set.
 const TARGETS: [&str; 9] = ["906", "908", "90a", "942", "950", "1030", "1100", "1151", "1201"];
@@ -50,7 +51,8 @@ const ENCODINGS: &[Encoding] = &[
 fn sweep(disassembler: &Disassembler) -> impl Iterator<Item = (u32, String, usize)> {
     let decode = |words: [u32; 4]| {
         let (text, length) = disassembler.instruction(words.map(u32::to_le_bytes).as_flattened())?;
-        Some((words[0], text, length))
+        // The bits that packed instructions need set are an output modifier in the others.
+        (!text.contains("div:2")).then_some((words[0], text, length))
     };
     let short = ENCODINGS.iter().flat_map(move |&(base, start, bits, firsts, seconds)| {
         let firsts =
@@ -62,17 +64,9 @@ fn sweep(disassembler: &Disassembler) -> impl Iterator<Item = (u32, String, usiz
     short.chain(scaled.into_iter().flatten())
 }
 
-fn has_meaning(inst: &Instruction, family: Family, kernel: &Kernel) -> bool {
-    let b =
-        Builder::new(Function { wave_size: kernel.wave_size, blocks: vec![Block::default()], ..Function::default() });
-    Lifter::new(&b, family, kernel, Mode::at_entry(0xf << 16)).dispatch(inst).is_ok()
-}
-
-/// Each mnemonic, and whether some form of it has a meaning.
-fn survey(target: &str) -> BTreeMap<String, bool> {
-    let processor = format!("gfx{target}");
-    let family = Family::of(&processor).unwrap();
-    let kernel = Kernel {
+/// One that rounds to nearest and flushes denormals outside IEEE mode, where output modifiers count.
+fn kernel(family: Family) -> Kernel {
+    Kernel {
         name: String::new(),
         descriptor_address: 0,
         entry: 0,
@@ -83,11 +77,27 @@ fn survey(target: &str) -> BTreeMap<String, bool> {
         private_bytes: 0,
         uses_dynamic_stack: false,
         wave_size: if family.is_gfx9() { 64 } else { 32 },
+        allows_sram_ecc: false,
         max_block_threads: 64,
         vgpr_count: 0,
         agpr_count: 0,
         sgpr_count: 0,
-    };
+    }
+}
+
+fn builder(kernel: &Kernel) -> Builder {
+    Builder::new(Function { wave_size: kernel.wave_size, blocks: vec![Block::default()], ..Function::default() })
+}
+
+fn has_meaning(inst: &Instruction, family: Family, kernel: &Kernel) -> bool {
+    Lifter::new(&builder(kernel), family, kernel, Mode::at_entry(0)).dispatch(inst).is_ok()
+}
+
+/// Each mnemonic, and whether some form of it has a meaning.
+fn survey(target: &str) -> BTreeMap<String, bool> {
+    let processor = format!("gfx{target}");
+    let family = Family::of(&processor).unwrap();
+    let kernel = kernel(family);
     let disassembler = Disassembler::new(&processor, kernel.wave_size).unwrap();
     let mut found = BTreeMap::new();
     for (word, text, length) in sweep(&disassembler) {
@@ -134,4 +144,57 @@ fn the_manual_lists_what_is_supported() {
         std::fs::write(path, &page).unwrap();
     }
     assert!(std::fs::read_to_string(path).unwrap() == page, "the list is out of date: rerun with UPDATE_DOCS=1");
+}
+
+/// The instructions that are lifted alike with and without `clamp`, or with and without `mul:2`.
+fn blind_to_output_modifiers(target: &str) -> Vec<Instruction> {
+    let processor = format!("gfx{target}");
+    let family = Family::of(&processor).unwrap();
+    let kernel = kernel(family);
+    let (b, disassembler) = (builder(&kernel), Disassembler::new(&processor, kernel.wave_size).unwrap());
+    let mut lifter = Lifter::new(&b, family, &kernel, Mode::at_entry(0));
+    (0..16).for_each(|at| lifter.set(Register::V0.plus(at), b.phi(Width::B32, false)));
+    (0..2).for_each(|at| lifter.set(Register(0).plus(at), b.phi(Width::B32, true)));
+    lifter.commit();
+    let before = lifter.registers.clone();
+    let decode = |words: [u32; 2]| {
+        let (text, length) = disassembler.instruction(words.map(u32::to_le_bytes).as_flattened())?;
+        Some(Instruction::parse(&text, 0, length as u64, words[0]))
+    };
+    // The builder gives equal operations one value, so equal meanings leave equal registers.
+    let mut lift = |inst: &Instruction| {
+        lifter.registers.clone_from(&before);
+        let lifted = lifter.dispatch(inst).is_ok();
+        lifter.commit();
+        lifted.then(|| lifter.registers.clone())
+    };
+    let long = ENCODINGS.iter().filter(|encoding| encoding.4 == VECTOR_SOURCES);
+    let (mut blind, mut tried) = (Vec::new(), 0);
+    for first in long.flat_map(|&(base, start, bits, ..)| (0..1 << bits).map(move |opcode| base | opcode << start)) {
+        // v4, v8 and v12, or as many of them as it takes.
+        let mut forms = [0x432_1104, 0x2_1104, 0x104].into_iter();
+        let Some((second, plain)) = forms.find_map(|second| Some((second, decode([first, second])?))) else { continue };
+        for (key, words) in [("clamp", [first | 1 << 15, second]), ("mul", [first, second | 1 << 27])] {
+            let Some(modified) = decode(words).filter(|inst| inst.has(key)) else { continue };
+            tried += 1;
+            if lift(&modified).is_some_and(|registers| Some(registers) == lift(&plain)) {
+                blind.push(modified);
+            }
+        }
+    }
+    assert!(tried > 200, "only {tried} instructions of {processor} took a modifier");
+    blind
+}
+
+#[test]
+fn output_modifiers_are_applied_or_refused() {
+    // Where floats become a mask or integers, the modifiers change at most which exceptions are raised.
+    let gives_no_float = |name: &str| {
+        let from_float = Ty::split(name).is_some_and(|(_, result, source)| source.is_float() && !result.is_float());
+        name.starts_with("v_cmp") || from_float && name != "v_pack_b32_f16"
+    };
+    for target in ["942", "950", "1030", "1201"] {
+        let blind = blind_to_output_modifiers(target).into_iter().filter(|inst| !gives_no_float(&inst.name));
+        assert_eq!(blind.map(|inst| inst.text).collect::<Vec<_>>(), [""; 0], "on gfx{target}");
+    }
 }

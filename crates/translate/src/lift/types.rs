@@ -23,6 +23,7 @@ impl Ty {
     pub const U32: Self = Self { class: Class::Unsigned, bits: 32 };
     pub const U64: Self = Self { class: Class::Unsigned, bits: 64 };
     pub const F16: Self = Self { class: Class::Float, bits: 16 };
+    pub const BF16: Self = Self { class: Class::Bfloat, bits: 16 };
     pub const F32: Self = Self { class: Class::Float, bits: 32 };
 
     pub fn parse(suffix: &str) -> Option<Self> {
