@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use anygpu_binary::{Bundle, CodeObject};
+use fastrand::Rng;
 
 use crate::decode::Instruction;
 use crate::flow::{Flow, Node};
@@ -21,23 +22,17 @@ const PIECES: &[&str] = &[
     "offset:0x7fffffffffffffff", "offset1:-0x7fffffffffffffff", "div:0", "offen", "idxen", "glc", "lds", "src_shared_base",
 ];
 
-/// xorshift64.
-fn below(state: &mut u64, bound: usize) -> usize {
-    *state = [13, -7, 17].into_iter().fold(*state, |x, by: i32| x ^ if by > 0 { x << by } else { x >> -by });
-    (*state % bound as u64) as usize
-}
-
-fn damage(text: &str, other: &str, state: &mut u64) -> String {
+fn damage(text: &str, other: &str, random: &mut Rng) -> String {
     let (mut words, piece): (Vec<_>, _) =
-        (text.split(' ').map(String::from).collect(), PIECES[below(state, PIECES.len())]);
-    let at = below(state, words.len());
-    match below(state, 6) {
+        (text.split(' ').map(String::from).collect(), PIECES[random.usize(..PIECES.len())]);
+    let at = random.usize(..words.len());
+    match random.usize(..6) {
         0 => words[at] = piece.to_owned(),
         1 => words[at] += piece,
         2 => words.push(piece.to_owned()),
         3 => _ = words.remove(at),
         4 => words[0] = other.split(' ').next().unwrap_or_default().to_owned(),
-        _ => words[at] = words[at].chars().take(below(state, 12)).collect(),
+        _ => words[at] = words[at].chars().take(random.usize(..12)).collect(),
     }
     words.join(" ")
 }
@@ -50,15 +45,15 @@ fn code_objects() -> Vec<CodeObject> {
 #[test]
 fn damaged_instruction_text_never_panics() {
     let inputs = std::env::var("FUZZ_INPUTS").map_or(20_000, |count| count.parse().unwrap());
-    let (objects, mut state) = (code_objects(), 1);
+    let (objects, mut random) = (code_objects(), Rng::with_seed(1));
     assert!(objects.len() > 5);
     for code in &objects {
         let whole = Program::decode(code, &code.kernels()[0]).unwrap();
         let texts: Vec<_> = whole.instructions().into_iter().map(|(_, text)| text).collect();
         for _ in 0..inputs / BATCH / objects.len() {
             let damaged = |address| {
-                let [text, other] = [(); 2].map(|()| texts[below(&mut state, texts.len())]);
-                Rc::new(Instruction::parse(&damage(text, other, &mut state), address, 4, state as u32))
+                let [text, other] = [(); 2].map(|()| texts[random.usize(..texts.len())]);
+                Rc::new(Instruction::parse(&damage(text, other, &mut random), address, 4, random.u32(..)))
             };
             let instructions = (0..BATCH as u64).map(damaged).collect();
             let nodes = vec![Node { instructions, flow: Flow::End, ..whole.nodes[0].clone() }];

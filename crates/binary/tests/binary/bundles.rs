@@ -1,3 +1,5 @@
+//! Offload bundles, plain and compressed, and bare code objects in their place.
+
 use crate::files::*;
 use anygpu_binary::Bundle;
 

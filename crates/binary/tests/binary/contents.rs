@@ -1,3 +1,5 @@
+//! What a survey finds in each kind of file.
+
 use crate::files::*;
 use anygpu_binary::{Contents, CudaVersion};
 use object::BinaryFormat;

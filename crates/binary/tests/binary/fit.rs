@@ -1,3 +1,5 @@
+//! Which code a driver accepts for a device.
+
 use anygpu_binary::{Code, CudaCode, CudaVersion, fit};
 
 #[test]

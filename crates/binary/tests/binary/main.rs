@@ -1,3 +1,5 @@
+//! Tests of the crate, on files from real compilers.
+
 mod bundles;
 mod code_objects;
 mod contents;

@@ -1,7 +1,6 @@
-//! Jumps, register indexing, modes, range checks, and the instructions that should change nothing.
+//! Jumps, register indexing, modes, clocks, and the instructions that should change nothing.
 
 use crate::case::{Case, Lane, SAMPLES};
-use crate::memory::{around, descriptor, no_offset};
 use crate::target::Target;
 
 /// Waits, hints and cache controls, with operands for each. Only their harmlessness can be seen from one wave.
@@ -87,42 +86,9 @@ fn indexed(code: &str, model: fn(&mut Lane, usize, usize)) -> Vec<Case> {
     vec![case.prepare_all(move |lanes| (0..SAMPLES).for_each(|at| lanes[at][16] = lanes[at / 64 * 64][16] & mask))]
 }
 
-/// Accesses from one of four words on, of which the buffer holds the first three.
-fn range_checks(target: Target) -> Vec<Case> {
-    let own = format!(
-        "{} v_readfirstlane_b32 s16, v4; v_readfirstlane_b32 s17, v5; v_and_b32 v6, 12, v8;",
-        descriptor(target, 28)
-    );
-    let case = |code: &str, model: fn(&mut Lane, usize)| {
-        let code = around(target, "global", &format!("{own} {}", code.replace("ZERO", no_offset(target))));
-        let mut case = Case::new(code, 8, move |lane| model(lane, lane[8] as usize / 4 % 4));
-        case.scalar = true;
-        case
-    };
-    let structured = if target.generation() == 9 { 0x2_7000 } else { 0x0102_7000 };
-    vec![
-        case("buffer_load_dwordx2 v[10:11], v6, s[16:19], ZERO offen offset:16", |lane, first| {
-            (0..2).for_each(|word| lane[10 + word] = if first + word < 3 { lane[12 + first + word] } else { 0 })
-        }),
-        case("buffer_store_dwordx2 v[10:11], v6, s[16:19], ZERO offen offset:16", |lane, first| {
-            (0..2).filter(|word| first + word < 3).for_each(|word| lane[12 + first + word] = lane[10 + word])
-        }),
-        case("buffer_atomic_add v10, v6, s[16:19], ZERO offen offset:16", |lane, at| {
-            lane[12 + at] = lane[12 + at].wrapping_add(if at < 3 { lane[10] } else { 0 })
-        }),
-        case("v_or_b32 v6, 0x80000000, v6; buffer_load_dword v10, v6, s[16:19], ZERO offen", |lane, _| lane[10] = 0),
-        // Three records of four bytes, behind a scalar offset.
-        case(
-            &format!(
-                "s_or_b32 s17, s17, 0x40000; s_mov_b32 s18, 3; s_mov_b32 s19, {structured:#x}; s_mov_b32 s20, 16;\
-                 v_lshrrev_b32 v6, 2, v6; buffer_load_dword v10, v6, s[16:19], s20 idxen"
-            ),
-            |lane, at| lane[10] = if at < 3 { lane[12 + at] } else { 0 },
-        ),
-    ]
-}
-
-pub fn cases(target: Target, mnemonic: &str) -> Vec<Case> {
+pub fn cases(_: Target, mnemonic: &str) -> Vec<Case> {
+    // One case has both halves of a barrier.
+    let mnemonic = if mnemonic == "s_barrier_wait" { "s_barrier_signal" } else { mnemonic };
     if let Some((operands, _)) =
         WITHOUT_EFFECT.iter().find(|(_, names)| names.split_whitespace().any(|name| name == mnemonic))
     {
@@ -138,7 +104,6 @@ pub fn cases(target: Target, mnemonic: &str) -> Vec<Case> {
     };
     let (vcc, exec) = ("s_mov_b32 vcc_lo, s21; s_mov_b32 vcc_hi, 0", "s_mov_b32 exec_lo, s21");
     match mnemonic {
-        "s_barrier_wait" => cases(target, "s_barrier_signal"),
         "s_branch" => branch(mnemonic, "", |_| true),
         "s_cbranch_scc0" => branch(mnemonic, "", |set| !set),
         "s_cbranch_scc1" => branch(mnemonic, "", |set| set),
@@ -194,17 +159,6 @@ pub fn cases(target: Target, mnemonic: &str) -> Vec<Case> {
              v_mov_b32 v9, v13; s_set_gpr_idx_off; v_mov_b32 v11, v12",
             |lane, at, _| (lane[8], lane[10], lane[11]) = (lane[9] ^ lane[12 + at], lane[13], lane[12]),
         ),
-        "buffer_load_dwordx2" | "buffer_load_b64" => range_checks(target),
-        "global_load_block" | "global_store_block" | "scratch_load_block" | "scratch_store_block" => {
-            let (unit, loads) = (&mnemonic[..mnemonic.find('_').unwrap()], mnemonic.contains("load"));
-            let (lanes, base) = if unit == "global" { ("v2", "s[4:5]") } else { ("v6", "off") };
-            let operands = if loads { format!("v[8:39], {lanes}") } else { format!("{lanes}, v[8:39]") };
-            let code = around(target, unit, &format!("s_mov_b32 m0, 13; {mnemonic} {operands}, {base} offset:16"));
-            let (to, from) = if loads { (8, 12) } else { (12, 8) };
-            vec![Case::new(code, 8, move |lane| {
-                [0, 2, 3].into_iter().for_each(|word| lane[to + word] = lane[from + word])
-            })]
-        }
         _ => Vec::new(),
     }
 }

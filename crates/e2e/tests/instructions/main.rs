@@ -8,6 +8,7 @@ mod case;
 mod compare;
 mod control;
 mod conversion;
+mod irregular;
 mod kernel;
 mod lanes;
 mod matrix;
@@ -16,6 +17,7 @@ mod modifiers;
 mod module;
 mod number;
 mod operations;
+mod partial;
 mod scalar;
 mod setup;
 mod target;
@@ -32,7 +34,15 @@ type Maker = fn(Target, &str) -> Vec<Case>;
 
 /// Where a mnemonic means the same on every target that has it, the default matrix tests it on one.
 const ALIKE_EVERYWHERE: [Maker; 4] = [arithmetic::cases, compare::cases, scalar::cases, memory::cases];
-const BY_FAMILY: [Maker; 5] = [matrix::cases, conversion::cases, lanes::cases, modifiers::cases, control::cases];
+const BY_FAMILY: [Maker; 7] = [
+    matrix::cases,
+    conversion::cases,
+    lanes::cases,
+    modifiers::cases,
+    irregular::cases,
+    control::cases,
+    partial::cases,
+];
 
 fn cases(target: Target, name: &str, makers: &[Maker]) -> Vec<Case> {
     makers.iter().flat_map(|make| make(target, name)).collect()

@@ -19,6 +19,9 @@ use tracker::Tracker;
 use crate::decode::{Instruction, Operand, Register};
 use crate::ir::reverse_postorder;
 
+/// The trap that does nothing without a debugger.
+pub const DEBUG_TRAP: u16 = 3;
+
 /// Where the calling convention keeps the return address.
 const RETURN_ADDRESS: Register = Register(30);
 
@@ -196,7 +199,7 @@ impl Explorer<'_> {
         };
         Some(match inst.name.as_str() {
             "s_endpgm" | "s_code_end" | "s_sethalt" => Flow::End,
-            "s_trap" if inst.immediate() != crate::lift::DEBUG_TRAP => Flow::End,
+            "s_trap" if inst.immediate() != DEBUG_TRAP => Flow::End,
             "s_branch" => Flow::Next(self.reach(relative, mode, context)),
             name if name.starts_with("s_cbranch_") => {
                 Flow::Branch { taken: self.reach(relative, mode, context), next: self.reach(next, mode, context) }

@@ -2,8 +2,9 @@
 
 use super::memory::Place;
 use super::types::Ty;
-use super::{Lifter, Result, operand, unsupported};
+use super::{Lifter, Result, operand, unknown_form};
 use crate::decode::Instruction;
+use crate::family::Family;
 use crate::ir::Space;
 
 /// In the descriptor's last word: each lane's number is part of the index.
@@ -19,7 +20,7 @@ impl Lifter<'_> {
     pub fn buffer_places(&self, inst: &Instruction, first: usize, bytes: u8) -> Result<Vec<Place>> {
         let b = self.b;
         let &[low, high, records, flags] = self.read_words(operand(inst, first + 1)?)?.as_slice() else {
-            return unsupported("a form of an instruction");
+            return unknown_form();
         };
         let (indexed, offset_by_lane) = (inst.has("idxen"), inst.has("offen"));
         let lanes = if indexed || offset_by_lane { self.read_words(operand(inst, first)?)? } else { Vec::new() };
@@ -29,7 +30,7 @@ impl Lifter<'_> {
         let scalar_offset = self.read(operand(inst, first + 2)?, Ty::U32)?;
 
         // Both ways are written out, and the descriptor, once it is known, leaves one.
-        let swizzles = if self.family >= crate::family::Family::Gfx11 { 3 << 30 } else { SWIZZLE };
+        let swizzles = if self.family >= Family::Gfx11 { 3 << 30 } else { SWIZZLE };
         let special = b.ne(b.or(b.and(flags, i64::from(ADD_THREAD_ID)), b.and(high, i64::from(swizzles))), 0);
         let private =
             b.and(b.eq(flags, i64::from(ADD_THREAD_ID)), b.boolean(self.has_private_descriptor() && !indexed));

@@ -3,7 +3,7 @@
 use super::math::Format;
 use super::meaning::Role;
 use super::types::Ty;
-use super::{Lifter, Result, unknown, unsupported};
+use super::{Lifter, Result, unknown, unknown_form};
 use crate::decode::{Instruction, Register};
 use crate::ir::{FloatCompare, Op, Value, Width};
 
@@ -11,7 +11,7 @@ impl Lifter<'_> {
     pub fn vector_compare(&mut self, inst: &Instruction, name: &str) -> Result {
         let Some((stem, ty, _)) = Ty::split(name) else { return unknown() };
         let (unit, predicate) = stem.split_once('_').unwrap_or_default();
-        let [destination @ .., x, y] = inst.operands.as_slice() else { return unsupported("a form of an instruction") };
+        let [destination @ .., x, y] = inst.operands.as_slice() else { return unknown_form() };
         let holds = if predicate == "class" {
             let classes = self.source(inst, 1, y, if ty.bits == 16 { Ty::U16 } else { Ty::U32 }, Role::Word)?;
             self.is_of_class(self.source(inst, 0, x, ty, Role::Bits)?, ty, classes)

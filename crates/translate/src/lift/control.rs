@@ -4,11 +4,8 @@ use super::types::Ty;
 use super::{Lifter, Result, operand, unsupported};
 use crate::decode::{Instruction, Register};
 use crate::family::Family;
-use crate::flow::HardwareField;
-use crate::ir::{Fence, Input, Op, StopKind, Value, Width};
-
-/// The trap that does nothing without a debugger.
-pub const DEBUG_TRAP: u16 = 3;
+use crate::flow::{DEBUG_TRAP, HardwareField};
+use crate::ir::{Fence, Input, Op, PRIVATE_APERTURE, SHARED_APERTURE, StopKind, Value, Width};
 
 /// Instructions that affect only timing, or whose effect the control-flow graph already has.
 #[rustfmt::skip]
@@ -79,13 +76,6 @@ impl Lifter<'_> {
         if name == "setpc_b64" { Ok(()) } else { self.write(operand(inst, 0)?, self.code_address(inst.next_address())) }
     }
 
-    fn set_register_index(&mut self, inst: &Instruction) -> Result {
-        let b = self.b;
-        let m0 = b.insert_field(self.get(Register::M0), 0, 8, self.read(operand(inst, 0)?, Ty::U32)?);
-        self.set(Register::M0, b.insert_field(m0, 12, 4, b.word(self.mode_after.indexed.into())));
-        Ok(())
-    }
-
     fn read_clock(&mut self, inst: &Instruction) -> Result {
         let (to, time) = (operand(inst, 0)?, self.b.make(Op::Clock, Width::B64, &[]));
         self.write(to, if to.count() == 2 { time } else { self.b.low(time) })
@@ -105,7 +95,7 @@ impl Lifter<'_> {
             // Every wave runs on the first compute unit, in the slot of its number.
             if named("XCC_ID") { b.word(0) } else { b.and(b.input(Input::Wave), 15) }
         } else if named("SH_MEM_BASES") {
-            b.word((crate::ir::SHARED_APERTURE | crate::ir::PRIVATE_APERTURE >> 16) as u32)
+            b.word((SHARED_APERTURE | PRIVATE_APERTURE >> 16) as u32)
         } else {
             return unsupported("a read of this hardware register");
         };

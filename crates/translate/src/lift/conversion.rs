@@ -4,7 +4,7 @@ use super::meaning::{Role, Sign};
 use super::minifloat::{Minifloat, pack_elements, packed_element};
 use super::types::Ty;
 use super::vector::{sub_dword, writes_high_half};
-use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, refuse_modifiers, unsupported};
+use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, refuse_modifiers, wrong_size};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
 use crate::ir::Value;
@@ -94,7 +94,7 @@ impl Lifter<'_> {
         if length > 32 * (1 + u32::from(form.interleaved)) {
             let words = self.read_words(source)?;
             let enough = 32 * words.len() * (1 + usize::from(form.interleaved)) >= length as usize;
-            return if enough { Ok(words) } else { unsupported("an operand of an unexpected size") };
+            return if enough { Ok(words) } else { wrong_size() };
         }
         let start = match (inst.modifier("src0_sel"), length) {
             (Some(part), _) => sub_dword(part)?.0,

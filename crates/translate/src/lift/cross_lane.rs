@@ -1,8 +1,9 @@
 //! Moves between lanes: DPP, permutes, swizzles, and reads and writes of single lanes.
 
 use super::types::Ty;
-use super::{Lifter, Result, operand, operands, unsupported};
+use super::{Lifter, Result, operand, operands, unknown_form, unsupported};
 use crate::decode::Instruction;
+use crate::family::Family;
 use crate::ir::{Op, Value, Width};
 
 /// How DPP moves an instruction's first source.
@@ -84,7 +85,7 @@ impl Lifter<'_> {
         let (partner, reads_inactive) = (b.per_lane(|lane| lane ^ row), inst.number("fi") == Some(1));
         let enabled = b.or(self.is_active(partner), b.boolean(reads_inactive || inst.has("bound_ctrl")));
         let (Some(first), Some(second)) = (first.first(), second.first()) else {
-            return unsupported("a form of an instruction");
+            return unknown_form();
         };
         for (to, value, odd) in [(first, self.get(second), row), (second, self.get(first), 0)] {
             let moved = if reads_inactive { b.permute(value, partner) } else { self.fetch(value, partner) };
@@ -143,14 +144,14 @@ impl Lifter<'_> {
     /// The instructions that use the crossbar of shared memory, but no memory.
     pub fn crossbar(&mut self, inst: &Instruction, name: &str) -> Result {
         let b = self.b;
-        let Some(value) = inst.operands.last() else { return unsupported("a form of an instruction") };
+        let Some(value) = inst.operands.last() else { return unknown_form() };
         let (value, offset) = (self.read_all_lanes(value, Ty::U32)?, inst.immediate());
         let result = if name == "swizzle_b32" {
             self.fetch(value, b.per_lane(|lane| swizzle(offset.into(), lane)))
         } else {
             let named = b.lshr(b.add(self.read(operand(inst, 1)?, Ty::U32)?, i64::from(offset)), 2);
             // From gfx10 to gfx11 each half of a wave64 permutes by itself.
-            let halved = b.wave_size == 64 && !self.family.is_gfx9() && self.family != crate::family::Family::Gfx12;
+            let halved = b.wave_size == 64 && matches!(self.family, Family::Gfx10 | Family::Gfx11);
             let lane = if halved { b.or(b.and(named, 31), b.per_lane(|lane| lane & 32)) } else { named };
             match name {
                 "permute_b32" => b.make(Op::Scatter, Width::B32, &[self.exec, value, lane]),

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::minifloat::{Minifloat, packed_element};
 use super::types::Ty;
-use super::{Lifter, Result, math, operand, unknown, unsupported};
+use super::{Lifter, Result, math, operand, unknown, unsupported, wrong_size};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
 use crate::ir::{Matrix, Number, Op, Value, Width};
@@ -194,7 +194,7 @@ impl Lifter<'_> {
     ) -> Result<Vec<Value>> {
         let b = self.b;
         if count * element.bits() as usize > 32 * words.len() {
-            return unsupported("an operand of an unexpected size");
+            return wrong_size();
         }
         let scale = form.scaled.then(|| self.block_scale(inst, index)).transpose()?;
         let one = |at: usize| {

@@ -1,8 +1,7 @@
-//! Loads, stores and atomics: what they move, and the global, flat, scratch and scalar ways to address it.
+//! Loads, stores and atomics: what they move, and the global, flat and scratch ways to address it.
 
-use super::minifloat::{pack_elements, packed_element};
 use super::types::Ty;
-use super::{Lifter, Result, operand, operands, unknown, unsupported};
+use super::{Lifter, Result, operand, operands, unknown, unknown_form, wrong_size};
 use crate::decode::{Instruction, Kind, Operand, Register};
 use crate::family::Family;
 use crate::ir::{Access, Atomic, Fence, Op, Space, Value, Width};
@@ -111,7 +110,7 @@ impl Lifter<'_> {
             let base = inst.operands.get(at + 1 + has_data);
             (vec![self.flat_place(inst, unit, operand(inst, at)?, base)?], inst.operands.get(at + 1))
         };
-        let data = || data.map_or_else(|| unsupported("a form of an instruction"), Ok);
+        let data = || data.map_or_else(unknown_form, Ok);
         match verb {
             "store" => self.store(inst, &places, Data::parse(rest)?, data()?),
             "load" if to_shared => self.load_to_shared(inst, &places, Data::parse(rest)?),
@@ -144,7 +143,7 @@ impl Lifter<'_> {
         let (b, [first, second, base], data) = (self.b, operands(inst)?, Data::parse("b32")?);
         let (registers, lanes) = if verb == "store" { (second, first) } else { (first, second) };
         let start = self.flat_place(inst, unit, lanes, Some(base))?;
-        let Some(first) = registers.first() else { return unsupported("a form of an instruction") };
+        let Some(first) = registers.first() else { return unknown_form() };
         for index in 0..registers.count() {
             let mask = b.merge(self.exec, b.ne(b.and(self.get(Register::M0), 1 << index), 0), 0);
             let places = [Place { mask, address: b.add(start.address, 4 * index as i64), ..start }];
@@ -155,39 +154,6 @@ impl Lifter<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Each lane loads eight elements of a row, and gets eight of a column.
-    fn load_transposed(&mut self, inst: &Instruction, unit: &str, data: Data) -> Result {
-        if self.b.wave_size == 64 {
-            return unsupported("a transposing load in a wave of 64");
-        }
-        let place = self.flat_place(inst, unit, operand(inst, 1)?, inst.operands.get(2))?;
-        let source = |lane: u32, row: u32| match data.bytes {
-            16 => (lane & !7 | row, lane % 8),
-            _ => (lane & !15 | (row & 4) << 1 | (lane & 8) >> 1 | row & 3, lane % 8),
-        };
-        let words = self.transpose(&self.load(inst, &[place], data), data.bytes.into(), source);
-        self.write_words(operand(inst, 0)?, &words, self.exec)
-    }
-
-    /// `source` gives, for a lane and one of its elements of `bits` bits, the lane and the element that it takes.
-    pub fn transpose(&self, words: &[Value], bits: u32, source: impl Fn(u32, u32) -> (u32, u32)) -> Vec<Value> {
-        let b = self.b;
-        let element = |index: u32| {
-            let (lanes, start) = (b.per_lane(|lane| source(lane, index).0), |lane| source(lane, index).1 * bits);
-            let word = |ahead: u32| {
-                let holds = |at| b.lanes_where(|lane| start(lane) / 32 + ahead == at);
-                words
-                    .iter()
-                    .zip(0..)
-                    .fold(b.word(0), |others, (&word, at)| b.select(holds(at), b.permute(word, lanes), others))
-            };
-            let shift = b.per_lane(|lane| start(lane) % 32);
-            let overhang = if 32 % bits == 0 { b.word(0) } else { b.shl(b.shl(word(1), 1), b.not(shift)) };
-            packed_element(b, &[b.or(b.lshr(word(0), shift), overhang)], 0, bits, false)
-        };
-        pack_elements(b, &(0..32 * words.len() as u32 / bits).map(element).collect::<Vec<_>>(), bits)
     }
 
     fn cache_control(&self, inst: &Instruction, name: &str) -> Option<Fence> {
@@ -207,7 +173,7 @@ impl Lifter<'_> {
         far || inst.has("sc1") || (inst.has("glc") || inst.has("dlc")) && !inst.has("slc")
     }
 
-    fn flat_place(&self, inst: &Instruction, unit: &str, lanes: &Operand, base: Option<&Operand>) -> Result<Place> {
+    pub fn flat_place(&self, inst: &Instruction, unit: &str, lanes: &Operand, base: Option<&Operand>) -> Result<Place> {
         let b = self.b;
         let base = base.filter(|base| base.kind != Kind::Null);
         let (space, address) = match (unit, base) {
@@ -220,7 +186,7 @@ impl Lifter<'_> {
             ("global", Some(base)) => {
                 (Space::Global, b.add(self.read(base, Ty::U64)?, b.zero_extend(self.read(lanes, Ty::U32)?)))
             }
-            _ => return unsupported("a form of an instruction"),
+            _ => return unknown_form(),
         };
         Ok(Place { space, mask: self.exec, address: b.add(address, inst.number("offset").unwrap_or(0)), room: None })
     }
@@ -263,7 +229,7 @@ impl Lifter<'_> {
     pub fn store(&self, inst: &Instruction, places: &[Place], data: Data, from: &Operand) -> Result {
         let mut words = self.read_words(from)?;
         if words.len() != data.words() {
-            return unsupported("an operand of an unexpected size");
+            return wrong_size();
         }
         if data.half == Some(true) || matches!(from.kind, Kind::Half { high: true, .. }) {
             words[0] = self.b.lshr(words[0], 16);
@@ -300,7 +266,7 @@ impl Lifter<'_> {
         let b = self.b;
         let size = usize::from(bytes / 4);
         if words.len() != size * (1 + usize::from(atomic == Atomic::CompareSwap)) {
-            return unsupported("an operand of an unexpected size");
+            return wrong_size();
         }
         let values = || words.chunks(size).map(|value| if size == 2 { b.pair(value[0], value[1]) } else { value[0] });
         let width = if size == 2 { Width::B64 } else { Width::B32 };

@@ -11,6 +11,7 @@ mod conversion;
 mod cross_lane;
 mod dot;
 mod entry;
+mod indexed;
 pub(crate) mod math;
 mod matrix;
 mod meaning;
@@ -25,12 +26,11 @@ mod shared;
 #[cfg(test)]
 mod survey;
 mod table;
+mod transpose;
 mod types;
 mod vector;
 
 use anygpu_binary::Kernel;
-
-pub use control::DEBUG_TRAP;
 
 use crate::decode::{Instruction, Operand, Register};
 use crate::family::Family;
@@ -212,13 +212,21 @@ fn unknown<T>() -> Result<T> {
     unsupported("an instruction")
 }
 
+fn unknown_form<T>() -> Result<T> {
+    unsupported("a form of an instruction")
+}
+
+fn wrong_size<T>() -> Result<T> {
+    unsupported("an operand of an unexpected size")
+}
+
 /// The operands of an instruction that must have exactly `N`.
 fn operands<const N: usize>(inst: &Instruction) -> Result<&[Operand; N]> {
-    inst.operands.as_slice().try_into().or_else(|_| unsupported("a form of an instruction"))
+    inst.operands.as_slice().try_into().or_else(|_| unknown_form())
 }
 
 fn operand(inst: &Instruction, index: usize) -> Result<&Operand> {
-    inst.operands.get(index).map_or_else(|| unsupported("a form of an instruction"), Ok)
+    inst.operands.get(index).map_or_else(unknown_form, Ok)
 }
 
 /// For the modifiers that an encoding has room for, but that have no meaning here on this instruction.

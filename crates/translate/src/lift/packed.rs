@@ -3,7 +3,7 @@
 use super::alu::Alu;
 use super::meaning::{Meaning, Role, Sign};
 use super::types::Ty;
-use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, operands, refuse_modifiers, unsupported};
+use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, operands, refuse_modifiers, unsupported, wrong_size};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
 use crate::ir::Value;
@@ -46,7 +46,7 @@ impl Lifter<'_> {
             (_, true, Kind::Registers { first, count: 2 }) => self.get_active(first.plus(1)),
             (_, true, Kind::Integer(..0)) => b.word(u32::MAX),
             (_, true, Kind::Integer(_) | Kind::Literal(_) | Kind::Float(_)) => b.word(0),
-            _ => return unsupported("an operand of an unexpected size"),
+            _ => return wrong_size(),
         };
         let neg = source.neg != inst.flag(if high { "neg_hi" } else { "neg_lo" }, index);
         Ok(self.interpret(bits, ty, Role::Source, Sign { neg, abs: source.abs }))

@@ -1,13 +1,11 @@
 //! Reads and writes of registers and constants, as raw bits.
 
+use super::indexed::INDEXED_RANGE;
 use super::types::Ty;
-use super::{Lifter, Result, unsupported};
-use crate::decode::{Instruction, Kind, Operand, Register};
+use super::{Lifter, Result, unsupported, wrong_size};
+use crate::decode::{Kind, Operand, Register};
 use crate::flow::Node;
 use crate::ir::{Op, PRIVATE_APERTURE, SHARED_APERTURE, Value, Width};
-
-/// How far M0 may index from a register: the largest tuple that a compiler allocates.
-const INDEXED_RANGE: usize = 32;
 
 /// The registers that the code may write.
 pub fn mentioned(nodes: &[Node]) -> Vec<Register> {
@@ -108,7 +106,7 @@ impl Lifter<'_> {
                 };
                 if width == Width::B64 { wide } else { b.low(wide) }
             }
-            _ => return unsupported("an operand of an unexpected size"),
+            _ => return wrong_size(),
         })
     }
 
@@ -138,26 +136,6 @@ impl Lifter<'_> {
             }
             None if operand.kind == Kind::Null => Ok(()),
             _ => unsupported("a destination of an unexpected kind"),
-        }
-    }
-
-    /// The registers that `index` may choose from `first` on. Any other index stops the kernel.
-    fn indexable(&self, inst: &Instruction, first: Register, index: Value) -> impl Iterator<Item = (Register, Value)> {
-        let end = if first.is_vector() { (first.index() + 1).next_multiple_of(256) } else { 106 };
-        let count = INDEXED_RANGE.min(end.saturating_sub(first.index()));
-        let b = self.b;
-        self.refuse_if(b.and(b.uge(index, count as i64), self.takes_effect(inst)), inst, "a register index past 31");
-        (0..count).map(move |offset| (first.plus(offset), b.eq(index, offset as i64)))
-    }
-
-    pub fn get_indexed(&self, inst: &Instruction, first: Register, index: Value) -> Value {
-        let choose = |others, (register, chosen)| self.b.select(chosen, self.get_active(register), others);
-        self.indexable(inst, first, index).fold(self.b.word(0), choose)
-    }
-
-    pub fn set_indexed(&mut self, inst: &Instruction, first: Register, index: Value, value: Value) {
-        for (register, chosen) in self.indexable(inst, first, index).collect::<Vec<_>>() {
-            self.set_masked(register, self.b.select(chosen, value, self.get_active(register)), self.exec);
         }
     }
 }

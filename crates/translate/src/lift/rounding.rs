@@ -60,7 +60,7 @@ pub fn refuse<T>() -> Result<T> {
 }
 
 /// The bits of a half.
-pub fn to_half(b: &Builder, x: Value, rounding: Rounding) -> Value {
+fn to_half(b: &Builder, x: Value, rounding: Rounding) -> Value {
     let nearest = b.float_to_half(x);
     correct(b, nearest, 15, b.fsub(x, b.half_to_float(nearest)), rounding)
 }

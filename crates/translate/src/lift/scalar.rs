@@ -2,7 +2,7 @@
 
 use super::meaning::{Meaning, Role, Sign};
 use super::types::Ty;
-use super::{Lifter, Result, operand, operands, unknown, unsupported};
+use super::{Lifter, Result, operand, operands, unknown, unknown_form};
 use crate::decode::{Instruction, Operand, Register};
 use crate::ir::Value;
 
@@ -85,7 +85,7 @@ impl Lifter<'_> {
     /// `s_and_saveexec` and its kin.
     fn change_exec(&mut self, inst: &Instruction, stem: &str, ty: Ty) -> Result {
         let [destination, source] = operands(inst)?;
-        let Some((logic, kind)) = stem.rsplit_once('_') else { return unsupported("a form of an instruction") };
+        let Some((logic, kind)) = stem.rsplit_once('_') else { return unknown_form() };
         let exec = Operand::registers(Register::EXEC, ty.bits as usize / 32);
         let (old, name) = (self.read(&exec, ty)?, format!("{logic}_b{}", ty.bits));
         let new = self.apply(inst, &Meaning::find("s", &name)?, &[self.read(source, ty)?, old])?;

@@ -2,7 +2,7 @@
 
 use super::memory::{Data, Place, parse_atomic};
 use super::types::Ty;
-use super::{Lifter, Result, operand, unsupported};
+use super::{Lifter, Result, operand, unknown_form};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::ir::{Access, Op, Space, Value, Width};
 
@@ -35,7 +35,7 @@ impl Lifter<'_> {
                 let size = b.mul(b.zero_extend(records), b.zero_extend(stride));
                 (b.pair(low, b.and(high, 0xffff)), b.ult(b.add(offset, further), size))
             }
-            _ => return unsupported("a form of an instruction"),
+            _ => return unknown_form(),
         };
         let mut address = b.add(base, offset);
         // Hardware ignores the low bits of the address. Where there is no register offset, compilers keep them 0.

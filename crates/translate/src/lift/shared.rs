@@ -2,7 +2,7 @@
 
 use super::memory::{Data, Place, parse_atomic};
 use super::types::Ty;
-use super::{Lifter, Result, operand, unknown};
+use super::{Lifter, Result, operand};
 use crate::decode::{Instruction, Register};
 use crate::ir::{Atomic, GRID_BARRIER, Input, Op, Space, Value, Width};
 
@@ -55,7 +55,7 @@ impl Lifter<'_> {
     }
 
     /// The one or two places that `suffixes` and the offsets name.
-    fn shared_places(&self, inst: &Instruction, address: Value, suffixes: &str) -> Result<(Data, Vec<Place>)> {
+    pub fn shared_places(&self, inst: &Instruction, address: Value, suffixes: &str) -> Result<(Data, Vec<Place>)> {
         let offset = |key| inst.number(key).unwrap_or(0);
         let Some(rest) = suffixes.strip_prefix("2addr_") else {
             return Ok((Data::parse(suffixes)?, vec![self.shared_place(address, offset("offset"))]));
@@ -64,17 +64,6 @@ impl Lifter<'_> {
         let data = Data::parse(rest)?;
         let place = |key| self.shared_place(address, offset(key) * stride * i64::from(data.bytes));
         Ok((data, vec![place("offset0"), place("offset1")]))
-    }
-
-    /// What each 16 lanes load is a matrix of 16 columns, and each of them gets one.
-    fn shared_transposed(&mut self, inst: &Instruction, suffixes: &str) -> Result {
-        let (size, element) = suffixes.split_once("_tr_b").unwrap_or_default();
-        let Ok(bits) = element.parse::<u32>() else { return unknown() };
-        let (data, places) = self.shared_places(inst, self.read(operand(inst, 1)?, Ty::U32)?, size)?;
-        let count = 8 * u32::from(data.bytes) / bits;
-        let source = |lane: u32, row: u32| (lane & !15 | ((16 * row + lane % 16) / count), lane % count);
-        let words = self.transpose(&self.load(inst, &places, data), bits, source);
-        self.write_words(operand(inst, 0)?, &words, self.exec)
     }
 
     fn exchange_two(&mut self, inst: &Instruction, suffixes: &str) -> Result {

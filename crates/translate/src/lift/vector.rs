@@ -4,7 +4,7 @@ use super::alu::Alu;
 use super::conversion::Conversion;
 use super::meaning::{Meaning, Role, Sign};
 use super::types::Ty;
-use super::{Lifter, Result, operand, operands, unsupported};
+use super::{Lifter, Result, operand, operands, unknown_form, unsupported};
 use crate::decode::{Instruction, Kind, Operand, Register};
 use crate::ir::{DivisionStep, Op, StopKind, Value, Width};
 
@@ -53,11 +53,11 @@ impl Lifter<'_> {
                 (Role::Mask, Some(mask)) => self.read_mask(mask)?,
                 (Role::Mask, None) => self.mask_in(Register::VCC),
                 (_, Some(source)) => self.source(inst, index, source, ty, role)?,
-                (_, None) => return unsupported("a form of an instruction"),
+                (_, None) => return unknown_form(),
             });
         }
         if listed.next().is_some() {
-            return unsupported("a form of an instruction");
+            return unknown_form();
         }
         let result = self.apply(inst, meaning, &args)?;
         if has_mask_result {
@@ -209,33 +209,6 @@ impl Lifter<'_> {
         let more = alu.sliding_sums(self.read(window, Ty::U64)?, self.read(reference, Ty::U32)?, true);
         let sums: Vec<_> = self.read_words(sums)?.into_iter().zip(more).map(|(sum, more)| alu.add(sum, more)).collect();
         self.write_words(to, &sums, self.exec)
-    }
-
-    /// Moves from or to the register that lies M0 further on, or both, or swaps two such.
-    pub fn move_relative(&mut self, inst: &Instruction, name: &str) -> Result {
-        let (b, [to, from], m0) = (self.b, operands(inst)?, self.get(Register::M0));
-        let Some(target) = to.first().filter(|_| inst.modifiers.is_empty()) else {
-            return unsupported("a form of an indexed move");
-        };
-        let swaps = name.starts_with("swap");
-        let split = swaps || name.contains("_2_");
-        let [from_index, to_index] = if split { [0, 16].map(|at| b.field(m0, at, 10, false)) } else { [m0; 2] };
-        let source = from.first().filter(|_| !name.starts_with("movreld"));
-        let words = match source {
-            Some(first) => (0..to.count()).map(|word| self.get_indexed(inst, first.plus(word), from_index)).collect(),
-            None => self.words_of(self.read(from, if to.count() == 2 { Ty::U64 } else { Ty::U32 })?),
-        };
-        if name.starts_with("movrels_") {
-            return self.write_words(to, &words, self.exec);
-        }
-        let displaced = source.filter(|_| swaps).map(|first| (first, self.get_indexed(inst, target, to_index)));
-        let places = words.into_iter().enumerate().map(|(word, value)| (target.plus(word), to_index, value));
-        // The registers that two of these may reach overlap.
-        for (first, index, value) in places.chain(displaced.map(|(first, value)| (first, from_index, value))) {
-            self.set_indexed(inst, first, index, value);
-            self.commit();
-        }
-        Ok(())
     }
 }
 
