@@ -1,8 +1,9 @@
 //! The tests that need an NVIDIA card, which elsewhere say that they are skipped, and what can be asked of its code without one.
 
 use std::io::Write;
+use std::process::Command;
 
-use anygpu_e2e::{Build, DIFFERENTIAL_PROGRAMS, Outcome, Run, has_card, words};
+use anygpu_e2e::{Build, DIFFERENTIAL_PROGRAMS, Outcome, Run, anygpu, has_card, words};
 
 const GPUS: [&str; 2] = ["mi300x", "rx7900xtx"];
 
@@ -40,6 +41,33 @@ fn other_family(gpu: &str) {
 
 fn own_case(run: Run, name: &str) -> Outcome {
     run.program(Build::new("tests/command/card.hip").compile(), [name])
+}
+
+fn ptx(build: Build, gpu: &str, kernel: &str) -> String {
+    let options = ["--gpu", gpu, "--emit", "ptx", "--kernel", kernel];
+    let output = Command::new(anygpu()).arg("translate").arg(build.compile()).args(options).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// PTX's default scope is one card, so a sum with the host or with another card would lose updates.
+#[test]
+fn atomics_outside_shared_memory_have_the_systems_scope() {
+    for gpu in GPUS {
+        let ptx = ptx(Build::differential("groups"), gpu, "global");
+        // The report of a stop is claimed among one card's threads.
+        let is_guests = |line: &&str| line.contains("atom.") && !line.contains(".shared") && !line.contains("trap;");
+        let atomics: Vec<_> = ptx.lines().filter(is_guests).collect();
+        assert!(["add.u32", "max.s64", "add.f32"].iter().all(|name| atomics.iter().any(|line| line.contains(name))));
+        assert_eq!(atomics.iter().find(|line| !line.contains(".sys.")), None);
+    }
+}
+
+/// PTX's aligned barrier, `bar.sync`, is undefined unless a whole block comes to the same instruction.
+#[test]
+fn waves_may_wait_at_different_barriers() {
+    let ptx = ptx(Build::new("tests/command/card.hip"), "mi300x", "meet_apart");
+    assert_eq!((ptx.matches("barrier.sync 0;").count(), ptx.matches("bar.sync").count()), (2, 0));
 }
 
 #[test]

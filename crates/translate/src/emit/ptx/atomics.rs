@@ -1,8 +1,15 @@
-//! Atomic read-modify-write operations. LLVM makes a loop of those that the card lacks.
+//! Atomic read-modify-write operations.
+//!
+//! Machine code need not say whether one is meant for the host and other cards too, so each has the system's scope.
+//! LLVM writes that scope only on a compare-and-swap. So the card's usual operations are written here, and LLVM makes a
+//! loop around a compare-and-swap of each other one.
 
+use std::fmt::Display;
+
+use super::place::Place;
 use super::{Emitter, WORD};
 use crate::emit::writer::{Type, Val};
-use crate::ir::{Access, Atomic, Space, Stop, StopKind, Value};
+use crate::ir::{Access, Atomic, Space, Stop, StopKind, Value, Width};
 
 /// The bits of 2^-100. From there up, the card's flushing of denormals cannot change a sum.
 const LEAST_SAFE_ADDEND: i64 = 27 << 23;
@@ -21,63 +28,79 @@ impl Emitter<'_> {
             }
             let place = self.place(access, on, inst.args[1], half);
             let operands: Vec<_> = inst.args[2..].iter().map(|&arg| self.get(arg, half)).collect();
-            let space = match place.space {
-                Space::Global => 1,
-                Space::Shared => 3,
-                _ => 0,
-            };
-            let pointer = self.pointer(&place.address, space);
-            self.only_if(&place.on, &nothing, |e| vec![e.update(&pointer, atomic, &operands)]).remove(0)
+            self.only_if(&place.on, &nothing, |e| vec![e.update(&place, atomic, &operands)]).remove(0)
         };
         halves.map(one_half).collect()
     }
 
-    fn update(&mut self, pointer: &str, atomic: Atomic, operands: &[Val]) -> Val {
+    fn update(&mut self, place: &Place, atomic: Atomic, operands: &[Val]) -> Val {
         let (operand, ty) = (&operands[0], operands[0].ty);
         let float = if ty == WORD { "float" } else { "double" };
-        let (operation, seen_as) = match atomic {
-            Atomic::CompareSwap => {
-                let (outcome, expected) = (self.w.fresh("%swap"), &operands[1]);
-                self.w.line(format_args!("{outcome} = cmpxchg {pointer}, {expected}, {operand} monotonic monotonic"));
-                return self.w.define(ty, format_args!("extractvalue {{{ty}, i1}} {outcome}, 0"));
+        let mut native = |operation: &str| self.native(place, &format!("{operation}{}", ty.bits()), operand);
+        match atomic {
+            Atomic::Swap => native("exch.b"),
+            Atomic::Add => native("add.u"),
+            Atomic::SMin => native("min.s"),
+            Atomic::SMax => native("max.s"),
+            Atomic::UMin => native("min.u"),
+            Atomic::UMax => native("max.u"),
+            Atomic::And => native("and.b"),
+            Atomic::Or => native("or.b"),
+            Atomic::Xor => native("xor.b"),
+            Atomic::Increment if ty == WORD => native("inc.u"),
+            Atomic::Decrement if ty == WORD => native("dec.u"),
+            Atomic::FAdd if ty == WORD => self.add_single(place, operand),
+            Atomic::FAdd => native("add.f"),
+            Atomic::Sub => {
+                let negated = self.w.binary("sub", &ty.constant(0), operand);
+                self.update(place, Atomic::Add, &[negated])
             }
-            Atomic::FAdd if ty == WORD => return self.add_single(pointer, operand),
-            Atomic::FAdd => ("fadd", Some(float)),
-            Atomic::FMin => ("fmin", Some(float)),
-            Atomic::FMax => ("fmax", Some(float)),
-            Atomic::AddHalves => ("fadd", Some("<2 x half>")),
-            Atomic::AddBfloats => ("fadd", Some("<2 x bfloat>")),
-            Atomic::Swap => ("xchg", None),
-            Atomic::Add => ("add", None),
-            Atomic::Sub => ("sub", None),
-            Atomic::SubClamp => ("usub_sat", None),
-            Atomic::SubIfEnough => ("usub_cond", None),
-            Atomic::SMin => ("min", None),
-            Atomic::SMax => ("max", None),
-            Atomic::UMin => ("umin", None),
-            Atomic::UMax => ("umax", None),
-            Atomic::And => ("and", None),
-            Atomic::Or => ("or", None),
-            Atomic::Xor => ("xor", None),
-            Atomic::Increment => ("uinc_wrap", None),
-            Atomic::Decrement => ("udec_wrap", None),
-        };
-        self.modify(pointer, operation, operand, &seen_as.map_or(ty.to_string(), str::to_owned))
+            Atomic::Increment => self.in_a_loop(place, "uinc_wrap", operand, ty),
+            Atomic::Decrement => self.in_a_loop(place, "udec_wrap", operand, ty),
+            Atomic::SubClamp => self.in_a_loop(place, "usub_sat", operand, ty),
+            Atomic::SubIfEnough => self.in_a_loop(place, "usub_cond", operand, ty),
+            Atomic::FMin => self.in_a_loop(place, "fmin", operand, float),
+            Atomic::FMax => self.in_a_loop(place, "fmax", operand, float),
+            Atomic::AddHalves => self.in_a_loop(place, "fadd", operand, "<2 x half>"),
+            Atomic::AddBfloats => self.in_a_loop(place, "fadd", operand, "<2 x bfloat>"),
+            Atomic::CompareSwap => {
+                let (pointer, outcome, expected) = (self.pointer_to(place), self.w.fresh("%swap"), &operands[1]);
+                self.w.line(format_args!("{outcome} = cmpxchg {pointer}, {expected}, {operand} monotonic monotonic"));
+                self.w.define(ty, format_args!("extractvalue {{{ty}, i1}} {outcome}, 0"))
+            }
+        }
     }
 
-    fn modify(&mut self, pointer: &str, operation: &str, operand: &Val, seen_as: &str) -> Val {
-        let (typed, old) = (self.w.fresh("%operand"), self.w.fresh("%old"));
+    /// `operation` is PTX's, with its type.
+    fn native(&mut self, place: &Place, operation: &str, operand: &Val) -> Val {
+        let atom = match place.space {
+            Space::Shared => "atom.shared",
+            Space::Global => "atom.relaxed.sys.global",
+            _ => "atom.relaxed.sys",
+        };
+        let inputs = [&place.address, operand];
+        if operand.ty == WORD {
+            return self.assembly(&format!("{atom}.{operation} $0, [$1], $2;"), 1, &inputs).remove(0);
+        }
+        let ptx = format!("{{ .reg .b64 old; {atom}.{operation} old, [$2], $3; mov.b64 {{$0, $1}}, old; }}");
+        let words = self.assembly(&ptx, 2, &inputs);
+        self.join(&words, Width::B64)
+    }
+
+    /// `operation` and `seen_as` are LLVM's.
+    fn in_a_loop(&mut self, place: &Place, operation: &str, operand: &Val, seen_as: impl Display) -> Val {
+        let (pointer, typed, old) = (self.pointer_to(place), self.w.fresh("%operand"), self.w.fresh("%old"));
         self.w.line(format_args!("{typed} = bitcast {operand} to {seen_as}"));
         self.w.line(format_args!("{old} = atomicrmw {operation} {pointer}, {seen_as} {typed} monotonic"));
         self.w.define(operand.ty, format_args!("bitcast {seen_as} {old} to {}", operand.ty))
     }
 
     /// A tiny addend is subtracted with the other sign, which takes a loop and keeps denormals.
-    fn add_single(&mut self, pointer: &str, addend: &Val) -> Val {
+    fn add_single(&mut self, place: &Place, addend: &Val) -> Val {
         let size = self.w.with_constant("and", addend, i32::MAX.into());
         let [tiny, usual] = ["icmp ult", "icmp uge"].map(|test| self.w.compare_to(test, &size, LEAST_SAFE_ADDEND));
         let negated = self.w.with_constant("xor", addend, i32::MIN.into());
-        let old = self.only_if(&usual, &[WORD.constant(0)], |e| vec![e.modify(pointer, "fadd", addend, "float")]);
-        self.only_if(&tiny, &old, |e| vec![e.modify(pointer, "fsub", &negated, "float")]).remove(0)
+        let old = self.only_if(&usual, &[WORD.constant(0)], |e| vec![e.native(place, "add.f32", addend)]);
+        self.only_if(&tiny, &old, |e| vec![e.in_a_loop(place, "fsub", &negated, "float")]).remove(0)
     }
 }

@@ -12,6 +12,7 @@ mod inputs;
 mod lanes;
 mod memory;
 mod order;
+mod place;
 
 use std::collections::BTreeSet;
 
@@ -154,7 +155,8 @@ impl Emitter<'_> {
             Op::Clock => return vec![self.clock()],
             Op::Load(access) => self.load(value, *access),
             Op::Store(access) => self.store(value, *access),
-            Op::Barrier => self.run("bar.sync 0;", &[]),
+            // Waves may meet at different instructions, which `bar.sync` leaves undefined.
+            Op::Barrier => self.run("barrier.sync 0;", &[]),
             Op::Sleep => self.run("nanosleep.u32 64;", &[]),
             Op::SleepWhile => self.sleep_while(inst.args[0], inst.args[1]),
             // `syncs` has what these need.

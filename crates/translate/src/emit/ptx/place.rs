@@ -1,0 +1,110 @@
+//! Turns an address in one of AMD's spaces into the card's, and keeps it within shared and private memory.
+
+use std::mem::offset_of;
+
+use super::abi::{ALIGNMENT, Parameters};
+use super::inputs::split_constant;
+use super::{ADDRESS, Emitter, PREDICATE, WORD};
+use crate::emit::writer::Val;
+use crate::ir::{Access, PRIVATE_APERTURE, SHARED_APERTURE, Space, Stop, StopKind, Value};
+
+const SHARED_IN_GENERIC: &str = "ptrtoint (ptr addrspacecast (ptr addrspace(3) @anygpu_shared to ptr) to i64)";
+
+/// Where one half of a wave reads or writes.
+pub struct Place {
+    pub space: Space,
+    /// Whether this thread takes part.
+    pub on: Val,
+    /// The card's address, in that space.
+    pub address: Val,
+}
+
+impl Emitter<'_> {
+    /// Outside shared memory, lanes read 0 and write nothing. Outside private memory, they stop the kernel.
+    pub fn place(&mut self, access: Access, on: Val, address: Value, half: usize) -> Place {
+        let (space, own) = (access.space, self.get(address, half));
+        let (base, offset) = split_constant(self.function, address);
+        let highest =
+            self.function[base].possible_bits.saturating_add(offset).min(self.function[address].possible_bits);
+        let is_within = |size: u32| highest.saturating_add(access.bytes.into()) <= size.into();
+        let (on, address) = match space {
+            Space::Global => (on, own),
+            Space::Shared => {
+                let start = WORD.named("ptrtoint (ptr addrspace(3) @anygpu_shared to i32)");
+                let mut on = on;
+                if !is_within(self.kernel.shared_bytes.next_multiple_of(ALIGNMENT)) {
+                    let within = self.within_shared(&own, access.bytes);
+                    on = self.both(&on, &within);
+                }
+                (on, self.w.binary("add", &own, &start))
+            }
+            Space::Private => {
+                if !is_within(self.variant.private_bytes) {
+                    self.confine_to_private(&on, &own, access.bytes);
+                }
+                let start = self.private_start("ptr addrspace(5) %local", half);
+                let offset = self.w.resize(&own, 64);
+                (on, self.w.binary("add", &start, &offset))
+            }
+            Space::Flat => self.flat_place(&on, &own, access.bytes, half),
+        };
+        Place { space, on, address }
+    }
+
+    fn flat_place(&mut self, on: &Val, address: &Val, bytes: u8, half: usize) -> (Val, Val) {
+        let words = self.words(address);
+        let [is_shared, is_private] =
+            [SHARED_APERTURE, PRIVATE_APERTURE].map(|high| self.w.compare_to("icmp eq", &words[1], high as i64));
+        let privately = self.both(on, &is_private);
+        self.confine_to_private(&privately, &words[0], bytes);
+        let within = self.within_shared(&words[0], bytes);
+        let allowed = self.w.select(&is_shared, &within, &PREDICATE.constant(1));
+
+        let private = self.private_start("ptr %private", half);
+        let start = self.w.select(&is_shared, &ADDRESS.named(SHARED_IN_GENERIC), &private);
+        let offset = self.w.resize(&words[0], 64);
+        let (moved, moves) = (self.w.binary("add", &start, &offset), self.w.binary("or", &is_shared, &is_private));
+        (self.both(on, &allowed), self.w.select(&moves, &moved, address))
+    }
+
+    /// A thread's local memory holds the private memory of each of its lanes in turn.
+    fn private_start(&mut self, local: &str, half: usize) -> Val {
+        let start = self.w.define(ADDRESS, format_args!("ptrtoint {local} to i64"));
+        self.w.with_constant("add", &start, half as i64 * i64::from(self.variant.private_bytes))
+    }
+
+    fn within_shared(&mut self, offset: &Val, bytes: u8) -> Val {
+        let size = self.parameter(offset_of!(Parameters, shared_bytes), WORD);
+        let limit = self.w.intrinsic("usub.sat", &[&size, &WORD.constant(i64::from(bytes) - 1)]);
+        self.w.compare("icmp ult", offset, &limit)
+    }
+
+    fn confine_to_private(&mut self, on: &Val, offset: &Val, bytes: u8) {
+        let size = self.variant.private_bytes;
+        let past = self.w.compare_to("icmp uge", offset, size.saturating_sub(u32::from(bytes) - 1).into());
+        let message = format!("went past its {size} bytes of private memory; if it recurses, raise hipLimitStackSize");
+        let (strays, stop) = (self.both(on, &past), self.stop_number(Stop { kind: StopKind::Trap, message }));
+        self.stop_if(&strays, stop);
+    }
+
+    pub fn pointer_to(&mut self, place: &Place) -> String {
+        let space = match place.space {
+            Space::Flat => 0,
+            Space::Global => 1,
+            Space::Shared => 3,
+            Space::Private => 5,
+        };
+        self.pointer(&place.address, space)
+    }
+
+    /// The place's address among those that reach every space.
+    pub fn generic(&mut self, place: &Place) -> Val {
+        if matches!(place.space, Space::Global | Space::Flat) {
+            return place.address.clone();
+        }
+        let pointer = self.pointer_to(place);
+        let generic = self.w.fresh("%generic");
+        self.w.line(format_args!("{generic} = addrspacecast {pointer} to ptr"));
+        self.w.define(ADDRESS, format_args!("ptrtoint ptr {generic} to i64"))
+    }
+}
