@@ -73,8 +73,7 @@ impl<'a> Program<'a> {
             return Err(Error::WaveSize(kernel.wave_size));
         }
         let disassembler = Disassembler::new(code.processor(), kernel.wave_size)?;
-        let rsrc1 = u32::from_le_bytes([48, 49, 50, 51].map(|at| kernel.descriptor[at]));
-        Ok(Self { family, kernel, nodes: flow::discover(code, &disassembler, kernel.entry, Mode::at_entry(rsrc1)) })
+        Ok(Self { family, kernel, nodes: flow::discover(code, &disassembler, kernel.entry, Mode::at_entry(kernel)) })
     }
 
     /// Each instruction's address and text, in the order of the code.

@@ -1,5 +1,7 @@
 //! The wave's modes, which are followed at translation: code that runs in two modes is translated twice.
 
+use anygpu_binary::{Kernel, descriptor};
+
 use super::tracker::Tracker;
 use crate::decode::{Instruction, Kind};
 
@@ -40,11 +42,19 @@ impl HardwareField {
 }
 
 impl Mode {
+    const NAN_CLAMP: u32 = 8;
+    const IEEE: u32 = 9;
     const HALF_OVERFLOW: u32 = 23;
 
-    pub fn at_entry(rsrc1: u32) -> Self {
-        let bit = |from: u32, to: u32| (rsrc1 >> from & 1) << to;
-        Self { bits: rsrc1 >> 12 & 0xff | bit(21, 8) | bit(23, 9) | bit(26, Self::HALF_OVERFLOW), indexed: 0 }
+    pub fn at_entry(kernel: &Kernel) -> Self {
+        let fields = [
+            (descriptor::FLOAT_MODE, 0),
+            (descriptor::DX10_CLAMP, Self::NAN_CLAMP),
+            (descriptor::IEEE_MODE, Self::IEEE),
+            (descriptor::FP16_OVERFLOW, Self::HALF_OVERFLOW),
+        ];
+        let bits = fields.into_iter().map(|(field, start)| (field.of(&kernel.descriptor) as u32) << start).sum();
+        Self { bits, indexed: 0 }
     }
 
     /// Halves share the settings of doubles.
@@ -55,12 +65,12 @@ impl Mode {
 
     /// Before gfx12, which always does.
     pub fn clamps_nan_to_zero(self) -> bool {
-        self.bits >> 8 & 1 == 1
+        self.bits >> Self::NAN_CLAMP & 1 == 1
     }
 
     /// Before gfx12, which has no such mode.
     pub fn is_ieee(self) -> bool {
-        self.bits >> 9 & 1 == 1
+        self.bits >> Self::IEEE & 1 == 1
     }
 
     pub fn flushes_inputs(self, single: bool) -> bool {

@@ -90,7 +90,7 @@ fn builder(kernel: &Kernel) -> Builder {
 }
 
 fn has_meaning(inst: &Instruction, family: Family, kernel: &Kernel) -> bool {
-    Lifter::new(&builder(kernel), family, kernel, Mode::at_entry(0)).dispatch(inst).is_ok()
+    Lifter::new(&builder(kernel), family, kernel, Mode::at_entry(kernel)).dispatch(inst).is_ok()
 }
 
 /// Each mnemonic, and whether some form of it has a meaning.
@@ -152,7 +152,7 @@ fn blind_to_output_modifiers(target: &str) -> Vec<Instruction> {
     let family = Family::of(&processor).unwrap();
     let kernel = kernel(family);
     let (b, disassembler) = (builder(&kernel), Disassembler::new(&processor, kernel.wave_size).unwrap());
-    let mut lifter = Lifter::new(&b, family, &kernel, Mode::at_entry(0));
+    let mut lifter = Lifter::new(&b, family, &kernel, Mode::at_entry(&kernel));
     (0..16).for_each(|at| lifter.set(Register::V0.plus(at), b.phi(Width::B32, false)));
     (0..2).for_each(|at| lifter.set(Register(0).plus(at), b.phi(Width::B32, true)));
     lifter.commit();
