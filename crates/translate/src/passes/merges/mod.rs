@@ -1,0 +1,189 @@
+//! Drops the blends that keep inactive lanes, wherever nothing reads those lanes.
+//!
+//! Every write under EXEC is a [`Op::Merge`]. A use that looks only at lanes inside the merge's mask can take the new
+//! value directly, and one that looks only outside it the old. So this finds each mask as a function of others, and
+//! then, backwards, the lanes in which each value matters. Mask logic that changes none of those goes too.
+//!
+//! A set of lanes is always stated in terms of the masks as they were before this pass, and only of those that come
+//! before the value that it is about: a later one is another mask on each turn of a loop.
+
+mod sets;
+
+use sets::{ALL_LANES, Atom, NO_LANE, Set, Sets};
+
+use crate::ir::{BlockId, Exit, Function, Op, Value, Width};
+
+/// After this many rounds, a set that still grows becomes all lanes.
+const PATIENCE: usize = 12;
+
+struct Analysis<'a> {
+    function: &'a Function,
+    order: &'a [Value],
+    /// Each value's place in that order, from 1.
+    atoms: Vec<Atom>,
+    /// For each block, the atoms of its phis.
+    phis: Vec<std::ops::Range<Atom>>,
+    sets: Sets,
+    /// For a mask, its lanes.
+    lanes: Vec<Set>,
+    /// For each value that is computed at all, the lanes in which it matters.
+    needed: Vec<Option<Set>>,
+}
+
+pub fn strip_merges(function: &mut Function) {
+    let order = function.ordered();
+    let mut analysis = Analysis::new(function, &order);
+    analysis.describe_masks();
+    analysis.find_needs();
+    let stripped =
+        |&value: &Value| (0..function[value].args.len()).map(|index| analysis.operand(value, index).0).collect();
+    let args: Vec<_> = order.iter().map(stripped).collect();
+    for (value, args) in order.into_iter().zip(args) {
+        function.insts[value.index()].args = args;
+    }
+}
+
+impl<'a> Analysis<'a> {
+    fn new(function: &'a Function, order: &'a [Value]) -> Self {
+        let (mut atoms, count) = (vec![0; function.insts.len()], function.insts.len());
+        order.iter().zip(1..).for_each(|(value, atom)| atoms[value.index()] = atom);
+        let phis = (0..function.blocks.len()).map(|block| {
+            let first = function.phis(block).next().map_or(0, |phi| atoms[phi.index()]);
+            first..first + function.phis(block).count() as Atom
+        });
+        let (phis, lanes, needed) = (phis.collect(), vec![NO_LANE; count], vec![None; count]);
+        Self { function, order, atoms, phis, sets: Sets::new(), lanes, needed }
+    }
+
+    /// A phi is an atom, within a bound that holds on all its edges: a loop's EXEC stays inside the one before it.
+    fn describe_masks(&mut self) {
+        let function = self.function;
+        let masks: Vec<_> = self.order.iter().copied().filter(|&value| function[value].width == Width::Bool).collect();
+        let mut bounds = vec![NO_LANE; function.insts.len()];
+        for round in 0.. {
+            let mut changed = false;
+            for &mask in &masks {
+                let (inst, sets) = (&function[mask], &mut self.sets);
+                let (of, atom) =
+                    (|index: usize| self.lanes[inst.args[index].index()], sets.atom(self.atoms[mask.index()]));
+                let lanes = match inst.op {
+                    Op::Const(truth) => [NO_LANE, ALL_LANES][truth as usize],
+                    Op::And => sets.and(of(0), of(1)),
+                    Op::Or => sets.or(of(0), of(1)),
+                    Op::Xor => sets.xor(of(0), of(1)),
+                    Op::Merge | Op::Select => sets.choose(of(0), of(1), of(2)),
+                    Op::Phi => {
+                        let bound = &mut bounds[mask.index()];
+                        for edge in 0..inst.args.len() {
+                            let incoming = sets.forget(of(edge), self.phis[inst.block].start);
+                            *bound = grown(sets, *bound, incoming, round);
+                        }
+                        sets.and(atom, *bound)
+                    }
+                    _ => atom,
+                };
+                let lanes = sets.manageable(lanes).unwrap_or(atom);
+                changed |= std::mem::replace(&mut self.lanes[mask.index()], lanes) != lanes;
+            }
+            if !changed {
+                return;
+            }
+        }
+    }
+
+    fn find_needs(&mut self) {
+        let function = self.function;
+        let effects = self.order.iter().copied().filter(|&value| function[value].op.has_effect());
+        for root in effects.chain(function.blocks.iter().filter_map(|block| block.exit.operand())) {
+            self.needed[root.index()] = Some(ALL_LANES);
+        }
+        let mut stale: Vec<_> = self.needed.iter().map(Option::is_some).collect();
+        for round in 0.. {
+            if !stale.contains(&true) {
+                return;
+            }
+            for &value in self.order.iter().rev() {
+                if !std::mem::take(&mut stale[value.index()]) {
+                    continue;
+                }
+                for index in 0..function[value].args.len() {
+                    let (operand, lanes) = self.operand(value, index);
+                    let lanes = self.sets.forget(lanes, self.first_atom_after(operand));
+                    let before = self.needed[operand.index()];
+                    let now = Some(grown(&mut self.sets, before.unwrap_or(NO_LANE), lanes, round));
+                    stale[operand.index()] |= now != before;
+                    self.needed[operand.index()] = now;
+                }
+            }
+        }
+    }
+
+    /// A block's phis all get their values at once.
+    fn first_atom_after(&self, value: Value) -> Atom {
+        let inst = &self.function[value];
+        if inst.op == Op::Phi { self.phis[inst.block].end } else { self.atoms[value.index()] + 1 }
+    }
+
+    /// What `user` can take in place of that operand, and the lanes in which it needs it.
+    fn operand(&mut self, user: Value, index: usize) -> (Value, Set) {
+        let inst = &self.function[user];
+        let Some(own) = self.needed[user.index()] else { return (inst.args[index], NO_LANE) };
+        let within = |mask: usize| self.lanes[inst.args[mask].index()];
+        let lanes = match (&inst.op, index) {
+            (Op::Phi, _) => self.across_edge(own, inst.block, index),
+            (Op::Merge, 0) => ALL_LANES,
+            (Op::Merge | Op::Select, 1) => self.sets.and(own, within(0)),
+            (Op::Merge | Op::Select, 2) => self.sets.and_not(own, within(0)),
+            // Only one of the two may rely on the other.
+            (Op::And, 1) if inst.width == Width::Bool => self.sets.and(own, within(0)),
+            (Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Scatter, 1..) => within(0),
+            (Op::FirstLane, 0) => within(1),
+            (Op::Permute, 1) => own,
+            (op, _) if op.is_lanewise() => own,
+            _ => ALL_LANES,
+        };
+        let mut operand = inst.args[index];
+        while let Some(simpler) = self.stand_in(operand, lanes) {
+            operand = simpler;
+        }
+        (operand, lanes)
+    }
+
+    /// One of the operands of `value` that equals it in `lanes`.
+    fn stand_in(&mut self, value: Value, lanes: Set) -> Option<Value> {
+        let (inst, sets, of) = (&self.function[value], &mut self.sets, |mask: Value| self.lanes[mask.index()]);
+        match (&inst.op, inst.args.as_slice()) {
+            (Op::Merge, &[mask, new, old]) => match sets.and(lanes, of(mask)) {
+                inside if inside == lanes => Some(new),
+                inside => (inside == NO_LANE).then_some(old),
+            },
+            (Op::And | Op::Or, &[a, b]) if inst.width == Width::Bool => {
+                [a, b].into_iter().find(|&mask| sets.and(lanes, of(mask)) == sets.and(lanes, of(value)))
+            }
+            _ => None,
+        }
+    }
+
+    /// `lanes`, which are stated at the start of `block`, as they are before that edge into it.
+    fn across_edge(&mut self, lanes: Set, block: BlockId, edge: usize) -> Set {
+        let incoming = |phi: Atom| self.lanes[self.function[self.order[phi as usize - 1]].args[edge].index()];
+        let lanes = self.sets.substitute(lanes, self.phis[block].start, incoming);
+        let empty = self.empty_on_edge(self.function.blocks[block].preds[edge], block);
+        self.sets.and_not(lanes, empty.map_or(NO_LANE, |mask| self.lanes[mask.index()]))
+    }
+
+    /// The mask that has no lane set if the wave goes that way.
+    fn empty_on_edge(&self, from: BlockId, to: BlockId) -> Option<Value> {
+        let Exit::Branch { condition, yes, no } = self.function.blocks[from].exit else { return None };
+        let (vote, taken_if_none) = match (&self.function[condition].op, self.function[condition].args.as_slice()) {
+            (Op::Xor, &[vote, other]) if self.function.constant(other) == Some(1) => (vote, yes),
+            _ => (condition, no),
+        };
+        (self.function[vote].op == Op::Any && to == taken_if_none && yes != no).then(|| self.function[vote].args[0])
+    }
+}
+
+fn grown(sets: &mut Sets, set: Set, more: Set, round: usize) -> Set {
+    let union = sets.or(set, more);
+    sets.manageable(union).filter(|_| union == set || round < PATIENCE).unwrap_or(ALL_LANES)
+}
