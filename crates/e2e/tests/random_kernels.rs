@@ -90,6 +90,25 @@ impl Generator {
                 "t.memory<u16>()[16384 - t.id] = $v;",
                 "if (u32 at = t.id - $k; at < 1024) $v += t.input<$t>()[at];",
             ],
+            // Work that touches no memory, or only gathers, which runs in slices of the wave.
+            ("r", _) => &[
+                "$v = $v * $v + $k;",
+                "$v ^= $v >> $s;",
+                "$v += $c ? $v : $p;",
+                "w += u64($v) * $v;",
+                "if ($c) $v -= $v << $s;",
+                "$v = u32(f32($v & 4095) * 1.5f) + $v;",
+            ],
+            ("R", _) => &[
+                "$r $r $r $r $r $r $r $r $r $r $r $r $r $r $r $r",
+                "for (u32 left = $v % 9; left--;) { $r $r $r if ($c) break; $r $r }",
+                "for (u32 left = $v % 5; left--;) { $r if ($c) continue; $r $r for (u32 in = $v & 3; in--;) { $r } }",
+                "for (u32 at = t.input<u8>()[$x], end = at + $v % 7; at < end; at++) $v += t.input<$t>()[3 * at];",
+                "$v += $w + $w + $w + $w + $w + $w + $w + $w + $w + $w + $w + $w;",
+            ],
+            ("w", _) => {
+                &["t.input<u32>()[t.id + $k] * $v", "t.input<u32>()[t.local + n * $s]", "tile[t.local / 2 + $k]"]
+            }
             ("E", _) => return self.make("e", 2),
             ("B", _) => return (0..1 + self.below(3)).map(|_| self.nested(depth)).collect(),
             ("j", _) if self.loops > 0 => &["break;", "continue;"],
@@ -100,7 +119,7 @@ impl Generator {
     }
 
     fn nested(&mut self, depth: u32) -> String {
-        match self.below(5) {
+        match self.below(6) {
             0 if depth > 0 => {
                 let head = [
                     "for (u32 left = $v % 4; left--; i += $k)",
@@ -114,6 +133,7 @@ impl Generator {
                 format!("{head} {{ {body} }}")
             }
             1 | 2 => self.make("b", depth),
+            3 => self.make("R", 1),
             _ => self.make("b", 0),
         }
     }

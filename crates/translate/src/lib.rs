@@ -104,20 +104,24 @@ impl<'a> Program<'a> {
     }
 
     pub fn for_cpu(&self, block: Option<[u32; 3]>, cpu: Cpu, effort: Effort, checks: Checks) -> CpuKernel {
-        let function = self.cpu_ir(block, cpu, checks);
-        let lowered = emit::cpu::lower(&function, cpu, effort, self.kernel.private_bytes);
+        let mut function = self.cpu_ir(block, cpu, checks);
+        let lowered = emit::cpu::lower(&mut function, &self.tests_exec(), cpu, effort, self.kernel.private_bytes);
         CpuKernel { llvm_ir: lowered.llvm_ir, frame_bytes: lowered.frame_bytes, stops: function.stops, cpu, effort }
     }
 
     /// `entry` is a name that PTX allows.
     pub fn for_card(&self, variant: ptx_abi::Variant, entry: &str) -> PtxKernel {
         let function = passes::expand(&passes::expand_matrices(&self.wave_ir(variant.block)), false);
-        let all = self.nodes.iter().flat_map(|node| &node.instructions);
-        let exec_tests: rustc_hash::FxHashSet<_> =
-            all.filter(|inst| inst.name.starts_with("s_cbranch_exec")).map(|inst| inst.address as u32).collect();
-        let guest =
-            emit::ptx::Guest { kernel: self.kernel, family: self.family, tests_exec: &|at| exec_tests.contains(&at) };
+        let guest = emit::ptx::Guest { kernel: self.kernel, family: self.family, tests_exec: &self.tests_exec() };
         emit::ptx::lower(&passes::finish(&function), &guest, variant, entry)
+    }
+
+    /// Says whether the instruction at an address is a branch on EXEC.
+    fn tests_exec(&self) -> impl Fn(u32) -> bool {
+        let all = self.nodes.iter().flat_map(|node| &node.instructions);
+        let branches: rustc_hash::FxHashSet<_> =
+            all.filter(|inst| inst.name.starts_with("s_cbranch_exec")).map(|inst| inst.address as u32).collect();
+        move |at| branches.contains(&at)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The operations that work on each lane alone.
 
-use super::writer::{Element, Val, Writer};
+use super::writer::{Element, Type, Val, Writer};
 use crate::ir::{Compare, Op, Width};
 
 /// The operands all have the same number of lanes, except that a select's condition may be a scalar.
@@ -16,7 +16,7 @@ pub fn lanewise(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Val {
 
 fn integer(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Val {
     let (a, b) = (&args[0], &args[args.len().min(2) - 1]);
-    let defined_at_zero = super::writer::Type::int(1).constant(0);
+    let defined_at_zero = Type::int(1).constant(0);
     let mut shift = |op| {
         let count = w.with_constant("and", b, i64::from(width.bits()) - 1);
         let count = w.resize(&count, width.bits());
@@ -59,6 +59,7 @@ fn integer(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Val {
             let (sum, carry) = (w.binary("add", a, b), w.resize(&args[2], 32));
             w.binary("add", &sum, &carry)
         }
+        Op::DotBytes { signed } => dot_bytes(w, [a, b], *signed),
         Op::ZeroExtend | Op::Low => w.resize(a, width.bits()),
         Op::SignExtend => w.cast("sext", a, Element::Int(64)),
         Op::High => {
@@ -78,6 +79,24 @@ fn integer(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Val {
         }
         _ => unreachable!("{op:?} is expanded earlier, or lowered by each back end"),
     }
+}
+
+/// The even bytes and then the odd ones, each as products of pairs of 16-bit numbers, which x86 has an instruction for.
+fn dot_bytes(w: &mut Writer, words: [&Val; 2], signed: [bool; 2]) -> Val {
+    let halves = Type::int(16).times(2 * words[0].ty.lanes.max(1));
+    let [even, odd] = [8, 0].map(|unused_bits| {
+        let [a, b] = [0, 1].map(|index| {
+            let pairs = w.bitcast(words[index], halves);
+            let raised = w.with_constant("shl", &pairs, unused_bits);
+            let bytes = w.with_constant(if signed[index] { "ashr" } else { "lshr" }, &raised, 8);
+            w.cast("sext", &bytes, Element::Int(32))
+        });
+        let products = w.binary("mul", &a, &b);
+        let [first, second] = [0, 1].map(|start| w.shuffle(&products, None, (start..halves.lanes).step_by(2)));
+        w.binary("add", &first, &second)
+    });
+    let sum = w.binary("add", &even, &odd);
+    w.bitcast(&sum, words[0].ty)
 }
 
 /// `None` if the operands of `op` are not floats.

@@ -159,10 +159,24 @@ impl Function {
         }
     }
 
+    pub fn phis(&self, block: BlockId) -> impl Iterator<Item = Value> {
+        self.blocks[block].insts.iter().copied().take_while(|&value| self[value].op == Op::Phi)
+    }
+
     /// Every value, each after its operands except around loops.
     pub fn ordered(&self) -> Vec<Value> {
         let floating = (0..self.insts.len() as u32).map(Value).filter(|&value| self[value].op.is_floating());
         floating.chain(self.blocks.iter().flat_map(|block| &block.insts).copied()).collect()
+    }
+
+    /// How often each value is an operand.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.insts.len()];
+        for block in &self.blocks {
+            let args = block.insts.iter().flat_map(|&value| self[value].args.iter().copied());
+            args.chain(block.exit.operand()).for_each(|used| uses[used.index()] += 1);
+        }
+        uses
     }
 
     /// Which values an effect or a branch depends on.

@@ -77,6 +77,10 @@ pub enum Op {
     Carry,
     /// `a, b, carry`
     AddCarry,
+    /// The sum of the products of two words' bytes. Each word's are signed or not.
+    DotBytes {
+        signed: [bool; 2],
+    },
     /// From 32 bits to 64.
     ZeroExtend,
     SignExtend,
@@ -186,6 +190,16 @@ impl Op {
         matches!(self, Op::Const(_) | Op::Input(_) | Op::LaneConstant(_) | Op::WaveConstant(_))
     }
 
+    /// Whether the CPU computes it at each use: a floating value, or a form of address, which few uses need whole.
+    pub fn is_made_where_used(&self) -> bool {
+        self.is_floating() || matches!(self, Op::Spread(_) | Op::Indexed { .. })
+    }
+
+    /// Whether another wave may get its turn here.
+    pub fn suspends(&self) -> bool {
+        matches!(self, Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll { .. })
+    }
+
     /// Whether it must happen even if nothing uses its value.
     pub fn has_effect(&self) -> bool {
         matches!(
@@ -214,9 +228,9 @@ impl Op {
     pub fn is_lanewise(&self) -> bool {
         use Op::*;
         self.is_pure()
-            && !self.is_floating()
-            && !matches!(self, Ballot | Lanes | Any | ReadLane | FirstLane | WriteLane | Permute | Scatter | Spread(_))
-            && !matches!(self, Indexed { .. } | Matrix(_) | LoadConstant)
+            && !self.is_made_where_used()
+            && !matches!(self, Ballot | Lanes | Any | ReadLane | FirstLane | WriteLane | Permute | Scatter)
+            && !matches!(self, Matrix(_) | LoadConstant)
     }
 
     /// Whether the result differs between lanes, where that does not simply follow the operands.

@@ -6,6 +6,7 @@ use super::types::Ty;
 use super::{Lifter, Result, math, operand, operands, unknown};
 use crate::decode::Instruction;
 use crate::family::Family;
+use crate::ir::{Op, Width};
 
 impl Lifter<'_> {
     /// `name` is what follows `v_dot`, such as `4c_i32_i8`.
@@ -21,6 +22,7 @@ impl Lifter<'_> {
         let destination = operand(inst, 0)?;
         let sources = [operand(inst, 1)?, operand(inst, 2)?];
         let addend = inst.operands.get(3).unwrap_or(destination);
+        let is_signed = |index| if mixed { inst.flag("neg_lo", index) } else { element.is_signed() };
 
         let bits = if element.is_float() {
             // gfx90a flushes denormals here in every mode.
@@ -35,6 +37,11 @@ impl Lifter<'_> {
             }
             let sum = flushed(sum, result);
             self.finish_float(inst, sum, result)?
+        } else if element.bits == 8 {
+            let [x, y] = [0, 1].map(|index| self.source_bits(inst, index, sources[index], Ty::U32));
+            let dot = b.make(Op::DotBytes { signed: [0, 1].map(is_signed) }, Width::B32, &[x?, y?]);
+            let addend = self.read(addend, result)?;
+            if inst.has("clamp") { math::saturating_sum(b, dot, addend, result) } else { b.add(dot, addend) }
         } else {
             let clamp = inst.has("clamp");
             let widen = |x| match (clamp, result.is_signed()) {
@@ -48,8 +55,12 @@ impl Lifter<'_> {
                     if element.bits == 16 {
                         return self.element(inst, index, sources[index], element, start > 0);
                     }
-                    let signed = if mixed { inst.flag("neg_lo", index) } else { element.is_signed() };
-                    Ok(b.field(self.source_bits(inst, index, sources[index], Ty::U32)?, start, element.bits, signed))
+                    Ok(b.field(
+                        self.source_bits(inst, index, sources[index], Ty::U32)?,
+                        start,
+                        element.bits,
+                        is_signed(index),
+                    ))
                 });
                 sum = b.add(sum, widen(b.mul(x?, y?)));
             }

@@ -256,3 +256,13 @@ pub fn normalised(b: &Builder, x: Value, signed: bool) -> Value {
 pub fn next_random(b: &Builder, state: Value) -> Value {
     b.xor(b.shl(state, 1), b.and(b.ashr(state, 31), 197))
 }
+
+/// Of two words. The second is limited to what leaves room for the first, which needs no wider numbers.
+pub fn saturating_sum(b: &Builder, x: Value, y: Value, ty: Ty) -> Value {
+    let ((least, most), room) = (ty.range(), |limit: i64, taken| b.sub(b.like(x, limit), taken));
+    let limited = match ty.is_signed() {
+        true => b.smin(b.smax(y, room(least, b.smin(x, 0))), room(most, b.smax(x, 0))),
+        false => b.umin(y, room(most, x)),
+    };
+    b.add(x, limited)
+}

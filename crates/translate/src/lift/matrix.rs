@@ -99,7 +99,7 @@ impl Lifter<'_> {
         let product = b.make(Op::Matrix(Rc::new(matrix)), Width::Void, &args);
         let finish = |(index, &addend): (usize, &Value)| match b.make(Op::Part(index as u8), number.width(), &[product])
         {
-            sum if saturates => self.saturate(b.add(b.sign_extend(sum), b.sign_extend(addend)), form.result),
+            sum if saturates => math::saturating_sum(b, sum, addend, form.result),
             sum if form.scaled => b.make(Op::FloatToFloat, Width::B32, &[sum]),
             sum if self.flushes_matrix_elements(elements[0]) => math::flush(b, sum, Ty::F32),
             sum => sum,

@@ -2,6 +2,7 @@
 
 mod check;
 mod expand;
+mod free_loops;
 mod merges;
 mod narrow;
 mod polling;
@@ -17,7 +18,8 @@ use rustc_hash::FxHashMap;
 
 pub use check::instrument;
 pub use expand::{expand, expand_matrices};
-pub use polling::{body as loop_body, mark_polling_loops, polling_blocks};
+pub use free_loops::{FreeLoop, free_loops};
+pub use polling::{mark_polling_loops, polling_blocks};
 pub use prefetch::prefetch;
 pub use shapes::spread_addresses;
 

@@ -50,6 +50,17 @@ impl Cpu {
         }
     }
 
+    /// The words in a vector register. NEON's count as pairs.
+    pub(super) fn register_lanes(self) -> usize {
+        if self == Self::Avx512 { 16 } else { 8 }
+    }
+
+    /// How many words of each lane all the vector registers hold.
+    pub(super) fn words_in_registers(self, lanes: u32) -> usize {
+        let registers = if self == Self::Avx512 { 32 } else { 16 };
+        registers * self.register_lanes() / lanes as usize
+    }
+
     pub fn target(self, effort: Effort) -> Target<'static> {
         let (triple, cpu, features) = match self {
             Self::Avx512 => ("x86_64-unknown-linux-gnu", "x86-64-v4", "-prefer-256-bit"),

@@ -29,7 +29,10 @@ impl Emitter<'_> {
         let inst = &self.function[value];
         match (&inst.op, inst.args.as_slice()) {
             (Op::Ballot, &[mask]) => self.mask_bits(mask),
-            (Op::Lanes, &[bits]) => self.integer(bits),
+            (Op::Lanes, &[bits]) => {
+                let bits = self.integer(bits);
+                self.slice_of_mask(&bits)
+            }
             (Op::Any, &[mask]) => self.any(mask),
             (Op::ReadLane, &[from, lane]) => {
                 let (from, lane) = (self.get(from), self.integer(lane));

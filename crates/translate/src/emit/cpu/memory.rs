@@ -41,7 +41,7 @@ impl<'a> Emitter<'a> {
         if ordered {
             self.w.line("fence acquire");
         }
-        parts.iter().zip(results).for_each(|(&part, result)| self.define(part, result));
+        self.define_parts(&parts, results);
     }
 
     pub fn store(&mut self, store: Value, access: Access) {
@@ -57,7 +57,7 @@ impl<'a> Emitter<'a> {
         self.staged(0, self.function[value].width)
     }
 
-    /// Gives the value of each part of a load.
+    /// Gives the value or [source](super::late_loads) of each part of a load.
     fn access(&mut self, request: &Request) -> Vec<Val> {
         let mut conditions = Vec::new();
         let plan = self.plan(request, &mut conditions).filter(|_| self.effort == Effort::Full || conditions.is_empty());
@@ -68,7 +68,10 @@ impl<'a> Emitter<'a> {
         let [inline, helper, join] = ["inline", "helper", "join"].map(|name| self.w.fresh(name));
         self.w.branch_likely(&usual, &inline, &helper);
         let fast = self.arm(&inline, &join, |e| e.access_inline(request, &plan));
-        let slow = self.arm(&helper, &join, |e| e.access_in_helper(request));
+        let slow = self.arm(&helper, &join, |e| {
+            let words = e.access_in_helper(request);
+            e.defer(request.data, words, e.windows(request, &plan), true)
+        });
         self.w.start_block(&join);
         let phi = |(a, b): (&Val, &Val)| {
             self.w.define(a.ty, format_args!("phi {} [{}, %{inline}], [{}, %{helper}]", a.ty, a.name, b.name))
@@ -91,7 +94,8 @@ impl<'a> Emitter<'a> {
             self.store_inline(request, plan);
             return Vec::new();
         }
-        self.load_inline(request, plan)
+        let words = self.load_inline(request, plan);
+        self.defer(request.data, words, self.windows(request, plan), false)
     }
 
     fn access_in_helper(&mut self, request: &Request) -> Vec<Val> {

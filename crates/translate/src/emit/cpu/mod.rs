@@ -3,30 +3,36 @@
 //! The function runs the workgroup's waves one after another, each up to its next barrier ([`waves`]).
 
 pub mod abi;
+mod blocks;
 mod guards;
+mod homes;
 mod host;
+mod idle_waves;
 mod lanes;
+mod late_loads;
 mod layout;
 mod liveness;
 mod matrix;
 mod memory;
 mod plan;
+mod regions;
+mod slices;
 mod values;
 mod vector_access;
 mod waves;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use host::{Cpu, Effort};
 
 use super::arithmetic::lanewise;
 use super::writer::{Type, Val, Writer};
-use crate::ir::{Exit, Fence, Function, Op, Space, Value, Width};
+use crate::ir::{Fence, Function, Op, Space, Value, Width};
 use abi::Helper;
-use values::{Form, Home};
-
-/// In operations. LLVM's time grows faster than the length of a block.
-const LONGEST_BLOCK: usize = 500;
+use homes::Homes;
+use regions::Regions;
+use slices::Slicing;
+use values::Form;
 
 pub struct Lowered {
     pub llvm_ir: String,
@@ -39,21 +45,28 @@ struct Emitter<'a> {
     cpu: Cpu,
     effort: Effort,
     w: Writer,
-    /// The wave size.
+    /// The wave size, or that of a slice.
     lanes: usize,
     /// What every launch gives each lane at least.
     private_bytes: u32,
     varying: Vec<bool>,
     defined: Vec<Option<Val>>,
-    /// For the values that outlive a suspension.
-    homes: FxHashMap<Value, Home>,
-    across: FxHashMap<Value, Vec<Value>>,
+    regions: &'a Regions,
+    /// The region that is being emitted.
+    slicing: Option<Slicing<'a>>,
+    homes: Homes,
+    /// For the homes there, and what regions put after them.
+    stack_bytes: usize,
     /// What the current stretch of straight code has already made.
     made: FxHashMap<(Value, Form), Val>,
     /// For each load, its words that are used.
     parts: FxHashMap<Value, Vec<Value>>,
-    /// For each phi, its operands so far.
-    incoming: FxHashMap<Value, Vec<String>>,
+    /// The words that may be read late, and the sources of those that are.
+    late: FxHashSet<Value>,
+    sources: FxHashMap<Value, Vec<Val>>,
+    phis: blocks::Phis,
+    /// For each barrier, the waves that have nothing to do after it.
+    idle_after: FxHashMap<Value, u32>,
     resume_points: u32,
     guards: usize,
     /// Whether a store of this kernel could be overtaken by a later coherent load.
@@ -61,7 +74,16 @@ struct Emitter<'a> {
 }
 
 /// `function` has no dead values.
-pub fn lower(function: &Function, cpu: Cpu, effort: Effort, private_bytes: u32) -> Lowered {
+pub fn lower(
+    function: &mut Function,
+    tests_exec: &dyn Fn(u32) -> bool,
+    cpu: Cpu,
+    effort: Effort,
+    private_bytes: u32,
+) -> Lowered {
+    let varying = function.varying();
+    let regions = &Regions::choose(function, &varying, cpu, tests_exec);
+    let function = &*function;
     let is_global_store =
         |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
     let mut emitter = Emitter {
@@ -71,13 +93,18 @@ pub fn lower(function: &Function, cpu: Cpu, effort: Effort, private_bytes: u32) 
         w: Writer::default(),
         lanes: function.wave_size as usize,
         private_bytes,
-        varying: function.varying(),
+        late: late_loads::find(function, &varying, cpu.words_in_registers(function.wave_size)),
+        sources: FxHashMap::default(),
+        idle_after: idle_waves::find(function),
+        varying,
         defined: vec![None; function.insts.len()],
-        homes: FxHashMap::default(),
-        across: liveness::live_across_suspensions(function),
+        regions,
+        slicing: None,
+        homes: Homes::default(),
+        stack_bytes: 0,
         made: FxHashMap::default(),
         parts: FxHashMap::default(),
-        incoming: FxHashMap::default(),
+        phis: FxHashMap::default(),
         resume_points: 0,
         guards: 0,
         stores_globally: function.insts.iter().any(|inst| is_global_store(&inst.op)),
@@ -87,75 +114,33 @@ pub fn lower(function: &Function, cpu: Cpu, effort: Effort, private_bytes: u32) 
             emitter.parts.entry(function[value].args[0]).or_default().push(value);
         }
     }
-    let frame_bytes = emitter.assign_homes();
-    let bodies: Vec<_> = (0..function.blocks.len()).map(|id| emitter.block(id)).collect();
-    emitter.scheduler(frame_bytes);
-    for (id, body) in bodies.into_iter().enumerate() {
-        emitter.w.start_block(&format!("b{id}"));
-        for &phi in function.blocks[id].insts.iter().take_while(|&&value| function[value].op == Op::Phi) {
-            let line = format!("%p{} = phi {} {}", phi.0, emitter.type_of(phi), emitter.incoming[&phi].join(", "));
-            emitter.w.line(line);
-        }
-        emitter.w.text += &body;
-    }
+    let needs_home = |value: &Value| emitter.type_of(*value).lanes > 0 && !function[*value].op.is_made_where_used();
+    let at_borders = regions.at_borders().filter(needs_home).chain(emitter.late.iter().copied()).collect();
+    emitter.homes = Homes::assign(function, at_borders, &|value| emitter.type_of(value).bytes());
+    emitter.stack_bytes = emitter.homes.stack_bytes;
+    let (blocks, frame_bytes) = (emitter.blocks(), emitter.homes.frame_bytes);
+    emitter.scheduler();
     let Writer { text, declarations, .. } = emitter.w;
     let declarations: Vec<_> = declarations.into_iter().collect();
     // Probing keeps a frame that is too large from reaching past the stack's guard page, into other memory.
     let attributes =
         r#"nounwind "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512""#;
-    let llvm_ir =
-        format!("define i32 @{}(ptr %context) {attributes} {{\n{text}}}\n{}\n", abi::ENTRY, declarations.join("\n"));
+    let llvm_ir = format!(
+        "define i32 @{}(ptr %context) {attributes} {{\n{text}{blocks}}}\n{}\n",
+        abi::ENTRY,
+        declarations.join("\n")
+    );
     Lowered { llvm_ir, frame_bytes }
 }
 
 impl Emitter<'_> {
-    /// The text that follows the block's phis.
-    fn block(&mut self, id: usize) -> String {
-        let block = &self.function.blocks[id];
-        self.w.label = format!("b{id}");
-        self.made.clear();
-        for (index, &value) in block.insts.iter().enumerate() {
-            if index % LONGEST_BLOCK == LONGEST_BLOCK - 1 {
-                // LLVM would join the blocks again across a plain branch.
-                let rest = self.w.fresh("rest");
-                self.w.line(format_args!(r#"callbr void asm "", ""() to label %{rest} []"#));
-                self.w.start_block(&rest);
-                self.made.clear();
-            }
-            self.instruction(value);
-        }
-
-        let successors = block.exit.successors();
-        for &next in &successors {
-            let next = &self.function.blocks[next];
-            let edge = next.preds.iter().position(|&pred| pred == id).expect("edges are recorded at both ends");
-            for &phi in next.insts.iter().take_while(|&&value| self.function[value].op == Op::Phi) {
-                let value = self.like(self.function[phi].args[edge], phi);
-                self.incoming.entry(phi).or_default().push(format!("[{}, %{}]", value.name, self.w.label));
-            }
-        }
-        match (&block.exit, successors.as_slice()) {
-            (_, [only]) => self.w.line(format_args!("br label %b{only}")),
-            (Exit::Branch { condition, yes, no }, _) => {
-                let condition = self.get(*condition);
-                self.w.line(format_args!("br {condition}, label %b{yes}, label %b{no}"));
-            }
-            (Exit::Switch { value, cases, otherwise }, _) => {
-                let value = self.integer(*value);
-                let cases: Vec<_> = cases.iter().map(|(case, to)| format!("i32 {case}, label %b{to}")).collect();
-                self.w.line(format_args!("switch {value}, label %b{otherwise} [{}]", cases.join(" ")));
-            }
-            (Exit::Stop(stop), _) => self.w.line(format_args!("ret i32 {}", abi::STOPPED + stop)),
-            _ => self.w.line("br label %next"),
-        }
-        std::mem::take(&mut self.w.text)
-    }
-
     fn instruction(&mut self, value: Value) {
         let inst = &self.function[value];
         let result = match &inst.op {
-            Op::Spread(_) | Op::Indexed { .. } | Op::Part(_) => return,
-            Op::Phi => self.type_of(value).named(format_args!("%p{}", value.0)),
+            op if op.is_made_where_used() => return,
+            Op::Part(_) => return,
+            Op::Phi if self.resident(value).is_some() => return,
+            Op::Phi => self.type_of_phi(value).named(format_args!("%p{}", value.0)),
             Op::Load(access) => return self.load(value, *access),
             Op::Store(access) => return self.store(value, *access),
             Op::Atomic(access, atomic) => self.atomic(value, *access, *atomic),
@@ -164,7 +149,7 @@ impl Emitter<'_> {
                 let pointer = self.pointer(inst.args[0]);
                 self.w.load(Type::int(32), &pointer, 1)
             }
-            Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll { .. } => return self.suspend(value),
+            op if op.suspends() => return self.suspend(value),
             // A workgroup's waves share one thread.
             Op::Fence(Fence::Workgroup) => return,
             Op::Fence(Fence::Wait | Fence::WaitForLoads) if !self.stores_globally => return,

@@ -7,7 +7,7 @@ use super::layout::{Piece, pieces};
 use super::memory::Request;
 use super::{Cpu, Effort, Emitter};
 use crate::emit::writer::{Type, Val};
-use crate::ir::{Op, Space, Spread, Value, Width};
+use crate::ir::{Function, Op, Space, Spread, Value, Width};
 
 /// How far back an address is searched for loaded data.
 const SEARCH_DEPTH: u32 = 6;
@@ -30,7 +30,7 @@ pub enum Plan {
 impl Emitter<'_> {
     pub fn plan(&mut self, request: &Request, conditions: &mut Vec<Val>) -> Option<Plan> {
         let (access, address) = (request.access, &self.function[request.address]);
-        let uniform = !self.varying[request.address.index()];
+        let uniform = !self.varying[request.address.index()] || self.lanes == 1;
         match (access.space, &address.op) {
             (Space::Private, _) => uniform.then(|| self.plan_rows(request, conditions)),
             (Space::Global | Space::Shared, _) if uniform && request.room.is_none() => Some(Plan::Scalar),
@@ -41,7 +41,7 @@ impl Emitter<'_> {
                 let spread = Spread { group: self.lanes, offsets: vec![0; self.lanes], wraps: Vec::new() };
                 self.plan_spread(request, &spread, &[request.address], conditions)
             }
-            _ if self.effort == Effort::Full && !self.is_loaded(request.address, SEARCH_DEPTH) => {
+            _ if self.effort == Effort::Full && !is_loaded(self.function, &self.varying, request.address) => {
                 self.guess(request, conditions)
             }
             _ => None,
@@ -87,13 +87,6 @@ impl Emitter<'_> {
         }
     }
 
-    /// Whether a value evidently comes from memory, lane by lane.
-    fn is_loaded(&self, value: Value, depth: u32) -> bool {
-        let inst = &self.function[value];
-        let from_operands = || depth > 0 && inst.args.iter().any(|&arg| self.is_loaded(arg, depth - 1));
-        self.varying[value.index()] && inst.width != Width::Bool && (matches!(inst.op, Op::Part(_)) || from_operands())
-    }
-
     /// Indices that take a division or a stride from the arguments are mostly consecutive all the same.
     fn guess(&mut self, request: &Request, conditions: &mut Vec<Val>) -> Option<Plan> {
         let (address, bytes) = (&self.function[request.address], i64::from(request.access.bytes));
@@ -101,7 +94,7 @@ impl Emitter<'_> {
             Op::Indexed { scale } => (Some(self.integer(address.args[0])), address.args[1], i64::from(scale)),
             _ => (None, request.address, 1),
         };
-        let (group, step, numbers) = (self.register_lanes(), (bytes / scale).max(1), self.integer_vector(numbers));
+        let (group, step, numbers) = (self.cpu.register_lanes(), (bytes / scale).max(1), self.integer_vector(numbers));
         let steps: Vec<_> = (0..self.lanes).map(|lane| (lane % group) as i64 * step).collect();
         let firsts = self.w.shuffle(&numbers, None, (0..self.lanes).map(|lane| lane / group * group));
         let guessed = self.w.binary("add", &firsts, &firsts.ty.list(steps.iter().copied()));
@@ -124,10 +117,6 @@ impl Emitter<'_> {
         self.plan_pieces(request, &spread, &bases, conditions)
     }
 
-    fn register_lanes(&self) -> usize {
-        if self.cpu == Cpu::Avx512 { 16 } else { 8 }
-    }
-
     fn plan_pieces(
         &mut self,
         request: &Request,
@@ -141,7 +130,7 @@ impl Emitter<'_> {
         }
         let has_masks = self.cpu == Cpu::Avx512;
         let wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
-        let cut = |element| Some((element, pieces(spread, bytes, element, self.register_lanes())?));
+        let cut = |element| Some((element, pieces(spread, bytes, element, self.cpu.register_lanes())?));
         let (element, pieces) = wide.then(|| cut(8)).flatten().or_else(|| cut(bytes.min(4)))?;
         // Only this thread touches shared memory, so there a gap can be read and written back.
         let can_store = |piece: &Piece| {
@@ -170,10 +159,11 @@ impl Emitter<'_> {
         Some(Plan::Pieces { pieces: pieces.into_iter().map(place).collect(), element, masked })
     }
 
-    /// The host's pointer for a uniform address.
+    /// The host's pointer for a uniform address, or that of a slice's only lane.
     pub fn base(&mut self, request: &Request, address: Value, conditions: &mut Vec<Val>) -> Val {
         let (small, address) =
             (self.function[address].possible_bits < u64::from(shared::ORIGIN), self.integer(address));
+        let address = self.w.extract(&address, &Type::int(32).constant(0));
         self.host_pointer(request, &address, small, conditions)
     }
 
@@ -197,4 +187,14 @@ impl Emitter<'_> {
         let at = self.w.resize(&at, 64);
         self.w.offset(&Type::POINTER.named("%shared"), &at)
     }
+}
+
+/// Whether a value evidently comes from memory, lane by lane.
+pub fn is_loaded(function: &Function, varying: &[bool], value: Value) -> bool {
+    fn within(depth: u32, function: &Function, varying: &[bool], value: Value) -> bool {
+        let inst = &function[value];
+        let from_operands = || depth > 0 && inst.args.iter().any(|&arg| within(depth - 1, function, varying, arg));
+        varying[value.index()] && inst.width != Width::Bool && (matches!(inst.op, Op::Part(_)) || from_operands())
+    }
+    within(SEARCH_DEPTH, function, varying, value)
 }

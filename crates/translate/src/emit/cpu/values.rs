@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use super::abi::Context;
+use super::homes::{Area, Home};
 use super::{Cpu, Emitter};
 use crate::emit::writer::{Element, Type, Val};
 use crate::ir::{Input, Op, Spread, Value};
@@ -15,16 +16,6 @@ pub enum Form {
     Vector,
 }
 
-/// Where a value that outlives a suspension is kept.
-#[derive(Clone, Copy)]
-pub struct Home {
-    /// Its place in the wave's frame.
-    pub offset: usize,
-    /// Barriers are frequent, so a value that crosses one is written to the frame once and read from there.
-    /// Any other is a variable that goes to the frame only when the wave does yield.
-    pub always_in_frame: bool,
-}
-
 impl Emitter<'_> {
     pub fn type_of(&self, value: Value) -> Type {
         let ty = Type::of(self.function[value].width);
@@ -35,38 +26,47 @@ impl Emitter<'_> {
         }
     }
 
+    /// A scalar sum would otherwise move between integer and float registers on every turn.
+    pub fn type_of_phi(&self, phi: Value) -> Type {
+        let (function, ty) = (self.function, self.type_of(phi));
+        let is_float = |&arg: &Value| {
+            let new = if function[arg].op == Op::Merge { function[arg].args[1] } else { arg };
+            matches!(function[new].op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMin | Op::FMax)
+        };
+        if ty.lanes <= 1 && function[phi].args.iter().any(is_float) { ty.with(Element::Float(ty.bits())) } else { ty }
+    }
+
     pub fn mask_type(&self) -> Type {
         Type::int(self.lanes as u32)
     }
 
-    /// Gives the size of a frame.
-    pub fn assign_homes(&mut self) -> usize {
-        let (function, across) = (self.function, &self.across);
-        let at = |barriers: bool| {
-            let lists = across.iter().filter(move |(at, _)| (function[**at].op == Op::Barrier) == barriers);
-            lists.flat_map(|(_, values)| values).map(move |&value| (value, barriers))
-        };
-        let mut kept: Vec<_> = at(true).chain(at(false)).collect();
-        // The largest first, which aligns them all.
-        kept.sort_unstable_by_key(|&(value, barrier)| {
-            (std::cmp::Reverse(self.type_of(value).bytes()), value, !barrier)
-        });
-        kept.dedup_by_key(|entry| entry.0);
-        let mut offset = 0;
-        for (value, always_in_frame) in kept {
-            self.homes.insert(value, Home { offset, always_in_frame });
-            offset += self.type_of(value).bytes();
-        }
-        offset.next_multiple_of(64)
+    /// The home of a value that is always there. Within a region, its own values are not there yet.
+    pub fn resident(&self, value: Value) -> Option<Home> {
+        self.homes.resident(value).filter(|_| self.slicing.is_none())
     }
 
-    /// The address of a value's place in the frame, or of its variable, and its alignment.
-    pub fn place(&mut self, value: Value, in_frame: bool) -> (Val, usize) {
-        let pointer = match in_frame {
-            true => self.w.offset_by(&Type::POINTER.named("%frame"), self.homes[&value].offset as i64),
-            false => Type::POINTER.named(format_args!("%home{}", value.0)),
+    pub fn address_in(&mut self, area: Area, offset: usize) -> Val {
+        let start = Type::POINTER.named(if area == Area::Frame { "%frame" } else { "%stack" });
+        self.w.offset_by(&start, offset as i64)
+    }
+
+    /// The address of a value's variable or else its slot, and its alignment.
+    pub fn place(&mut self, value: Value, variable: bool) -> (Val, usize) {
+        let Home { area, offset, .. } = self.homes.of[&value];
+        let pointer = match variable {
+            true => Type::POINTER.named(format_args!("%home{}", value.0)),
+            false => self.address_in(area, offset),
         };
         (pointer, self.type_of(value).bytes().min(64))
+    }
+
+    pub fn store_at_home(&mut self, value: Value, contents: &Val) {
+        let ((pointer, align), bits) = (self.place(value, self.homes.of[&value].is_variable), self.w.int(contents));
+        self.w.store(&bits, &pointer, align);
+    }
+
+    fn has_home(&self, value: Value) -> bool {
+        self.slicing.is_none() && self.homes.of.contains_key(&value)
     }
 
     /// A mask may come as a vector, and a per-lane value as a scalar.
@@ -76,10 +76,8 @@ impl Emitter<'_> {
             result = self.w.bitcast(&result, self.mask_type());
         }
         let result = self.w.splat(&result, self.type_of(value).lanes);
-        if let Some(home) = self.homes.get(&value) {
-            let (pointer, align) = self.place(value, home.always_in_frame);
-            let bits = self.w.int(&result);
-            self.w.store(&bits, &pointer, align);
+        if self.has_home(value) {
+            self.store_at_home(value, &result);
             self.made.insert((value, Form::Own), result.clone());
         }
         self.defined[value.index()] = Some(result);
@@ -92,6 +90,7 @@ impl Emitter<'_> {
         let (inst, ty) = (&self.function[value], self.type_of(value));
         let made = match &inst.op {
             Op::Const(bits) => return ty.constant(*bits as i64),
+            _ if let Some(slice) = self.input_slice(value) => slice,
             Op::LaneConstant(lanes) => ty.list(lanes.iter().map(|&lane| lane as i64)),
             Op::Input(input) => self.input(*input, ty),
             Op::WaveConstant(waves) => {
@@ -117,13 +116,12 @@ impl Emitter<'_> {
                 let offset = self.w.with_constant("mul", &index, (*scale).into());
                 self.w.binary("add", &base, &offset)
             }
-            _ => match self.homes.get(&value) {
-                Some(home) => {
-                    let (pointer, align) = self.place(value, home.always_in_frame);
-                    self.w.load(ty, &pointer, align)
-                }
-                None => return self.defined[value.index()].clone().expect("a value is emitted before its uses"),
-            },
+            _ if self.sources.contains_key(&value) => self.read_late(value),
+            _ if self.has_home(value) => {
+                let (pointer, align) = self.place(value, self.homes.of[&value].is_variable);
+                self.w.load(ty, &pointer, align)
+            }
+            _ => return self.defined[value.index()].clone().expect("a value is emitted before its uses"),
         };
         self.made.insert((value, Form::Own), made.clone());
         made
@@ -159,11 +157,11 @@ impl Emitter<'_> {
             return self.w.bitcast(bits, Type::int(1).times(self.lanes));
         }
         // Without mask registers, LLVM does better from a comparison of words than from a vector of bits.
-        let each_bit = Type::int(32).list((0..32).map(|lane| 1 << lane));
+        let each_bit = Type::int(32).list((0..self.lanes.min(32)).map(|lane| 1 << lane));
         let words = (0..self.lanes as i64).step_by(32).map(|first| {
             let word = self.w.with_constant("lshr", bits, first);
             let word = self.w.resize(&word, 32);
-            let word = self.w.splat(&word, 32);
+            let word = self.w.splat(&word, each_bit.ty.lanes);
             let own_bit = self.w.binary("and", &word, &each_bit);
             self.w.compare("icmp eq", &own_bit, &each_bit)
         });

@@ -8,7 +8,7 @@ use super::layout::Piece;
 use super::memory::Request;
 use super::plan::Plan;
 use crate::emit::writer::{Element, Type, Val};
-use crate::ir::Space;
+use crate::ir::{Op, Space};
 
 impl Emitter<'_> {
     /// For an access that all lanes make together: with none on, it goes somewhere harmless.
@@ -176,8 +176,14 @@ impl Emitter<'_> {
                 let count = columns.len();
                 columns.resize(count.next_power_of_two(), columns[0].clone());
                 let all = self.w.concat(&columns);
+                // The last steps of a reduction have few lanes left.
+                let mask = &self.function[request.mask];
+                let possible = if mask.op == Op::Lanes { self.function[mask.args[0]].possible_bits } else { u64::MAX };
                 for (piece, pointer) in pieces {
-                    let order = piece.store_order(count).expect("the plan checked it");
+                    let mut order = piece.store_order(count).expect("the plan checked it");
+                    let may_be_on = |&(lane, _): &(usize, usize)| possible >> (piece.lanes.start + lane) & 1 == 1;
+                    let Some(last) = order.iter().rposition(|source| source.iter().any(may_be_on)) else { continue };
+                    order.truncate((last + 1).next_power_of_two());
                     let sources = || order.iter().map(|source| source.unwrap_or((0, 0)));
                     let run = self.w.shuffle(
                         &all,

@@ -28,9 +28,10 @@ fn patience_spent(op: &Op) -> Option<i64> {
 }
 
 impl Emitter<'_> {
-    pub fn scheduler(&mut self, frame_bytes: usize) {
+    pub fn scheduler(&mut self) {
+        let (frame_bytes, stack_bytes) = (self.homes.frame_bytes, self.stack_bytes);
         let mut variables: Vec<_> =
-            self.homes.iter().filter(|(_, home)| !home.always_in_frame).map(|(&value, _)| value).collect();
+            self.homes.of.iter().filter(|(_, home)| home.is_variable).map(|(&value, _)| value).collect();
         variables.sort_unstable();
         let variables: String = variables
             .iter()
@@ -51,7 +52,8 @@ impl Emitter<'_> {
         self.w.declarations.insert("declare i64 @llvm.cttz.i64(i64, i1) nounwind".to_owned());
         self.w.text += &format!(
             "entry:
-{variables}  %pending = alloca i64
+{variables}  %stack = alloca [{stack_bytes} x i8], align 64
+  %pending = alloca i64
   %arrived = alloca i32
   %yielded = alloca i32
   %outcome = alloca i32
@@ -159,11 +161,17 @@ finish:
             self.w.branch_likely(&changed, &onwards, &asleep);
             self.w.start_block(&asleep);
         }
+        if let Some(&idle) = self.idle_after.get(&at).filter(|&&idle| idle != 0) {
+            let done = self.w.with_constant("and", &Type::int(32).named("%bit"), idle.into());
+            let done = self.w.compare_to("icmp ne", &done, 0);
+            self.w.line(format_args!("br {done}, label %next, label %busy{point}"));
+            self.w.start_block(&format!("busy{point}"));
+        }
         if matches!(op, Op::Sleep | Op::SleepWhile) {
             self.w.line(format_args!("store i32 {SLEEPING}, ptr %outcome"));
         }
         let variables: Vec<_> =
-            self.across[&at].iter().copied().filter(|value| !self.homes[value].always_in_frame).collect();
+            self.homes.across[&at].iter().copied().filter(|value| self.homes.of[value].is_variable).collect();
         self.move_variables(&variables, true);
         self.w.line(format_args!("store i32 {point}, ptr %resume"));
         self.w.line(if *op == Op::Barrier { "br label %barrier" } else { "br label %yield" });
@@ -176,7 +184,7 @@ finish:
 
     fn move_variables(&mut self, values: &[Value], to_frame: bool) {
         for &value in values {
-            let ((from, align), (to, _)) = (self.place(value, !to_frame), self.place(value, to_frame));
+            let ((from, align), (to, _)) = (self.place(value, to_frame), self.place(value, !to_frame));
             let contents = self.w.load(self.type_of(value), &from, align);
             self.w.store(&contents, &to, align);
         }

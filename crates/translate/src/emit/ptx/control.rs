@@ -1,6 +1,6 @@
 //! Blocks, the edges between them, and the end of a kernel that cannot go on.
 //!
-//! A [free loop](super::free_loops) is written once for each half, one after the other.
+//! A [free loop](crate::passes::FreeLoop) is written once for each half, one after the other.
 
 use std::mem::offset_of;
 

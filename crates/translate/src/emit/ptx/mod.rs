@@ -7,7 +7,6 @@ pub mod abi;
 mod alignment;
 mod atomics;
 mod control;
-mod free_loops;
 mod inputs;
 mod lanes;
 mod memory;
@@ -109,7 +108,7 @@ pub(crate) fn lower(function: &Function, guest: &Guest, variant: Variant, entry:
         kernel,
         variant,
         w: Writer::default(),
-        free_loops: free_loops::find(function, &varying, tests_exec),
+        free_loops: heads_of_free_loops(function, &varying, tests_exec),
         alone: None,
         varying,
         low_zeros: alignment::low_zeros(function, kernel, variant.aligned),
@@ -181,6 +180,11 @@ impl Emitter<'_> {
             Op::FloatToInt { signed } if args[0].ty == WORD => {
                 let convert = format!("cvt.rzi.{}32.f32 $0, $1;", if signed { 's' } else { 'u' });
                 self.w.define(WORD, format_args!("call i32 asm \"{convert}\", \"=r,r\"({}) memory(none)", args[0]))
+            }
+            Op::DotBytes { signed } => {
+                let [a, b] = signed.map(|signed| if signed { 's' } else { 'u' });
+                let (x, y) = (self.w.int(&args[0]), self.w.int(&args[1]));
+                self.w.call_for(&format!("llvm.nvvm.idp4a.{a}.{b}"), WORD, &[&x, &y, &WORD.constant(0)])
             }
             _ => lanewise(&mut self.w, &inst.op, inst.width, &args),
         }
@@ -292,4 +296,18 @@ impl Emitter<'_> {
 
 fn is_true(predicate: &Val) -> bool {
     *predicate.name == *PREDICATE.constant(1).name
+}
+
+fn heads_of_free_loops(
+    function: &Function,
+    varying: &[bool],
+    tests_exec: &dyn Fn(u32) -> bool,
+) -> Vec<Option<BlockId>> {
+    let mut heads = vec![None; function.blocks.len()];
+    let only_computes =
+        |values: &[Value]| !values.iter().any(|&v| matches!(function[v].op, Op::Load(_) | Op::LoadConstant));
+    for free in passes::free_loops(function, varying, tests_exec, only_computes) {
+        free.blocks.iter().for_each(|&block| heads[block] = Some(free.blocks[0]));
+    }
+    heads
 }

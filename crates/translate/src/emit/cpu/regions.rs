@@ -1,0 +1,222 @@
+//! Chooses the code that runs in slices: a few lanes at a time, in a loop over the wave.
+//!
+//! A value as wide as the wave fills up to half of the CPU's registers, and each operation becomes up to eight
+//! instructions. In slices, long arithmetic stays in registers and LLVM has a fraction of the code to compile. There are
+//! two kinds of region: a run of operations that cross no lanes, and a whole [`FreeLoop`].
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Cpu;
+use super::plan::is_loaded;
+use crate::ir::{BlockId, Function, Op, Value, Width};
+use crate::passes::{FreeLoop, free_loops};
+
+// All of these count operations.
+const SHORTEST_RUN: usize = 12;
+const LONGEST_RUN: usize = 400;
+const SHORTEST_LOOP: usize = 8;
+const FEW: usize = 8;
+const WORK_PER_GATHER: usize = 16;
+/// How many independent ones keep a core busy.
+const PARALLELISM: usize = 5;
+
+pub struct Region {
+    /// In each slice.
+    pub lanes: usize,
+    pub values: Vec<Value>,
+    /// What it uses from outside, but for constants.
+    pub inputs: Vec<Value>,
+    pub outputs: Vec<Value>,
+}
+
+pub struct Loop {
+    pub region: Region,
+    /// The head first.
+    pub blocks: Vec<BlockId>,
+    pub entered_from: BlockId,
+    /// The two ends of the one edge that leaves it.
+    pub exit: (BlockId, BlockId),
+}
+
+pub struct Regions {
+    /// By their first values.
+    pub runs: FxHashMap<Value, Region>,
+    loops: Vec<Loop>,
+    /// For a block, an index into `loops`.
+    loop_of: FxHashMap<BlockId, usize>,
+}
+
+impl Regions {
+    /// Moves the values of each run together.
+    pub fn choose(function: &mut Function, varying: &[bool], cpu: Cpu, tests_exec: &dyn Fn(u32) -> bool) -> Self {
+        let chooser = Chooser { function, varying, cpu, uses: function.use_counts() };
+        let free = free_loops(function, varying, tests_exec, |values| chooser.lanes_for_loop(values).is_some());
+        let slice = |FreeLoop { blocks, entered_from, exit }| {
+            let values: Vec<_> = blocks.iter().flat_map(|&id| &function.blocks[id].insts).copied().collect();
+            let conditions = blocks.iter().filter_map(|&id| function.blocks[id].exit.operand());
+            let lanes = chooser.lanes_for_loop(&values)?;
+            Some(Loop { region: Region { lanes, ..chooser.region(values, conditions) }, blocks, entered_from, exit })
+        };
+        let loops: Vec<_> = free.into_iter().filter_map(slice).collect();
+        let members = loops.iter().enumerate().flat_map(|(index, one)| one.blocks.iter().map(move |&id| (id, index)));
+        let (loop_of, mut runs): (FxHashMap<_, _>, _) = (members.collect(), FxHashMap::default());
+        let others = (0..function.blocks.len()).filter(|id| !loop_of.contains_key(id));
+        let orders: Vec<_> = others.map(|id| (id, chooser.gather_runs(id, &mut runs))).collect();
+        orders.into_iter().for_each(|(id, order)| function.blocks[id].insts = order);
+        Self { runs, loops, loop_of }
+    }
+
+    pub fn loop_around(&self, block: BlockId) -> Option<&Loop> {
+        self.loop_of.get(&block).map(|&index| &self.loops[index])
+    }
+
+    /// The values that pass into or out of any.
+    pub fn at_borders(&self) -> impl Iterator<Item = Value> {
+        let all = self.runs.values().chain(self.loops.iter().map(|sliced| &sliced.region));
+        all.flat_map(|region| region.inputs.iter().chain(&region.outputs)).copied()
+    }
+}
+
+struct Chooser<'a> {
+    function: &'a Function,
+    varying: &'a [bool],
+    cpu: Cpu,
+    /// How often each value is used.
+    uses: Vec<u32>,
+}
+
+impl Chooser<'_> {
+    /// The size of the slices, if they pay.
+    fn lanes_for_loop(&self, values: &[Value]) -> Option<usize> {
+        let loads = values.iter().map(|&value| &self.function[value]).filter(|inst| matches!(inst.op, Op::Load(_)));
+        let gathers: Vec<_> = loads.map(|load| load.args[1]).filter(|address| self.varying[address.index()]).collect();
+        if gathers.is_empty() {
+            let vectors = || values.iter().filter(|&&value| self.is_vector(value));
+            let carried = vectors().filter(|&&value| self.function[value].op == Op::Phi).count();
+            // Two registers to a value hide the latency of a loop that is one chain of operations.
+            let lanes = 2 * self.cpu.register_lanes();
+            let pays = vectors().count() >= SHORTEST_LOOP && self.spills(2 * carried);
+            return Some(lanes).filter(|&lanes| pays && lanes < self.function.wave_size as usize);
+        }
+        // Gathers go lane by lane in any case, so a loop that does little else is best as plain scalar code.
+        let all_scattered = gathers.iter().all(|&address| is_loaded(self.function, self.varying, address));
+        (all_scattered && values.len() <= WORK_PER_GATHER * gathers.len()).then_some(1)
+    }
+
+    /// Puts off each operation that crosses no lanes until something else needs it, and gives the block's new order.
+    /// Those that end up in no run stay where they were.
+    fn gather_runs(&self, block: BlockId, runs: &mut FxHashMap<Value, Region>) -> Vec<Value> {
+        let insts = &self.function.blocks[block].insts;
+        let (mut order, mut waiting, mut start) = (Vec::new(), FxHashSet::default(), 0);
+        let mut settle = |waiting: &mut FxHashSet<Value>, end: usize| {
+            let stretch = &insts[std::mem::replace(&mut start, end)..end];
+            let (run, others) = stretch.iter().partition(|value| waiting.contains(value));
+            waiting.clear();
+            match self.worthwhile_run(run) {
+                Some(run) => {
+                    order.extend(others.iter().chain(&run.values));
+                    runs.insert(run.values[0], run);
+                }
+                None => order.extend(stretch),
+            }
+        };
+        for (index, &value) in insts.iter().enumerate() {
+            let inst = &self.function[value];
+            // Logic on masks that are at hand is a scalar instruction.
+            let is_scalar = || inst.args.iter().all(|arg| !self.is_vector(*arg) && !waiting.contains(arg));
+            let is_lanewise = self.varying[value.index()] && inst.op.is_lanewise() && !matches!(inst.op, Op::Part(_));
+            if is_lanewise && (self.is_vector(value) || !is_scalar()) {
+                waiting.insert(value);
+                if waiting.len() == LONGEST_RUN {
+                    settle(&mut waiting, index + 1);
+                }
+            } else if let Some(few) = self.few_needed(value, &waiting).filter(|_| !inst.op.suspends()) {
+                few.iter().for_each(|value| _ = waiting.remove(value));
+            } else {
+                settle(&mut waiting, index);
+            }
+        }
+        settle(&mut waiting, insts.len());
+        order
+    }
+
+    /// The waiting values that `user` depends on, if they are too few to end a run for, as an address's are.
+    fn few_needed(&self, user: Value, waiting: &FxHashSet<Value>) -> Option<Vec<Value>> {
+        let (mut needed, mut visited) = (vec![user], 0);
+        while let Some(&value) = needed.get(visited) {
+            for arg in self.function[value].args.iter().filter(|arg| waiting.contains(arg)) {
+                if !needed.contains(arg) {
+                    needed.push(*arg);
+                }
+            }
+            if needed.len() > FEW {
+                return None;
+            }
+            visited += 1;
+        }
+        Some(needed)
+    }
+
+    fn worthwhile_run(&self, values: Vec<Value>) -> Option<Region> {
+        let work = values.len();
+        if work < SHORTEST_RUN {
+            return None;
+        }
+        let run = self.region(values, []);
+        let traffic = run.inputs.iter().chain(&run.outputs).filter(|&&value| self.is_vector(value)).count();
+        // Where the operations wait for each other, more lanes must fill the gaps.
+        let registers = (PARALLELISM * self.longest_chain(&run.values)).div_ceil(work).next_power_of_two();
+        let lanes = registers * self.cpu.register_lanes();
+        let pays = work >= 2 * traffic && self.spills(self.most_words(&run));
+        (pays && lanes < self.function.wave_size as usize).then_some(Region { lanes, ..run })
+    }
+
+    fn spills(&self, words: usize) -> bool {
+        words > self.cpu.words_in_registers(self.function.wave_size)
+    }
+
+    /// The most words that a lane holds at once.
+    fn most_words(&self, run: &Region) -> usize {
+        let words =
+            |value: &Value| usize::from(self.is_vector(*value)) * self.function[*value].width.bits() as usize / 32;
+        let mut live: FxHashSet<_> = run.outputs.iter().copied().collect();
+        let mut held: usize = live.iter().map(words).sum();
+        let before = |value: &Value| {
+            live.remove(value);
+            held += self.function[*value].args.iter().filter(|&&arg| live.insert(arg)).map(words).sum::<usize>();
+            held -= words(value);
+            held
+        };
+        run.values.iter().rev().map(before).max().unwrap_or(0)
+    }
+
+    fn longest_chain(&self, values: &[Value]) -> usize {
+        let mut chains = FxHashMap::<Value, usize>::default();
+        for &value in values {
+            let longest = self.function[value].args.iter().filter_map(|arg| chains.get(arg)).max();
+            chains.insert(value, longest.map_or(1, |length| length + 1));
+        }
+        chains.into_values().max().unwrap_or(0)
+    }
+
+    /// `conditions` are those of its branches.
+    fn region(&self, values: Vec<Value>, conditions: impl IntoIterator<Item = Value>) -> Region {
+        let mut uses_outside: FxHashMap<_, _> = values.iter().map(|&value| (value, self.uses[value.index()])).collect();
+        let mut inputs = Vec::new();
+        for used in values.iter().flat_map(|&value| self.function[value].args.iter().copied()).chain(conditions) {
+            match uses_outside.get_mut(&used) {
+                Some(count) => *count -= 1,
+                None if self.function.constant(used).is_none() => inputs.push(used),
+                None => {}
+            }
+        }
+        inputs.sort_unstable();
+        inputs.dedup();
+        let outputs = values.iter().copied().filter(|value| uses_outside[value] > 0).collect();
+        Region { lanes: self.function.wave_size as usize, values, inputs, outputs }
+    }
+
+    fn is_vector(&self, value: Value) -> bool {
+        self.varying[value.index()] && self.function[value].width != Width::Bool
+    }
+}
