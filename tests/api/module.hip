@@ -5,3 +5,5 @@ __device__ int counter = 5;
 __managed__ int mirror = 20;
 
 extern "C" __global__ void count(int step) { mirror += counter += step; }
+
+extern "C" __global__ void count_threads(int* in_block) { atomicAdd(&in_block[blockIdx.x], 1); }

@@ -47,7 +47,11 @@ impl Build {
 
     /// The bundle of device code that those cases load, by the name in `API_MODULE`.
     pub fn api_module() -> Self {
-        Self::new("tests/api/module.hip").targets(API_TARGETS).flags(["--cuda-device-only", "-c"])
+        Self::new("tests/api/module.hip").targets(API_TARGETS).flags([
+            "--cuda-device-only",
+            "-c",
+            "-fno-offload-uniform-block",
+        ])
     }
 
     /// Adds another source file.

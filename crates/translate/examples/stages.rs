@@ -37,7 +37,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 let (bytes, count) = (lowered.object()?.len(), program.instructions().len());
                 let each = start.elapsed() / count as u32;
                 println!(
-                    "{count:6} instructions, {each:8.0?} each; {ours:8.1?} before LLVM; {bytes:7} bytes  {:.60}",
+                    "{count:6} instructions, {each:8.2?} each; {ours:8.1?} before LLVM; {bytes:7} bytes  {:.60}",
                     kernel.name
                 );
             }

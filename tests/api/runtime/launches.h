@@ -115,6 +115,20 @@ SCENARIO(launches_have_attributes_and_occupancy) {
 }
 
 // API_MODULE names tests/api/module.hip, compiled for the device alone.
+SCENARIO(launches_end_in_a_partial_block_only_if_compiled_for_it) {
+  DeviceArray<int> in_block(2);
+  void* arguments[] = {&in_block.data};
+  hipModule_t module = ask(hipModuleLoad, std::getenv("API_MODULE"));
+  hipFunction_t tolerant = ask(hipModuleGetFunction, module, "count_threads");
+  CHECK(hipExtModuleLaunchKernel(tolerant, 100, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
+  EXPECT(in_block.read()[0] == 64 && in_block.read()[1] == 36);
+  hipFunction_t usual = ask(hipGetFuncBySymbol, (void*)narrow);
+  REFUSED(hipExtModuleLaunchKernel(usual, 100, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr), hipErrorInvalidValue);
+  CHECK(hipExtModuleLaunchKernel(usual, 36, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr));
+  CHECK(hipDeviceSynchronize());
+  CHECK(hipModuleUnload(module));
+}
+
 SCENARIO(modules_load_from_files_and_memory) {
   const char* path = std::getenv("API_MODULE");
   std::vector<char> image(4 * kMiB);

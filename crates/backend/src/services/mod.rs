@@ -6,10 +6,10 @@
 mod printf;
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
-use crate::{Address, Error, Result};
+use crate::{Address, Error, Result, locked};
 
 /// The zeroed device memory in which the device library keeps the books of `malloc`.
 pub const HEAP_BYTES: u64 = 128 << 10;
@@ -125,7 +125,7 @@ impl Hostcalls {
         if ready.load(Ordering::Relaxed) == self.served.load(Ordering::Relaxed) {
             return Ok(false);
         }
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = locked(&self.state);
         // The host never pops the stack, since its atomics and a card's need not exclude each other.
         let top = ready.load(Ordering::Acquire);
         let served = self.served.swap(top, Ordering::Relaxed);

@@ -23,6 +23,8 @@ pub const FLOAT_MODE: Field = field(RSRC1 + 12, 8);
 pub const DX10_CLAMP: Field = field(RSRC1 + 21, 1);
 pub const IEEE_MODE: Field = field(RSRC1 + 23, 1);
 pub const FP16_OVERFLOW: Field = field(RSRC1 + 26, 1);
+/// Whether a workgroup may span both compute units of an RDNA workgroup processor.
+pub const WORKGROUP_PROCESSOR_MODE: Field = field(RSRC1 + 29, 1);
 pub const USER_SGPR_COUNT: Field = field(RSRC2 + 1, 5);
 pub const WORKGROUP_ID_X: Field = field(RSRC2 + 7, 1);
 pub const WORKGROUP_ID_Y: Field = field(RSRC2 + 8, 1);

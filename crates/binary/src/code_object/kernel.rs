@@ -23,6 +23,8 @@ pub struct Kernel {
     /// Whether it is built for registers with ECC, or to run with and without.
     pub allows_sram_ecc: bool,
     pub max_block_threads: u32,
+    /// Whether it is compiled on the promise that a grid has no partial blocks.
+    pub needs_whole_blocks: bool,
     pub vgpr_count: u32,
     pub agpr_count: u32,
     pub sgpr_count: u32,
@@ -72,6 +74,8 @@ struct KernelMetadata {
     kind: String,
     #[serde(rename = ".max_flat_workgroup_size")]
     max_block_threads: u32,
+    #[serde(rename = ".uniform_work_group_size", default)]
+    uniform_blocks: u32,
     #[serde(rename = ".vgpr_count")]
     vgpr_count: u32,
     #[serde(rename = ".agpr_count", default)]
@@ -127,6 +131,7 @@ fn locate(kernel: KernelMetadata, object: &CodeObject, allows_sram_ecc: bool) ->
         wave_size: if descriptor::WAVE_SIZE_32.is_set(&descriptor) { 32 } else { 64 },
         allows_sram_ecc,
         max_block_threads: kernel.max_block_threads,
+        needs_whole_blocks: kernel.uniform_blocks != 0,
         vgpr_count: kernel.vgpr_count,
         agpr_count: kernel.agpr_count,
         sgpr_count: kernel.sgpr_count,

@@ -23,6 +23,15 @@ impl Geometry {
         Self { grid_threads, block, shared_bytes, cooperative: false }
     }
 
+    /// As on AMD's runtime, a block is never larger than the grid.
+    fn fitted_block(&self) -> [u32; 3] {
+        array::from_fn(|axis| self.block[axis].min(self.grid_threads[axis] as u32))
+    }
+
+    fn has_whole_blocks(&self) -> bool {
+        self.grid_threads.iter().zip(self.fitted_block()).all(|(grid, block)| grid.is_multiple_of(block.into()))
+    }
+
     fn grid_blocks(&self) -> [u64; 3] {
         array::from_fn(|axis| self.grid_threads[axis].div_ceil(self.block[axis].into()))
     }
@@ -107,6 +116,7 @@ impl Function {
         }
         Error::InvalidValue.unless(geometry.shared_bytes <= self.spare_shared_bytes().into())?;
         Error::LaunchFailure.unless(threads <= self.kernel().max_block_threads)?;
+        Error::InvalidValue.unless(geometry.has_whole_blocks() || !self.kernel().needs_whole_blocks)?;
         if geometry.cooperative {
             let resident = self.occupancy(threads, geometry.shared_bytes)?.blocks_per_device;
             let blocks = blocks.iter().fold(1_u64, |blocks, &side| blocks.saturating_mul(side));
@@ -173,8 +183,7 @@ impl Runtime {
             module: function.loaded.clone(),
             kernel: function.index,
             grid: geometry.grid_threads,
-            // As on AMD's runtime, a block is never larger than the grid.
-            block: array::from_fn(|axis| geometry.block[axis].min(geometry.grid_threads[axis] as u32)),
+            block: geometry.fitted_block(),
             dynamic_shared_bytes: geometry.shared_bytes as u32,
             stack_bytes: function.device.stack_bytes() as u32,
             arguments: function.pack(arguments)?,

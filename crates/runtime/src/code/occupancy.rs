@@ -1,5 +1,6 @@
 //! How many blocks the real chip would hold at once. Programs size their grids by it.
 
+use anygpu_binary::descriptor;
 use anygpu_device::Processor;
 
 use crate::{Device, Error, Function, Result};
@@ -64,7 +65,7 @@ impl Function {
         let waves =
             by_vectors.min(if is_gfx9 { fitting(GFX9_SCALAR_REGISTERS, kernel.sgpr_count, 16).min(8) } else { 16 });
         // On RDNA a multiprocessor is two compute units, and a kernel may ask to keep each block within one.
-        let spans_both = kernel.descriptor[51] & 0x20 != 0;
+        let spans_both = descriptor::WORKGROUP_PROCESSOR_MODE.is_set(&kernel.descriptor);
         let parts = if is_gfx9 || spans_both { 1 } else { 2 };
         (SIMDS_PER_MULTIPROCESSOR / parts * waves * kernel.wave_size, device.profile.multiprocessors() * parts)
     }

@@ -78,6 +78,7 @@ fn kernel(family: Family) -> Kernel {
         uses_dynamic_stack: false,
         wave_size: if family.is_gfx9() { 64 } else { 32 },
         allows_sram_ecc: false,
+        needs_whole_blocks: false,
         max_block_threads: 64,
         vgpr_count: 0,
         agpr_count: 0,
