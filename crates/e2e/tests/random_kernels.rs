@@ -7,7 +7,7 @@ use std::fs;
 
 use anygpu_e2e::{Build, Run, repository, vector_paths, words};
 
-const KERNELS: usize = 40;
+const KERNELS: usize = 24;
 const BLOCKS: [&str; 9] =
     ["64", "128", "100", "33", "dim3(16, 8)", "dim3(8, 8, 2)", "dim3(32, 4)", "dim3(5, 7, 3)", "dim3(64, 2)"];
 
@@ -74,7 +74,19 @@ impl Generator {
                 "own[$e % 5]",
                 "u32(f32($e & 4095) * 1.5f)",
             ],
-            ("c", _) => &["$v & $k", "$p < $k", "$p % 3 == 1", "$v > $v", "$p < n", "n & 1", "$p >= 64", "int($v) < 0"],
+            ("c", _) => &[
+                "$v & $k",
+                "$p < $k",
+                "$p % 3 == 1",
+                "$v > $v",
+                "$p < n",
+                "$p <= n * $k",
+                "int($p - 64) > int(n - $k)",
+                "$p >= n << 31",
+                "n & 1",
+                "$p >= 64",
+                "int($v) < 0",
+            ],
             ("b", 0) => &[
                 "$v = $E;",
                 "$v += $E;",

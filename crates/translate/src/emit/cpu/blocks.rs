@@ -55,6 +55,7 @@ impl<'a> Emitter<'a> {
             (Exit::Stop(stop), _) => self.w.line(format_args!("ret i32 {}", abi::STOPPED + stop)),
             _ => self.w.line("br label %next"),
         }
+        self.forget_vectors_of_bits();
         let made = std::mem::take(&mut self.made);
         for &to in successors.iter().filter(|_| successors.len() > 1) {
             self.w.start_block(&format!("b{id}.{to}"));

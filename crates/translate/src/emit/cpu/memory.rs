@@ -81,6 +81,7 @@ impl<'a> Emitter<'a> {
 
     /// One side of a branch. What it makes is not at hand after it.
     pub fn arm(&mut self, label: &str, join: &str, body: impl FnOnce(&mut Self) -> Vec<Val>) -> Vec<Val> {
+        self.forget_vectors_of_bits();
         let made = self.made.clone();
         self.w.start_block(label);
         let results = body(self);
@@ -138,8 +139,12 @@ impl<'a> Emitter<'a> {
             }
             (Space::Global, None) => Addressing::Global,
         };
-        let lanes = self.vector(request.address);
-        self.stage(&lanes, offset_of!(Context, addresses));
+        if let Op::Spread(spread) = &address.op {
+            self.stage_spread(spread, &address.args);
+        } else {
+            let lanes = self.vector(request.address);
+            self.stage(&lanes, offset_of!(Context, addresses));
+        }
         addressing
     }
 

@@ -17,9 +17,12 @@ mod memory;
 mod plan;
 mod regions;
 mod slices;
+mod spreads;
 mod values;
 mod vector_access;
 mod waves;
+
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,12 +30,16 @@ pub use host::{Cpu, Effort};
 
 use super::arithmetic::lanewise;
 use super::writer::{Type, Val, Writer};
-use crate::ir::{Fence, Function, Op, Space, Value, Width};
+use crate::ir::{Fence, Function, Op, Space, Spread, Value, Width};
 use abi::Helper;
 use homes::Homes;
 use regions::Regions;
 use slices::Slicing;
 use values::Form;
+
+/// Probing keeps a frame that is too large from reaching past the stack's guard page, into other memory.
+const ATTRIBUTES: &str =
+    r#"nounwind "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512""#;
 
 pub struct Lowered {
     pub llvm_ir: String,
@@ -64,6 +71,8 @@ struct Emitter<'a> {
     /// The words that may be read late, and the sources of those that are.
     late: FxHashSet<Value>,
     sources: FxHashMap<Value, Vec<Val>>,
+    /// The number of the function that stages each shape of address, at each width.
+    stagers: FxHashMap<(Rc<Spread>, u32), usize>,
     phis: blocks::Phis,
     /// For each barrier, the waves that have nothing to do after it.
     idle_after: FxHashMap<Value, u32>,
@@ -104,6 +113,7 @@ pub fn lower(
         stack_bytes: 0,
         made: FxHashMap::default(),
         parts: FxHashMap::default(),
+        stagers: FxHashMap::default(),
         phis: FxHashMap::default(),
         resume_points: 0,
         guards: 0,
@@ -122,11 +132,8 @@ pub fn lower(
     emitter.scheduler();
     let Writer { text, declarations, .. } = emitter.w;
     let declarations: Vec<_> = declarations.into_iter().collect();
-    // Probing keeps a frame that is too large from reaching past the stack's guard page, into other memory.
-    let attributes =
-        r#"nounwind "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512""#;
     let llvm_ir = format!(
-        "define i32 @{}(ptr %context) {attributes} {{\n{text}{blocks}}}\n{}\n",
+        "define i32 @{}(ptr %context) {ATTRIBUTES} {{\n{text}{blocks}}}\n{}\n",
         abi::ENTRY,
         declarations.join("\n")
     );
@@ -192,6 +199,7 @@ impl Emitter<'_> {
         self.w.start_block(&stops);
         self.w.line(format_args!("ret i32 {}", abi::STOPPED + stop));
         self.w.start_block(&onwards);
+        self.forget_vectors_of_bits();
     }
 
     fn is_mask(&self, value: Value) -> bool {

@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use super::abi::Context;
 use super::homes::{Area, Home};
-use super::{Cpu, Emitter};
+use super::{Cpu, Emitter, spreads};
 use crate::emit::writer::{Element, Type, Val};
-use crate::ir::{Input, Op, Spread, Value};
+use crate::ir::{Input, Op, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Form {
@@ -109,7 +109,10 @@ impl Emitter<'_> {
                 let entry = self.w.load(stored, &entry, 1);
                 self.w.resize(&entry, ty.bits())
             }
-            Op::Spread(spread) => self.spread(spread, &inst.args),
+            Op::Spread(spread) => {
+                let args: Vec<_> = inst.args.iter().map(|&arg| self.integer(arg)).collect();
+                spreads::whole(&mut self.w, spread, &args)
+            }
             Op::Indexed { scale } => {
                 let (base, index) = (self.integer(inst.args[0]), self.integer(inst.args[1]));
                 let (base, index) = (self.w.splat(&base, ty.lanes), self.w.resize(&index, 64));
@@ -147,6 +150,13 @@ impl Emitter<'_> {
         vector
     }
 
+    /// Without mask registers, LLVM packs a vector of bits that crosses a branch, or even takes it apart.
+    pub fn forget_vectors_of_bits(&mut self) {
+        if self.cpu != Cpu::Avx512 {
+            self.made.retain(|_, made| made.ty.lanes == 0 || made.ty.bits() > 1);
+        }
+    }
+
     pub fn integer_vector(&mut self, value: Value) -> Val {
         let vector = self.vector(value);
         self.w.int(&vector)
@@ -157,16 +167,17 @@ impl Emitter<'_> {
             return self.w.bitcast(bits, Type::int(1).times(self.lanes));
         }
         // Without mask registers, LLVM does better from a comparison of words than from a vector of bits.
-        let each_bit = Type::int(32).list((0..self.lanes.min(32)).map(|lane| 1 << lane));
+        // The comparison comes last, since that is all that LLVM makes again in each block that uses it.
         let words = (0..self.lanes as i64).step_by(32).map(|first| {
             let word = self.w.with_constant("lshr", bits, first);
             let word = self.w.resize(&word, 32);
-            let word = self.w.splat(&word, each_bit.ty.lanes);
-            let own_bit = self.w.binary("and", &word, &each_bit);
-            self.w.compare("icmp eq", &own_bit, &each_bit)
+            self.w.splat(&word, self.lanes.min(32))
         });
         let words: Vec<_> = words.collect();
-        self.w.concat(&words)
+        let (words, each_bit) =
+            (self.w.concat(&words), Type::int(32).list((0..self.lanes).map(|lane| 1 << (lane % 32))));
+        let own_bit = self.w.binary("and", &words, &each_bit);
+        self.w.compare("icmp eq", &own_bit, &each_bit)
     }
 
     /// A mask, or a uniform condition, with a bit for each lane.
@@ -202,33 +213,5 @@ impl Emitter<'_> {
     pub fn fixed_field(&mut self, offset: usize, ty: Type) -> Val {
         let pointer = self.field(offset);
         self.w.define(ty, format_args!("load {ty}, {pointer}, !invariant.load !{{}}"))
-    }
-
-    fn spread(&mut self, spread: &Spread, args: &[Value]) -> Val {
-        let mut groups = args.chunks(self.lanes / spread.group);
-        let bases = self.by_group(groups.next().unwrap_or_default());
-        let mut value = self.w.binary("add", &bases, &bases.ty.list(spread.offsets.iter().copied()));
-        for (wrap, sources) in spread.wraps.iter().zip(groups) {
-            let sources = self.by_group(sources);
-            let wrapped = self.w.compare(
-                "icmp ugt",
-                &sources,
-                &sources.ty.list(wrap.offsets.iter().map(|&offset| i64::from(!offset))),
-            );
-            let corrected = self.w.with_constant("sub", &value, wrap.scale);
-            value = self.w.select(&wrapped, &corrected, &value);
-        }
-        value
-    }
-
-    /// A vector with each of these uniform values in its share of the lanes.
-    fn by_group(&mut self, values: &[Value]) -> Val {
-        let group = self.lanes / values.len();
-        let splat = |&value| {
-            let scalar = self.integer(value);
-            self.w.splat(&scalar, group)
-        };
-        let parts: Vec<_> = values.iter().map(splat).collect();
-        self.w.concat(&parts)
     }
 }

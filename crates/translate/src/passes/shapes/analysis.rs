@@ -33,6 +33,11 @@ impl Shape {
         groups.into_iter().find(|group| (0..size).all(|lane| alike(lane, lane / group * group)))
     }
 
+    /// Whether each lane holds the first's value plus its own number, with no carry.
+    pub fn counts_lanes(&self) -> bool {
+        fits_alignment(self) && self.offsets.iter().copied().eq(0..self.offsets.len() as i64)
+    }
+
     /// The longest groups in which all lanes are equal.
     fn flat_group(&self) -> Option<usize> {
         let equal = |a: usize, b: usize| self.offsets[a] == self.offsets[b];

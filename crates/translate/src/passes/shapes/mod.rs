@@ -5,6 +5,7 @@
 //! CPU use plain vector loads and stores where it would otherwise gather and scatter.
 
 mod analysis;
+mod bounds;
 mod indices;
 mod tables;
 
@@ -57,6 +58,9 @@ impl<'a> Pass<'a> {
             let bases = (0..self.size()).step_by(shape.group).map(|lane| self.base(r, value, shape, lane)).collect();
             self.bases.borrow_mut().insert(value, bases);
         }
+        // With more groups, the guest's own vector operation is the cheaper way to the whole value.
+        let is_one_group = shape.is_some_and(|shape| shape.group == self.size() && shape.wraps.is_empty());
+        let whole = || is_one_group.then(|| self.spread(r, value))?;
         match table {
             Some(table) if inst.width == Width::Bool => {
                 let ballot = |wave: &[u64]| wave.iter().enumerate().map(|(lane, bit)| bit << lane).sum();
@@ -68,10 +72,16 @@ impl<'a> Pass<'a> {
             {
                 Some(r.make(Op::LaneConstant(table[..self.size()].into()), inst.width, &[]))
             }
-            // With more groups, the guest's own vector operation is the cheaper way to the whole value.
-            _ => shape
-                .filter(|shape| shape.group == self.size() && shape.wraps.is_empty())
-                .and_then(|_| self.spread(r, value)),
+            None if let Op::Compare(compare) = inst.op => (0..2)
+                .find_map(|side| {
+                    let (index, limit) = (inst.args[side], inst.args[1 - side]);
+                    let is_uniform = !self.shapes.varying[limit.index()] && self.function[limit].width == Width::B32;
+                    let first =
+                        (is_uniform && self.shapes.of(index)?.counts_lanes()).then(|| self.in_lane(r, index, 0))?;
+                    bounds::lanes_within(r, compare, first, r.get(limit), side == 1)
+                })
+                .or_else(whole),
+            _ => whole(),
         }
     }
 
