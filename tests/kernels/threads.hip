@@ -4,3 +4,4 @@
 #include "threads/branches.h"
 #include "threads/calls.h"
 #include "threads/private_memory.h"
+#include "threads/slices.h"

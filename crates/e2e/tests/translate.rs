@@ -54,6 +54,24 @@ fn ptxas_accepts_wave64() {
     assert_ptxas_accepts_every_kernel("mi300x");
 }
 
+/// Only the count outlives the loop, so the eight unrolled steps need keep nothing for the lanes that have left.
+#[test]
+fn a_loop_with_breaks_blends_none_of_its_floats() {
+    for gpu in ["rx7900xtx", "mi300x"] {
+        let options = format!("--gpu {gpu} --emit ir --kernel escape_time");
+        let ir = printed(&mut translate(&Build::differential("threads").compile(), &options));
+        let definitions =
+            || ir.lines().filter_map(|line| Some((line.split_whitespace().nth(1)?, line.split_once(" = ")?.1)));
+        let sums: Vec<_> =
+            definitions().filter(|(_, op)| op.starts_with("FAdd")).map(|(name, _)| name.replace(':', ",")).collect();
+        assert!(sums.len() >= 16, "{ir}");
+        assert!(
+            !definitions().any(|(_, op)| op.starts_with("Merge") && sums.iter().any(|sum| op.contains(sum))),
+            "{ir}"
+        );
+    }
+}
+
 #[test]
 fn only_a_loop_without_votes_leaves_lockstep() {
     let votes = |source: &str, kernel: &str| {
@@ -94,6 +112,7 @@ fn bad_input_is_refused_by_name() {
     for (file, options, text) in [
         (app(), "--gpu mi300x", "no kernel for gfx942"),
         (app(), "--gpu rx7900xtx --kernel cube", "`cube`"),
+        (app(), "--gpu rx7900xtx --kernel square --kernel cube", "`cube`"),
         (app(), "--gpu rx7900xtx --backend cpu --emit ptx", "no PTX"),
         (app(), "--gpu rx7900xtx --backend metal", "cpu and cuda"),
         (app(), "--gpu rx7900xtx --block 64,64", "1024 threads"),

@@ -95,7 +95,7 @@ impl<'a> Program<'a> {
         let threads: u32 = block.map_or(1024, |block| block.iter().product());
         let (waves, mut function) = (threads.div_ceil(self.kernel.wave_size) as usize, self.wave_ir(block));
         if !checks.is_empty() {
-            function = passes::instrument(&function, self.kernel, waves, checks);
+            function = passes::instrument(function, self.kernel, waves, checks);
         }
         let function = passes::spread_addresses(&passes::expand(&function, cpu == Cpu::Avx512), waves);
         let mut function = passes::finish(&passes::prefetch(&function));

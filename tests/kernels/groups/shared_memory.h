@@ -151,6 +151,21 @@ CASE(ended_waves_leave_the_barrier, 2, 256) {
   PUT(mail[255 - t.local]);
 }
 
+// Each wave has its last work at another barrier, some of them after barriers at which it had none.
+CASE(waves_that_idle_and_return, 2, 256) {
+  SHARED u32 words[256];
+  words[t.local] = t.random();
+  __syncthreads();
+  if (t.local < 64) words[t.local] += words[t.local + 192];
+  __syncthreads();
+  if (t.local < 5) words[t.local] ^= words[t.local + 59];
+  __syncthreads();
+  if (t.local >= 128 && t.local < 160) words[t.local] += words[t.local - 128];
+  __syncthreads();
+  if (t.local == 70) t.memory<u32>()[t.group] = words[130] + words[159];
+  __syncthreads();
+}
+
 CASE(barrier_orders_global_memory, 3, 200) {
   volatile u32* words = t.memory<u32>() + 200 * blockIdx.x;
   words[t.local] = t.id;

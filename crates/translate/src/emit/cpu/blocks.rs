@@ -22,7 +22,7 @@ impl<'a> Emitter<'a> {
         for id in 0..self.function.blocks.len() {
             match self.regions.loop_around(id) {
                 None => bodies.push((id, self.block(id))),
-                Some(sliced) if sliced.blocks[0] == id => self.sliced_loop(sliced, &mut bodies),
+                Some(sliced) if sliced.free.blocks[0] == id => self.sliced_loop(sliced, &mut bodies),
                 Some(_) => {}
             }
         }
@@ -90,7 +90,7 @@ impl<'a> Emitter<'a> {
 
     /// The edges into and out of a sliced loop are emitted with that loop.
     fn follow(&mut self, from: BlockId, to: BlockId) {
-        let [left, entered] = [from, to].map(|id| self.regions.loop_around(id).map(|sliced| sliced.blocks[0]));
+        let [left, entered] = [from, to].map(|id| self.regions.loop_around(id).map(|sliced| sliced.free.blocks[0]));
         match (left.filter(|_| self.slicing.is_some()), entered) {
             (left, entered) if left == entered => self.edge(from, to),
             (Some(head), _) => self.w.line(format_args!("br label %leave{head}")),
@@ -99,18 +99,18 @@ impl<'a> Emitter<'a> {
     }
 
     fn sliced_loop(&mut self, sliced: &'a Loop, bodies: &mut Vec<(BlockId, String)>) {
-        let head = sliced.blocks[0];
+        let head = sliced.free.blocks[0];
         self.w.start_block(&format!("enter{head}"));
         self.made.clear();
         self.start_slices(&sliced.region);
-        self.edge(sliced.entered_from, head);
+        self.edge(sliced.free.entered_from, head);
         let way_in = std::mem::take(&mut self.w.text);
-        let mut inside: Vec<_> = sliced.blocks.iter().map(|&id| (id, self.block(id))).collect();
+        let mut inside: Vec<_> = sliced.free.blocks.iter().map(|&id| (id, self.block(id))).collect();
         self.w.start_block(&format!("leave{head}"));
         self.made.clear();
         sliced.region.outputs.iter().for_each(|&output| self.deliver_slice(output));
         self.end_slices();
-        self.follow(sliced.exit.0, sliced.exit.1);
+        self.follow(sliced.free.exit.0, sliced.free.exit.1);
         inside[0].1.extend([way_in, std::mem::take(&mut self.w.text)]);
         bodies.append(&mut inside);
     }

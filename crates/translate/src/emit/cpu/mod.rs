@@ -1,6 +1,12 @@
 //! A workgroup as one CPU function. A per-lane value is a vector as wide as the wave, and a mask an integer.
 //!
-//! The function runs the workgroup's waves one after another, each up to its next barrier ([`waves`]).
+//! ```text
+//! regions      which code runs a few lanes at a time; reorders each block
+//! late_loads   which loaded words are read only where they are used
+//! homes        which values are kept in memory, and where
+//! blocks       emits each block: arithmetic, lanes, memory, matrix and guards, whole or in slices
+//! waves        emits the loop around them, which runs each wave in turn up to its next barrier
+//! ```
 
 pub mod abi;
 mod blocks;

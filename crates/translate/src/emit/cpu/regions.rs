@@ -4,6 +4,8 @@
 //! instructions. In slices, long arithmetic stays in registers and LLVM has a fraction of the code to compile. There are
 //! two kinds of region: a run of operations that cross no lanes, and a whole [`FreeLoop`].
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cpu;
@@ -11,13 +13,14 @@ use super::plan::is_loaded;
 use crate::ir::{BlockId, Function, Op, Value, Width};
 use crate::passes::{FreeLoop, free_loops};
 
-// All of these count operations.
-const SHORTEST_RUN: usize = 12;
-const LONGEST_RUN: usize = 400;
+/// In operations. A shorter one does not repay the loop, and a longer is slow to compile.
+const RUN_LENGTHS: RangeInclusive<usize> = 12..=400;
 const SHORTEST_LOOP: usize = 8;
+/// The most operations that are left out of a run so that it can go on past their use.
 const FEW: usize = 8;
+/// How many scalar operations cost what a gather does for each lane.
 const WORK_PER_GATHER: usize = 16;
-/// How many independent ones keep a core busy.
+/// How many independent operations keep a core busy.
 const PARALLELISM: usize = 5;
 
 pub struct Region {
@@ -31,11 +34,7 @@ pub struct Region {
 
 pub struct Loop {
     pub region: Region,
-    /// The head first.
-    pub blocks: Vec<BlockId>,
-    pub entered_from: BlockId,
-    /// The two ends of the one edge that leaves it.
-    pub exit: (BlockId, BlockId),
+    pub free: FreeLoop,
 }
 
 pub struct Regions {
@@ -51,14 +50,16 @@ impl Regions {
     pub fn choose(function: &mut Function, varying: &[bool], cpu: Cpu, tests_exec: &dyn Fn(u32) -> bool) -> Self {
         let chooser = Chooser { function, varying, cpu, uses: function.use_counts() };
         let free = free_loops(function, varying, tests_exec, |values| chooser.lanes_for_loop(values).is_some());
-        let slice = |FreeLoop { blocks, entered_from, exit }| {
+        let slice = |free: FreeLoop| {
+            let blocks = &free.blocks;
             let values: Vec<_> = blocks.iter().flat_map(|&id| &function.blocks[id].insts).copied().collect();
             let conditions = blocks.iter().filter_map(|&id| function.blocks[id].exit.operand());
             let lanes = chooser.lanes_for_loop(&values)?;
-            Some(Loop { region: Region { lanes, ..chooser.region(values, conditions) }, blocks, entered_from, exit })
+            Some(Loop { region: Region { lanes, ..chooser.region(values, conditions) }, free })
         };
         let loops: Vec<_> = free.into_iter().filter_map(slice).collect();
-        let members = loops.iter().enumerate().flat_map(|(index, one)| one.blocks.iter().map(move |&id| (id, index)));
+        let members =
+            loops.iter().enumerate().flat_map(|(index, one)| one.free.blocks.iter().map(move |&id| (id, index)));
         let (loop_of, mut runs): (FxHashMap<_, _>, _) = (members.collect(), FxHashMap::default());
         let others = (0..function.blocks.len()).filter(|id| !loop_of.contains_key(id));
         let orders: Vec<_> = others.map(|id| (id, chooser.gather_runs(id, &mut runs))).collect();
@@ -127,7 +128,7 @@ impl Chooser<'_> {
             let is_lanewise = self.varying[value.index()] && inst.op.is_lanewise() && !matches!(inst.op, Op::Part(_));
             if is_lanewise && (self.is_vector(value) || !is_scalar()) {
                 waiting.insert(value);
-                if waiting.len() == LONGEST_RUN {
+                if waiting.len() == *RUN_LENGTHS.end() {
                     settle(&mut waiting, index + 1);
                 }
             } else if let Some(few) = self.few_needed(value, &waiting).filter(|_| !inst.op.suspends()) {
@@ -159,10 +160,11 @@ impl Chooser<'_> {
 
     fn worthwhile_run(&self, values: Vec<Value>) -> Option<Region> {
         let work = values.len();
-        if work < SHORTEST_RUN {
+        if !RUN_LENGTHS.contains(&work) {
             return None;
         }
         let run = self.region(values, []);
+        // Each of these costs a load or a store.
         let traffic = run.inputs.iter().chain(&run.outputs).filter(|&&value| self.is_vector(value)).count();
         // Where the operations wait for each other, more lanes must fill the gaps.
         let registers = (PARALLELISM * self.longest_chain(&run.values)).div_ceil(work).next_power_of_two();

@@ -17,8 +17,7 @@ use crate::abi::check::{HIDDEN_BYTES, HIDDEN_START};
 use crate::ir::{Access, Action, Atomic, Builder, Function, Input, Op, SHARED_APERTURE, Site, Space, Value, Width};
 
 /// `waves` is the most that a workgroup has.
-pub fn instrument(function: &Function, kernel: &Kernel, waves: usize, checks: Checks) -> Function {
-    let mut function = function.clone();
+pub fn instrument(mut function: Function, kernel: &Kernel, waves: usize, checks: Checks) -> Function {
     let tracks = checks.has(Check::Uninitialised);
     if tracks {
         definedness::mark_branches(&mut function);
