@@ -17,7 +17,7 @@ from conformance.clients.python import Triton
 from conformance.table import print_table
 from conformance.workspace import CACHE, REPOSITORY, apt_install, build_anygpu, conda_install, hipcc, installed, make
 
-from . import clients
+from . import clients, translation
 
 SOURCES = REPOSITORY / "bench"
 PROGRAMS = REPOSITORY / "target" / "bench"
@@ -183,7 +183,8 @@ class Benchmark:
         clients.llama(self.under(clients.GPU))
 
     def translation(self) -> None:
-        clients.translation(self.anygpu)
+        targets = ("--offload-arch=gfx1100", "--offload-arch=gfx90a")
+        translation.report(self.anygpu, hipcc(SOURCES / "long.hip", PROGRAMS, "-O3", *targets, "--cuda-device-only", "-c"))
 
     def clients(self) -> None:
         clients.cold_and_warm(self.under(clients.GPU))

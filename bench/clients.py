@@ -1,8 +1,7 @@
-"""Times real software: each client with a cold and a warm cache, translation, and llama.cpp beside its CPU back end."""
+"""Times real software: each client with a cold and a warm cache, and llama.cpp beside its CPU back end."""
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -27,12 +26,6 @@ SUITES = {
     "rocblas": "sgemm",
     "llama-ops": "MUL_MAT",
     "llama-models": "logits",
-}
-#: Single kernels whose full translation is timed.
-KERNELS = {
-    "matrix × vector": "mul_mat_vec_q<(ggml_type)8, 1, true, false, false>",
-    "matrix × matrix": "mul_mat_q<(ggml_type)8, 32, true,",
-    "attention": "flash_attn_tile<256, 256, 32, 1, true>",
 }
 
 
@@ -66,25 +59,6 @@ def cold_and_warm(prefix: Command) -> None:
             runs = [measure(client, command, client.folder(), {"XDG_CACHE_HOME": cache}) for _ in range(2)]
         rows.append([name, *(run.seconds for run in runs)])
     print_table([f"one case on {GPU}, start to exit", "cold, s", "warm, s"], rows)
-
-
-def translation(anygpu: Path) -> None:
-    client = CLIENTS["llama-models"]
-    client.install()
-
-    def each_instruction(gpu: str, kernel: str) -> list[str | float]:
-        command: Command = [anygpu, "translate", client.folder() / "libggml-hip.so", "--gpu", gpu, "--kernel", kernel]
-        count = len(re.findall(r"^ *[0-9a-f]+  ", client.output([*command, "--emit", "asm"]), re.MULTILINE))
-        with tempfile.TemporaryDirectory() as cache:
-            # The second run only reads the library.
-            cold, warm = (
-                measure(client, [*command, "--block", "32,8"], client.folder(), {"XDG_CACHE_HOME": cache})
-                for _ in range(2)
-            )
-        return [str(count), 1000 * (cold.user_seconds - warm.user_seconds) / count]
-
-    rows = [[name, *each_instruction(GPU, text), *each_instruction("mi210", text)] for name, text in KERNELS.items()]
-    print_table(["llama.cpp's kernel", "wave32 instructions", "ms each", "wave64 instructions", "ms each"], rows)
 
 
 def write_model(folder: Path) -> None:

@@ -18,13 +18,15 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// The command has checked `options`. One that was not given is empty. Says whether every kernel was translated.
 pub fn run(options: &[String], file: &Path) -> Result<bool> {
-    let [backend, stage, block, wanted, _file] = options else { return Err("start this by `anygpu translate`".into()) };
+    let [backend, stage, block, wanted @ .., _file] = options else {
+        return Err("start this by `anygpu translate`".into());
+    };
     let block = block.split(',').flat_map(str::parse).collect::<Vec<u32>>().try_into().ok();
     let translator = Translator { backend: backend.parse()?, block };
     let shown = printable(&file.to_string_lossy()).into_owned();
     let kernels = kernels_in(file).map_err(|error| format!("{shown}: {error}"))?;
-    let kernels = choose(kernels, wanted).ok_or_else(|| {
-        format!("{shown} has no kernel with `{}` in its name\nhint: `--emit asm` shows them all", printable(wanted))
+    let kernels = choose(kernels, wanted).map_err(|missing| {
+        format!("{shown} has no kernel with `{}` in its name\nhint: `--emit asm` shows them all", printable(missing))
     })?;
     let stage = match stage.as_str() {
         "asm" => Stage::Assembly,
@@ -80,18 +82,21 @@ fn kernels_in(file: &Path) -> Result<Vec<KernelSource>> {
     Ok(kernels)
 }
 
-/// The kernels that have that name, with or without their parameters, or else those whose names contain it.
-fn choose(mut kernels: Vec<KernelSource>, wanted: &str) -> Option<Vec<KernelSource>> {
-    let is_named = |kernel: &KernelSource| {
-        let name = kernel.name();
-        [&kernel.metadata().name, &name, name.split('(').next().unwrap_or_default()].contains(&wanted)
-    };
-    if kernels.iter().any(is_named) {
-        kernels.retain(is_named);
-    } else {
-        kernels.retain(|kernel| kernel.metadata().name.contains(wanted) || kernel.name().contains(wanted));
+/// For each wanted name, the kernels that have it, with or without their parameters, or else those whose names contain
+/// it. The error is a name that finds none.
+fn choose(kernels: Vec<KernelSource>, wanted: &[String]) -> std::result::Result<Vec<KernelSource>, &str> {
+    let names: Vec<_> = kernels.iter().map(|kernel| [kernel.metadata().name.clone(), kernel.name()]).collect();
+    let mut chosen = vec![wanted.is_empty(); kernels.len()];
+    for wanted in wanted {
+        let find = |matches: &dyn Fn(&String) -> bool| {
+            let found: Vec<_> = (0..names.len()).filter(|&index| names[index].iter().any(matches)).collect();
+            Some(found).filter(|found| !found.is_empty())
+        };
+        let named = find(&|name| name == wanted || name.split('(').next() == Some(wanted));
+        let found = named.or_else(|| find(&|name| name.contains(wanted))).ok_or(wanted.as_str())?;
+        found.into_iter().for_each(|index| chosen[index] = true);
     }
-    Some(kernels).filter(|kernels| !kernels.is_empty())
+    Ok(kernels.into_iter().zip(chosen).filter_map(|(kernel, chosen)| chosen.then_some(kernel)).collect())
 }
 
 /// On every core. One kernel's failure is told and the rest go on, unless none can be translated.

@@ -20,9 +20,9 @@ pub struct Args {
     /// The GPUs whose code to take, as for `run` [default: $ANYGPU_MACHINE]
     #[arg(long, value_name = "GPUS")]
     gpu: Option<String>,
-    /// Only the kernels of this name, or else those with it in their names
+    /// Only the kernels of this name, or else those with it in their names. May be repeated
     #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
+    kernel: Vec<String>,
     /// What to translate for: cpu or cuda. It need not be present [default: cpu]
     #[arg(long, value_name = "NAME")]
     backend: Option<BackendName>,
@@ -44,9 +44,8 @@ pub fn run(args: Args) -> Result<u8> {
         args.backend.or(Settings::from_env()?.backend).unwrap_or_default().to_string(),
         args.emit.unwrap_or_default(),
         args.block.map(|[x, y, z]| format!("{x},{y},{z}")).unwrap_or_default(),
-        args.kernel.unwrap_or_default(),
     ];
-    let arguments: Vec<_> = options.iter().map(OsStr::new).chain([args.file.as_os_str()]).collect();
+    let arguments: Vec<_> = options.iter().chain(&args.kernel).map(OsStr::new).chain([args.file.as_os_str()]).collect();
     let status = tool::run("translate", &arguments, &[(env::MACHINE, &machine)])?;
     if fills_cache && status == 0 {
         let cache = KernelCache::open()?;
