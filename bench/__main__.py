@@ -184,7 +184,9 @@ class Benchmark:
 
     def translation(self) -> None:
         targets = ("--offload-arch=gfx1100", "--offload-arch=gfx90a")
-        translation.report(self.anygpu, hipcc(SOURCES / "long.hip", PROGRAMS, "-O3", *targets, "--cuda-device-only", "-c"))
+        translation.report(
+            self.anygpu, hipcc(SOURCES / "long.hip", PROGRAMS, "-O3", *targets, "--cuda-device-only", "-c")
+        )
 
     def clients(self) -> None:
         clients.cold_and_warm(self.under(clients.GPU))
