@@ -1,6 +1,6 @@
 // The kernels of kernels.hip for PoCL: the same split into work-items, in the forms that it vectorises best.
 // Pointers do not alias, sizes of groups are fixed and short loops are unrolled.
-// Every grid fits its job exactly, so the bounds checks, which stop its vectoriser, are left out.
+// Where a grid fits its job exactly, the bounds checks, which stop its vectoriser, are left out.
 // PoCL 3 has no shuffles, so local memory stands in for them.
 #include "formulas.h"
 
@@ -153,4 +153,148 @@ KERNEL(n_body, 128, 1) {
     }
   }
   out[i] = sum;
+}
+
+KERNEL(blur, 16, 16) {
+  int column = get_global_id(0), row = get_global_id(1);
+  float sum = 0;
+#pragma unroll
+  for (int tap = 0; tap < 9; tap++) sum += x[clamp(row + tap / 3 - 1, 0, n - 1) * n + clamp(column + tap % 3 - 1, 0, n - 1)];
+  out[row * n + column] = sum / 9;
+}
+
+KERNEL(particles, 256, 1) {
+  advance((global Particle*)out + get_global_id(0), (global const Particle*)x + get_global_id(0));
+}
+
+KERNEL(grey, 16, 16) {
+  size_t column = get_global_id(0), row = get_global_id(1);
+  if (row >= n || column >= n) return;
+  global const uchar* pixel = (global const uchar*)keys + 3 * (row * n + column);
+  ((global uchar*)out)[row * n + column] = brightness(pixel[0], pixel[1], pixel[2]);
+}
+
+KERNEL(max_pool, 256, 1) {
+  int i = get_global_id(0), side = n / 2;
+  int column = i % side, row = i / side % side, plane = i / side / side;
+  global const float* corner = x + (plane * n + 2 * row) * n + 2 * column;
+  out[i] = fmax(fmax(corner[0], corner[1]), fmax(corner[n], corner[n + 1]));
+}
+
+KERNEL(broadcast_add, 128, 1) {
+  long side = n, size = side / 8 * side * side;
+  for (long i = get_global_id(0); i < size; i += get_global_size(0)) {
+    long column = i % side, row = i / side % side, plane = i / side / side % (side / 8);
+    out[i] = x[(plane * side + row) * side + column] + x[size + plane * side + column];
+  }
+}
+
+KERNEL(embedding, 256, 1) {
+  int i = get_global_id(0);
+  out[i] = x[(size_t)(keys[i / n] % kTokens) * n + i % n];
+}
+
+KERNEL(take, 256, 1) { out[get_global_id(0)] = x[keys[get_global_id(0)] % kTableSize]; }
+
+KERNEL(segment_sum, 256, 1) {
+  volatile global uint* sum = (global uint*)out + keys[get_global_id(0)] % kSegments;
+  uint old;
+  do old = *sum;
+  while (atomic_cmpxchg(sum, old, as_uint(as_float(old) + x[get_global_id(0)])) != old);
+}
+
+#define KEEP_MOST(step) sums[l] = fmax(sums[l], sums[l + step])
+
+KERNEL(softmax, 256, 1) {
+  local float sums[256];
+  x += get_group_id(0) * n, out += get_group_id(0) * n;
+  STEP(float most = -INFINITY; for (int i = 0; i < n; i += 256) most = fmax(most, x[i + l]); sums[l] = most)
+  TREE(KEEP_MOST)
+  float most = sums[0];
+  SYNC;
+  STEP(float sum = 0; for (int i = 0; i < n; i += 256) sum += out[i + l] = exp(x[i + l] - most); sums[l] = sum)
+  TREE(ADD_SUMS)
+  for (size_t first = 0; first < n; first += 256) out[first + get_local_id(0)] /= sums[0];
+}
+
+KERNEL(rope, 32, 8) {
+  int pair = get_local_id(0), token = get_group_id(0) * 8 + get_local_id(1), i = token * n + 2 * pair;
+  rotate_pair(out + i, x[i], x[i + 1], token % 256 * pow(0.75f, (float)pair));
+}
+
+KERNEL(half_silu, 256, 1) {
+  size_t i = get_global_id(0);
+  out[i] = gated(vload_half(i, (global const half*)keys), vload_half(n + i, (global const half*)keys));
+}
+
+KERNEL(quantised_gemv, 32, 2) {
+  local float sums[64];
+  global const char *vector = (global const char*)keys, *row = vector + (get_group_id(0) + 1) * n * 34;
+  int item = get_local_id(1) * 32 + get_local_id(0);
+  float sum = 0;
+  for (int at = item / 4 * 34; at < n * 34; at += 16 * 34) {
+    int8 terms = convert_int8(vload8(item % 4, row + at + 2)) * convert_int8(vload8(item % 4, vector + at + 2));
+    int4 pairs = terms.lo + terms.hi;
+    float scale = vload_half(0, (global const half*)(row + at)) * vload_half(0, (global const half*)(vector + at));
+    sum += scale * (pairs.x + pairs.y + pairs.z + pairs.w);
+  }
+  sums[item] = sum;
+  SYNC;
+  if (item != 0) return;
+  for (int other = 1; other < 64; other++) sum += sums[other];
+  out[get_group_id(0)] = sum;
+}
+
+KERNEL(quantise, 256, 1) {
+  local float scales[8];
+  size_t i = get_global_id(0);
+  global char* block = (global char*)out + i / 32 * 34;
+  if (i % 32 == 0) {
+    float most = 0;
+    for (int at = 0; at < 32; at++) most = fmax(most, fabs(x[i + at]));
+    vstore_half(scales[i / 32 % 8] = most / 127, 0, (global half*)block);
+  }
+  SYNC;
+  block[2 + i % 32] = round(x[i] / scales[i / 32 % 8]);
+}
+
+KERNEL(row_gemv, 128, 1) {
+  size_t row = get_global_id(0);
+  float sum = 0;
+  for (size_t k = 0; k < n; k++) sum += x[(row + 1) * n + k] * x[k];
+  out[row] = sum;
+}
+
+KERNEL(tiled_gemm, 16, 16) {
+  local float left[8][64], right[8][64];
+  size_t top = get_group_id(1) * 64, first = get_group_id(0) * 64;
+  float sums[16] = {0};
+  for (size_t depth = 0; depth < n; depth += 8) {
+#pragma unroll
+    for (size_t part = 0; part < 512; part += 256) {
+      size_t at = part + get_local_id(1) * 16 + get_local_id(0);
+      left[at % 8][at / 8] = x[(top + at / 8) * n + depth + at % 8];
+      right[at / 64][at % 64] = x[(n + depth + at / 64) * n + first + at % 64];
+    }
+    SYNC;
+#pragma unroll
+    for (int step = 0; step < 128; step++)
+      sums[step % 16] += left[step / 16][get_local_id(1) + step / 4 % 4 * 16] * right[step / 16][get_local_id(0) + step % 4 * 16];
+    SYNC;
+  }
+#pragma unroll
+  for (int at = 0; at < 16; at++) out[(top + get_local_id(1) + at / 4 * 16) * n + first + get_local_id(0) + at % 4 * 16] = sums[at];
+}
+
+KERNEL(butterflies, 256, 1) {
+  local float values[512];
+  x += get_group_id(0) * n, out += get_group_id(0) * n;
+  STEP(values[l] = x[l]; values[l + 256] = x[l + 256])
+  for (int stride = 1; stride < n; stride *= 2) {
+    int i = 2 * get_local_id(0) - (get_local_id(0) & (stride - 1));
+    float a = values[i], b = values[i + stride];
+    values[i] = a + b, values[i + stride] = a - b;
+    SYNC;
+  }
+  STEP(out[l] = values[l]; out[l + 256] = values[l + 256])
 }

@@ -6,8 +6,9 @@
 #include "check.h"
 #include "measure.h"
 
-// It needs the formulas, which come with the above.
+// They need the formulas, which come with the above.
 #include "basics.h"
+#include "client_kernels.h"
 
 KERNEL(convolution) {
   int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
@@ -107,9 +108,12 @@ KERNEL(n_body) {
 
 #define NAMED(name) {#name, name}
 const std::map<std::string, decltype(&saxpy)> kernels = {
-    NAMED(saxpy),     NAMED(mandelbrot), NAMED(reduce),        NAMED(sgemm),     NAMED(convolution),
-    NAMED(histogram), NAMED(scan),       NAMED(sparse),        NAMED(sort_step), NAMED(layer_norm),
-    NAMED(strided),   NAMED(transpose),  NAMED(black_scholes), NAMED(n_body)};
+    NAMED(saxpy), NAMED(mandelbrot), NAMED(reduce), NAMED(sgemm), NAMED(convolution),
+    NAMED(histogram), NAMED(scan), NAMED(sparse), NAMED(sort_step), NAMED(layer_norm),
+    NAMED(strided), NAMED(transpose), NAMED(black_scholes), NAMED(n_body), NAMED(blur),
+    NAMED(particles), NAMED(grey), NAMED(max_pool), NAMED(broadcast_add), NAMED(embedding),
+    NAMED(take), NAMED(segment_sum), NAMED(softmax), NAMED(rope), NAMED(half_silu),
+    NAMED(quantised_gemv), NAMED(quantise), NAMED(row_gemv), NAMED(tiled_gemm), NAMED(butterflies)};
 
 class HipDevice {
  public:

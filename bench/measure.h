@@ -26,9 +26,11 @@ template <typename F> double milliseconds(F work) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
-inline size_t count_wrong(const std::vector<float>& got, const std::vector<float>& want) {
+inline size_t count_wrong(const std::vector<float>& got, const std::vector<float>& want, bool is_exact) {
   size_t wrong = 0;
-  for (size_t i = 0; i < want.size(); i++) wrong += !(std::fabs(got[i] - want[i]) <= 1e-3f * std::fabs(want[i]));
+  for (size_t i = 0; i < want.size(); i++)
+    wrong += is_exact ? std::memcmp(&got[i], &want[i], 4) != 0
+                      : !(std::fabs(got[i] - want[i]) <= 1e-3f * std::fabs(want[i]));
   return wrong;
 }
 
@@ -44,8 +46,7 @@ template <typename Device> int measure(int argc, char** argv) {
     auto loop = [&] { job.loop(want.data(), in.x.data(), in.keys.data(), job.n); };
     device.run(), loop();
     std::vector<float> got = device.read();
-    // Integer outputs look like subnormal floats, and must be exact.
-    size_t wrong = std::fpclassify(want[0]) == FP_SUBNORMAL ? got != want : count_wrong(got, want);
+    size_t wrong = count_wrong(got, want, job.is_exact);
     if (wrong > job.tolerated * job.outputs) {
       std::fprintf(stderr, "%s: %zu of %zu outputs are wrong\n", job.name, wrong, job.outputs);
       all_right = false;

@@ -1,8 +1,9 @@
-// The jobs: their sizes, inputs and plain C loops. kernels.hip and kernels.cl hold a kernel of the same name for each.
+// The jobs: their sizes, inputs and plain C loops. kernels.hip and kernels.cl have a kernel of the same name for each.
 #pragma once
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <vector>
 
 #include "formulas.h"
@@ -19,9 +20,25 @@ struct Workload {
   void (*prepare)(unsigned* keys, int n) = nullptr;
   // The share of outputs that may differ, for a chaotic job in which the placement of FMAs shows.
   double tolerated = 0;
+  // Whether the outputs are integers, which must be exact.
+  bool is_exact = false;
 };
 
 constexpr int k16M = 1 << 24, k4M = 1 << 22, k1M = 1 << 20;
+
+inline void fill_with_halves(unsigned* keys, int n) {
+  for (int i = 0; i < n; i++) {
+    Half pair[2] = {Half(keys[i] % 1024 / 256.f), Half(keys[i] / 1024 % 1024 / 256.f)};
+    std::memcpy(keys + i, pair, 4);
+  }
+}
+
+constexpr int kQuantisedRows = 8192;
+
+// Powers of two keep the sums exact, in any order.
+inline void set_scales(unsigned* keys, int n) {
+  for (int i = 0; i < (kQuantisedRows + 1) * n; i++) ((Quantised*)keys)[i].scale = i % 3 ? 0.5f : 1.f;
+}
 
 // clang-format off
 inline const std::vector<Workload> workloads = {
@@ -59,10 +76,10 @@ inline const std::vector<Workload> workloads = {
         out[row * (n - 4) + column] = sum;
       }
   }},
-  // Counts bytes. The outputs are integers.
+  // Counts bytes.
   {"histogram", k16M, 256, 0, k16M / 4, {256, 1}, {256, 1}, LOOP {
     for (int i = 0; i < n; i++) ((unsigned*)out)[((const unsigned char*)keys)[i]]++;
-  }},
+  }, nullptr, 0, true},
   // Prefix sums of segments of 256.
   {"scan", k4M, k4M, k4M, 0, {k4M / 256, 1}, {256, 1}, LOOP {
     for (int first = 0; first < n; first += 256) {
@@ -117,6 +134,116 @@ inline const std::vector<Workload> workloads = {
       for (int j = 0; j < n; j++)
         sum += potential(x[4 * i] - x[4 * j], x[4 * i + 1] - x[4 * j + 1], x[4 * i + 2] - x[4 * j + 2], x[4 * j + 3]);
       out[i] = sum;
+    }
+  }},
+
+  // The mean of 3 x 3 pixels, where those past the edge repeat it.
+  {"blur", 2000, 2000 * 2000, 2000 * 2000, 0, {125, 125}, {16, 16}, LOOP {
+    for (int row = 0; row < n; row++)
+      for (int column = 0; column < n; column++) {
+        float sum = 0;
+        for (int i = -1; i <= 1; i++)
+          for (int j = -1; j <= 1; j++) sum += x[std::clamp(row + i, 0, n - 1) * n + std::clamp(column + j, 0, n - 1)];
+        out[row * n + column] = sum / 9;
+      }
+  }},
+  {"particles", k1M, 7 * k1M, 7 * k1M, 0, {k1M / 256, 1}, {256, 1}, LOOP {
+    for (int i = 0; i < n; i++) advance((Particle*)out + i, (const Particle*)x + i);
+  }},
+  // Pixels of three bytes become pixels of one.
+  {"grey", 3000, 3000 * 3000 / 4, 0, 3 * 3000 * 3000 / 4, {188, 188}, {16, 16}, LOOP {
+    const unsigned char* bytes = (const unsigned char*)keys;
+    for (int i = 0; i < n * n; i++) ((unsigned char*)out)[i] = brightness(bytes[3 * i], bytes[3 * i + 1], bytes[3 * i + 2]);
+  }, nullptr, 0, true},
+  // The greatest of each 2 x 2 pixels, in 1,024 planes.
+  {"max_pool", 112, 1024 * 56 * 56, 1024 * 112 * 112, 0, {4 * 56 * 56, 1}, {256, 1}, LOOP {
+    for (int row = 0; row < 1024 * n / 2; row++)
+      for (int column = 0; column < n / 2; column++) {
+        const float* corner = x + 2 * row * n + 2 * column;
+        out[row * (n / 2) + column] = fmaxf(fmaxf(corner[0], corner[1]), fmaxf(corner[n], corner[n + 1]));
+      }
+  }},
+  // Arrays of the shapes (n / 8, n, n) and (n / 8, 1, n).
+  {"broadcast_add", 320, 40 * 320 * 320, 40 * 321 * 320, 0, {4000, 1}, {128, 1}, LOOP {
+    for (int plane = 0; plane < n / 8; plane++)
+      for (int row = 0; row < n; row++)
+        for (int column = 0; column < n; column++) {
+          int i = (plane * n + row) * n + column;
+          out[i] = x[i] + x[n / 8 * n * n + plane * n + column];
+        }
+  }},
+  // Rows of a table, by the tokens in `keys`.
+  {"embedding", 576, 8192 * 576, kTokens * 576, 8192, {32 * 576, 1}, {256, 1}, LOOP {
+    for (int token = 0; token < 8192; token++) std::copy_n(x + keys[token] % kTokens * n, n, out + token * n);
+  }},
+  {"take", k4M, k4M, kTableSize, k4M, {k4M / 256, 1}, {256, 1}, LOOP {
+    for (int i = 0; i < n; i++) out[i] = x[keys[i] % kTableSize];
+  }},
+  {"segment_sum", k4M, kSegments, k4M, k4M, {k4M / 256, 1}, {256, 1}, LOOP {
+    for (int i = 0; i < n; i++) out[keys[i] % kSegments] += x[i];
+  }},
+  {"softmax", 1024, k4M, k4M, 0, {k4M / 1024, 1}, {256, 1}, LOOP {
+    for (int first = 0; first < k4M; first += n) {
+      float most = *std::max_element(x + first, x + first + n), sum = 0;
+      for (int i = first; i < first + n; i++) sum += out[i] = expf(x[i] - most);
+      for (int i = first; i < first + n; i++) out[i] /= sum;
+    }
+  }},
+  // Rotates each pair of a token's `n` values by an angle of its own.
+  {"rope", 64, k1M, k1M, 0, {k1M / 64 / 8, 1}, {32, 8}, LOOP {
+    for (int token = 0; token < k1M / n; token++)
+      for (int pair = 0, i = token * n; pair < n / 2; pair++, i += 2)
+        rotate_pair(out + i, x[i], x[i + 1], token % 256 * powf(0.75f, pair));
+  }},
+  {"half_silu", k4M, k4M, 0, k4M, {k4M / 256, 1}, {256, 1}, LOOP {
+    for (int i = 0; i < n; i++) out[i] = gated(((const Half*)keys)[i], ((const Half*)keys)[n + i]);
+  }, fill_with_halves},
+  // `keys` holds the vector and then the rows, each of `n` blocks.
+  {"quantised_gemv", 64, kQuantisedRows, 0, (kQuantisedRows + 1) * 64 * 34 / 4, {kQuantisedRows, 1}, {32, 2}, LOOP {
+    const Quantised* vector = (const Quantised*)keys;
+    for (int i = 0; i < kQuantisedRows; i++) {
+      const Quantised* row = vector + (i + 1) * n;
+      float sum = 0;
+      for (int block = 0; block < n; block++) {
+        int dot = 0;
+        for (int at = 0; at < 32; at++) dot += row[block].bytes[at] * vector[block].bytes[at];
+        sum += (float)row[block].scale * (float)vector[block].scale * dot;
+      }
+      out[i] = sum;
+    }
+  }, set_scales},
+  {"quantise", k4M, k4M / 32 * 34 / 4, k4M, 0, {k4M / 256, 1}, {256, 1}, LOOP {
+    for (Quantised* block = (Quantised*)out; block < (Quantised*)out + n / 32; block++, x += 32) {
+      float most = 0;
+      for (int i = 0; i < 32; i++) most = fmaxf(most, std::fabs(x[i]));
+      float scale = most / 127;
+      for (int i = 0; i < 32; i++) block->bytes[i] = roundf(x[i] / scale);
+      block->scale = scale;
+    }
+  }, nullptr, 0.001, true},
+  // The vector comes before the matrix.
+  {"row_gemv", 1000, 4096, 4097 * 1000, 0, {4096 / 128, 1}, {128, 1}, LOOP {
+    for (int row = 0; row < 4096; row++) {
+      float sum = 0;
+      for (int k = 0; k < n; k++) sum += x[(row + 1) * n + k] * x[k];
+      out[row] = sum;
+    }
+  }},
+  {"tiled_gemm", 512, 512 * 512, 2 * 512 * 512, 0, {8, 8}, {16, 16}, LOOP {
+    std::fill_n(out, n * n, 0);
+    for (int i = 0; i < n; i++)
+      for (int k = 0; k < n; k++)
+        for (int j = 0; j < n; j++) out[i * n + j] += x[i * n + k] * x[(n + k) * n + j];
+  }},
+  {"butterflies", 512, k1M, k1M, 0, {k1M / 512, 1}, {256, 1}, LOOP {
+    for (float* values = out; values < out + k1M; values += n, x += n) {
+      std::copy_n(x, n, values);
+      for (int stride = 1; stride < n; stride *= 2)
+        for (int first = 0; first < n; first += 2 * stride)
+          for (int i = first; i < first + stride; i++) {
+            float a = values[i], b = values[i + stride];
+            values[i] = a + b, values[i + stride] = a - b;
+          }
     }
   }},
 };
