@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const SOURCES: [&str; 5] = ["src", "../translate/src", "../llvm/src", "../binary/src", "../device/src/session"];
+const SOURCES: [&str; 5] = ["src", "../translate/src", "../llvm/src", "../binary/src", "../session/src"];
 
 fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if path.is_file() {

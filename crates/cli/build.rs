@@ -45,7 +45,7 @@ fn build_runtime(out: &Path) -> PathBuf {
     let folder = out.ancestors().nth(3).expect("OUT_DIR is inside the target folder").join("embedded");
     let (target, profile) = (variable("TARGET"), variable("PROFILE"));
     let mut cargo = Command::new(variable("CARGO"));
-    cargo.args(["build", "-p", "anygpu-core", "-p", "anygpu-tools", "--target", &target]);
+    cargo.args(["build", "-p", "anygpu-core", "-p", "anygpu-multicall", "--target", &target]);
     cargo.args((profile == "release").then_some("--release"));
     cargo.env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
     // Under clippy this would lint, and rebuild, everything.

@@ -49,7 +49,7 @@ fn bundle_llvm(sysroot: &Path, folder: &Path) {
 fn crate_licences() -> String {
     let cargo = |arguments: &str| output(Command::new(variable("CARGO")).args(arguments.split(' ')));
     let target = variable("TARGET");
-    let packages = "-p anygpu-python -p anygpu-core -p anygpu-tools";
+    let packages = "-p anygpu-python -p anygpu-core -p anygpu-multicall";
     let linked = cargo(&format!("tree {packages} --target {target} --edges normal,no-proc-macro --prefix none"));
     let metadata = cargo(&format!("metadata --format-version 1 --filter-platform {target}"));
     let metadata: serde_json::Value = serde_json::from_str(&metadata).expect("cargo prints JSON");

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::fmt::Display;
 
-use anygpu_device::report;
 use anygpu_runtime::diagnostics;
+use anygpu_session::report;
 
 use crate::shim::Entry;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anygpu_device::{BackendName, Checks};
+use anygpu_session::{BackendName, Checks};
 use anygpu_translate::{Listing, Program, PtxKernel, Start};
 
 use crate::cpu::{Compilation, host_cpu};

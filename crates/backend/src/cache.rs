@@ -5,10 +5,11 @@ use std::io::{self, Read, Write};
 use std::marker::PhantomData;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{OnceLock, PoisonError, RwLock};
 
 use anygpu_translate::Footprint;
+use parking_lot::RwLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
@@ -52,7 +53,7 @@ pub fn get<Entry: DeserializeOwned>(key: &Key<Entry>, source: &KernelSource) -> 
 
 /// A full or read-only disk costs only the time of making the entry again.
 pub fn put<Entry: Serialize>(key: &Key<Entry>, footprint: Footprint, entry: &Entry) {
-    let is_closed = IS_CLOSED.read().unwrap_or_else(PoisonError::into_inner);
+    let is_closed = IS_CLOSED.read();
     if let Some(path) = key.path().filter(|_| !*is_closed) {
         write(path, &encode(key, &footprint, entry)).ok();
     }
@@ -71,7 +72,7 @@ pub fn remember<E>(input: &[u8], recipe: &str, make: impl FnOnce() -> Result<Vec
 
 /// Waits for the writes under way and allows no more, so that the process's end leaves no draft behind.
 pub fn close() {
-    *IS_CLOSED.write().unwrap_or_else(PoisonError::into_inner) = true;
+    *IS_CLOSED.write() = true;
 }
 
 /// Entries are executed, so nobody else may have been able to write them.

@@ -1,33 +1,26 @@
-//! The memory that tells a kernel about its launch: its arguments, hidden ones included, and the HSA dispatch packet.
+//! Fills the memory that tells a kernel about its launch, as [`layout`] arranges it.
 //!
-//! The layouts are those of LLVM's AMDGPU user guide and the HSA specification.
+//! The hidden arguments are those of LLVM's AMDGPU user guide.
 
 use anygpu_binary::{CodeObject, Kernel, demangle};
 use anygpu_device::printable;
-use anygpu_translate::ir::{CYCLE_RATE, DISPATCH_ID, GRID_BARRIER, PRIVATE_APERTURE, SHARED_APERTURE};
+use anygpu_translate::dispatch_layout as layout;
+use anygpu_translate::ir::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 use crate::services::Endpoints;
 use crate::{Error, LOAD_SLACK, Launch, Result};
 
-/// Offsets into what [`write`] fills.
-pub const PACKET: u64 = 0;
-pub const QUEUE: u64 = 64;
-/// What the device library's grid sync works with. The words of the hardware's grid barrier come just before.
-const GRID_SYNC: u64 = GRID_BARRIER + 16;
-pub const KERNARG: u64 = 256;
 /// HIP dispatches every grid in three dimensions, however flat it is.
 const DIMENSIONS: u64 = 3;
 const WALL_CLOCK_MHZ: u64 = 100;
 
 /// The upper halves of the flat addresses of shared and private memory, which a queue tells its kernels.
 pub const QUEUE_APERTURES: [u32; 2] = [SHARED_APERTURE as u32, PRIVATE_APERTURE as u32];
-/// Where a packet holds the address of the kernel's arguments.
-const KERNARG_FIELD: u64 = PACKET + 40;
 
 /// A dispatch as a program wrote it into an HSA queue.
 #[derive(Clone)]
 pub struct Packet {
-    pub bytes: [u8; 64],
+    pub bytes: [u8; layout::PACKET_BYTES],
     /// The `hsa_queue_t` that it was written to.
     pub queue: [u8; 40],
     /// How many packets were written to that queue before it.
@@ -69,7 +62,7 @@ pub fn uniform_block(launch: &Launch) -> Option<[u32; 3]> {
 }
 
 pub fn size(launch: &Launch, kernel: &Kernel) -> usize {
-    KERNARG as usize + launch.arguments.len().max(kernel.kernarg_bytes as usize) + LOAD_SLACK
+    layout::KERNARG as usize + launch.arguments.len().max(kernel.kernarg_bytes as usize) + LOAD_SLACK
 }
 
 /// Fills `out`, which is [`size`] zeros that the kernel will see at `address`. `number` counts the queue's launches.
@@ -81,7 +74,7 @@ pub fn write(
     kernel: &Kernel,
     services: Endpoints,
 ) -> Result<()> {
-    out[KERNARG as usize..][..launch.arguments.len()].copy_from_slice(&launch.arguments);
+    out[layout::KERNARG as usize..][..launch.arguments.len()].copy_from_slice(&launch.arguments);
     let mut put = |at: u64, size: u32, value: u64| {
         let size = size.min(8) as usize;
         if let Some(field) = out.get_mut(at as usize..at as usize + size) {
@@ -89,24 +82,23 @@ pub fn write(
         }
     };
     const KERNEL_DISPATCH: u64 = 2;
-    put(PACKET, 4, KERNEL_DISPATCH | DIMENSIONS << 16);
+    put(layout::PACKET, 4, KERNEL_DISPATCH | DIMENSIONS << 16);
     for axis in 0..3 {
-        put(PACKET + 4 + 2 * axis, 2, launch.block[axis as usize].into());
-        put(PACKET + 12 + 4 * axis, 4, launch.grid[axis as usize]);
+        put(layout::PACKET_BLOCK + 2 * axis, 2, launch.block[axis as usize].into());
+        put(layout::PACKET_GRID + 4 * axis, 4, launch.grid[axis as usize]);
     }
-    put(PACKET + 24, 4, private_bytes(launch, kernel).into());
-    put(PACKET + 28, 4, shared_bytes(launch, kernel).into());
-    put(PACKET + 32, 8, launch.module.base() + kernel.descriptor_address);
-    put(KERNARG_FIELD, 8, address + KERNARG);
-    put(DISPATCH_ID, 8, launch.packet.as_ref().map_or(number, |packet| packet.index));
-    put(CYCLE_RATE, 4, (u64::from(launch.clock_mhz) << 16).div_ceil(WALL_CLOCK_MHZ));
-    put(QUEUE + 0x40, 4, SHARED_APERTURE);
-    put(QUEUE + 0x44, 4, PRIVATE_APERTURE);
+    put(layout::PACKET_PRIVATE_BYTES, 4, private_bytes(launch, kernel).into());
+    put(layout::PACKET_SHARED_BYTES, 4, shared_bytes(launch, kernel).into());
+    put(layout::PACKET_KERNEL, 8, launch.module.base() + kernel.descriptor_address);
+    put(layout::PACKET_KERNARG, 8, address + layout::KERNARG);
+    put(layout::DISPATCH_ID, 8, launch.packet.as_ref().map_or(number, |packet| packet.index));
+    put(layout::CYCLE_RATE, 4, (u64::from(launch.clock_mhz) << 16).div_ceil(WALL_CLOCK_MHZ));
+    put(layout::QUEUE_SHARED_APERTURE, 4, SHARED_APERTURE);
+    put(layout::QUEUE_PRIVATE_APERTURE, 4, PRIVATE_APERTURE);
     let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::wrapping_mul);
-    // The number of grids, of their threads, and of this one's workgroups.
-    put(GRID_SYNC + 12, 4, 1);
-    put(GRID_SYNC + 24, 8, product(launch.grid));
-    put(GRID_SYNC + 40, 4, product(groups(launch)));
+    put(layout::GRID_SYNC_GRIDS, 4, 1);
+    put(layout::GRID_SYNC_THREADS, 8, product(launch.grid));
+    put(layout::GRID_SYNC_GROUPS, 4, product(groups(launch)));
 
     for argument in &kernel.arguments {
         let Some(kind) = argument.kind.strip_prefix("hidden_") else { continue };
@@ -125,10 +117,10 @@ pub fn write(
             ("dynamic_lds_size", _) => launch.dynamic_shared_bytes.into(),
             ("shared_base", _) => SHARED_APERTURE,
             ("private_base", _) => PRIVATE_APERTURE,
-            ("queue_ptr", _) => address + QUEUE,
+            ("queue_ptr", _) => address + layout::QUEUE,
             ("hostcall_buffer", _) => services.hostcall_buffer,
             ("heap_v1", _) => services.heap,
-            ("multigrid_sync_arg", _) if launch.cooperative => address + GRID_SYNC,
+            ("multigrid_sync_arg", _) if launch.cooperative => address + layout::GRID_SYNC,
             ("none" | "global_offset" | "printf_buffer" | "multigrid_sync_arg", _) => 0,
             // These serve OpenCL's launches from a kernel, and HIP leaves them empty too.
             ("default_queue" | "completion_action", _) => 0,
@@ -141,19 +133,19 @@ pub fn write(
                 return Err(Error::Unsupported(message));
             }
         };
-        put(KERNARG + u64::from(argument.offset), argument.size, value);
+        put(layout::KERNARG + u64::from(argument.offset), argument.size, value);
     }
 
     if let Some(packet) = &launch.packet {
-        out[PACKET as usize..][..packet.bytes.len()].copy_from_slice(&packet.bytes);
-        out[QUEUE as usize..][..packet.queue.len()].copy_from_slice(&packet.queue);
+        out[layout::PACKET as usize..][..packet.bytes.len()].copy_from_slice(&packet.bytes);
+        out[layout::QUEUE as usize..][..packet.queue.len()].copy_from_slice(&packet.queue);
     }
     Ok(())
 }
 
 /// Where the kernel finds its arguments, if it sees what [`write`] filled at `address`.
 pub fn kernarg(launch: &Launch, address: u64) -> u64 {
-    let Some(packet) = &launch.packet else { return address + KERNARG };
-    let field = packet.bytes[KERNARG_FIELD as usize..].first_chunk().expect("the field lies in the packet");
+    let Some(packet) = &launch.packet else { return address + layout::KERNARG };
+    let field = packet.bytes[layout::PACKET_KERNARG as usize..].first_chunk().expect("the field lies in the packet");
     u64::from_le_bytes(*field)
 }

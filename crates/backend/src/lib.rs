@@ -16,7 +16,7 @@ mod source;
 mod variants;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
 
@@ -243,9 +243,4 @@ pub struct Launch {
     /// Whether the blocks may wait for each other with a grid-wide sync.
     pub cooperative: bool,
     pub time_limit: Option<std::time::Duration>,
-}
-
-/// Takes a lock even after a panic under it, so that one failed call does not fail all later ones.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,8 +1,10 @@
 //! The translations of one kernel that this process has used, each for the launches that it serves.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use crate::{Result, locked};
+use parking_lot::Mutex;
+
+use crate::Result;
 
 /// After this many, a kernel's further block sizes share the variant that serves any.
 const MOST: usize = 8;
@@ -16,7 +18,7 @@ impl<Key: Copy + PartialEq, Kernel> Variants<Key, Kernel> {
 
     /// The variant `wanted`, or `general` if there are too many. Threads that need a new one wait for one `make`.
     pub fn get(&self, wanted: Key, general: Key, make: impl FnOnce(Key) -> Result<Kernel>) -> Result<Arc<Kernel>> {
-        let mut known = locked(&self.0);
+        let mut known = self.0.lock();
         let find = |key| known.iter().find(|variant| variant.0 == key);
         let key = if known.len() < MOST || find(wanted).is_some() { wanted } else { general };
         if let Some((_, kernel)) = find(key) {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anygpu_device::Check;
-use anygpu_device::finding::{Finding, Kind};
+use anygpu_session::Check;
+use anygpu_session::finding::{Finding, Kind};
 use rustc_hash::FxHashMap;
 
 use crate::findings::Key;

@@ -1,6 +1,6 @@
 //! The source lines of an instruction in a kernel, or failing those its offset and text.
 
-use anygpu_device::finding::Stack;
+use anygpu_session::finding::Stack;
 use anygpu_translate::Code;
 use anygpu_translate::ir::address_in_object;
 use parking_lot::Mutex;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anygpu_device::finding::{Finding, Kind, Origin};
-use anygpu_device::report::Reporter;
-use anygpu_device::{Checks, Settings};
+use anygpu_session::finding::{Finding, Kind, Origin};
+use anygpu_session::report::Reporter;
+use anygpu_session::{Checks, Settings};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Once;
 
-use anygpu_device::{Check, Checks};
+use anygpu_session::{Check, Checks};
 
 /// One that carves its arrays from large allocations.
 struct Framework {

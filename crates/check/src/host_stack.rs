@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use anygpu_device::finding::{Frame, Stack};
+use anygpu_session::finding::{Frame, Stack};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 

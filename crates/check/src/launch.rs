@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anygpu_binary::{CodeObject, demangle};
-use anygpu_device::Check;
-use anygpu_device::finding::{Finding, Kind, Stack};
+use anygpu_session::Check;
+use anygpu_session::finding::{Finding, Kind, Stack};
 use anygpu_translate::ir::{Action, Site};
 use parking_lot::Mutex;
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use anygpu_device::finding::Stack;
-use anygpu_device::{Check, Checks};
+use anygpu_session::finding::Stack;
+use anygpu_session::{Check, Checks};
 use parking_lot::{Mutex, RwLock};
 
 use crate::runs::Runs;

@@ -31,8 +31,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use anygpu_device::report::Reporter;
-use anygpu_device::{Checks, Settings};
+use anygpu_session::report::Reporter;
+use anygpu_session::{Checks, Settings};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 

@@ -6,8 +6,8 @@ use std::ffi::{c_int, c_void};
 use std::sync::Once;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use anygpu_device::Check;
-use anygpu_device::finding::{Finding, Kind};
+use anygpu_session::Check;
+use anygpu_session::finding::{Finding, Kind};
 use parking_lot::Mutex;
 
 use crate::findings::Key;

@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_int, c_ulong};
 use std::sync::LazyLock;
 
-use anygpu_device::finding::Frame;
+use anygpu_session::finding::Frame;
 
 use crate::Address;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anygpu_binary::demangle;
-use anygpu_device::finding::Frame;
+use anygpu_session::finding::Frame;
 use gimli::{Dwarf, EndianArcSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 

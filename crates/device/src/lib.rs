@@ -2,8 +2,7 @@
 //!
 //! A [`Machine`] is a list of [`Device`]s and the links between them, made from a `--gpu` list, a machine file or a
 //! pasted report.
-//! [`visibility`] tells which of them a process sees. [`session`] is what `anygpu run` and the processes under it
-//! say to each other.
+//! [`visibility`] tells which of them a process sees.
 
 #![forbid(unsafe_code)]
 
@@ -20,7 +19,6 @@ pub mod memory;
 mod pasted;
 mod processor;
 mod properties;
-pub mod session;
 mod size;
 mod target;
 mod text;
@@ -30,7 +28,6 @@ pub use device::{Device, PciAddress, Property};
 pub use error::{Error, Result};
 pub use machine::{Host, Link, LinkKind, MAX_DEVICES, Machine, Os};
 pub use processor::{Generic, Isa, Processor};
-pub use session::{BackendName, Check, Checks, Fault, Guard, Settings, finding, report, trace};
 pub use size::Size;
 pub use target::{AmdCodeTarget, AmdTarget, ComputeCapability, Features, Target};
 pub use text::printable;

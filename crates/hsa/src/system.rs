@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anygpu_abi::pointer::{Out, Pointer};
 use anygpu_abi::process;
-use anygpu_device::BackendName;
 use anygpu_runtime::{Runtime, diagnostics};
+use anygpu_session::BackendName;
 use parking_lot::Mutex;
 
 use crate::agent::Agent;

@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::Error;
 use crate::api::{self, Owned};
@@ -22,7 +23,7 @@ impl Disassembler {
     /// LLVM aborts the process on a `processor` that it cannot disassemble, so pass only gfx9 and later.
     pub fn shared(processor: &str, wave_size: u32) -> Result<&'static Self, Error> {
         static MADE: Mutex<Vec<(String, u32, &Disassembler)>> = Mutex::new(Vec::new());
-        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut made = MADE.lock();
         if let Some(known) = made.iter().find(|known| known.0 == processor && known.1 == wave_size) {
             return Ok(known.2);
         }
@@ -55,7 +56,7 @@ impl Disassembler {
         let (from, to) = (bytes.as_ptr(), text.as_mut_ptr().cast());
         // This also prepares the calling thread for LLVM.
         let api = api::get().expect("LLVM made the context");
-        let context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
+        let context = self.context.lock();
         // SAFETY: both buffers come with their lengths.
         let length = unsafe { (api.disassemble)(context.0.0, from, bytes.len() as u64, 0, to, text.len()) };
         let text = CStr::from_bytes_until_nul(&text).ok().filter(|_| length > 0)?;

@@ -5,15 +5,16 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use anygpu_abi::pointer::{Out, Text};
 use anygpu_abi::shim::Plain;
-use anygpu_device::Settings;
-use anygpu_device::trace::{Span, Trace};
+use anygpu_session::Settings;
+use anygpu_session::trace::{Span, Trace};
+use parking_lot::{Mutex, MutexGuard};
 
 type Status = crate::status::Status<-1, -1, -1>;
 
@@ -84,7 +85,7 @@ fn thread_track() -> u64 {
 
 fn started() -> MutexGuard<'static, Started> {
     static STARTED: Mutex<Started> = Mutex::new(Started { ranges: BTreeMap::new(), free_tracks: Vec::new() });
-    STARTED.lock().unwrap_or_else(PoisonError::into_inner)
+    STARTED.lock()
 }
 
 pub fn roctxMarkA(message: Text) -> Plain<()> {

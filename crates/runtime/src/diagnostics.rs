@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use anygpu_backend as backend;
-use anygpu_device::report::Reporter;
-use anygpu_device::trace::{Span, Trace};
-use anygpu_device::{Fault, Settings};
+use anygpu_session::report::Reporter;
+use anygpu_session::trace::{Span, Trace};
+use anygpu_session::{Fault, Settings};
 use parking_lot::Mutex;
 
 use crate::Error;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use anygpu_check::suppresses;
-use anygpu_device::report::{Failure, Reporter};
+use anygpu_session::report::{Failure, Reporter};
 use parking_lot::Mutex;
 
 use crate::Error;

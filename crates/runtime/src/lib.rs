@@ -39,7 +39,8 @@ use anygpu_backend::cuda::Cuda;
 pub use anygpu_backend::{Access, Address, Extent, Region};
 use anygpu_check::Checker;
 use anygpu_device::visibility::Visible;
-use anygpu_device::{BackendName, Machine, Settings, env, visibility};
+use anygpu_device::{Machine, env, visibility};
+use anygpu_session::{BackendName, Settings};
 
 pub use code::{
     Arguments, Function, Geometry, Image, KernelLaunch, Linker, Module, Occupancy, Registry, ShapeErrors, Soname,

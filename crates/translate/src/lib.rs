@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod decode;
+pub mod dispatch_layout;
 mod emit;
 mod family;
 mod flow;
@@ -27,7 +28,7 @@ pub mod passes;
 mod program;
 
 use anygpu_binary::{CodeObject, Kernel};
-use anygpu_device::Checks;
+use anygpu_session::Checks;
 
 pub use decode::{Footprint, Listing};
 pub use emit::cpu::{Cpu, abi};

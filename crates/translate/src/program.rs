@@ -1,7 +1,7 @@
 //! Takes a graph of instructions through the passes, and on to a back end.
 
-use anygpu_device::Checks;
 use anygpu_llvm::Output;
+use anygpu_session::Checks;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 

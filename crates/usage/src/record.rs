@@ -4,13 +4,14 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use anygpu_device::Machine;
 use memmap2::{Advice, MmapRaw};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::counters::{Counters, DeviceCounters};
 use crate::folder;
@@ -119,7 +120,7 @@ impl Meter {
     }
 
     fn activity(&self) -> MutexGuard<'_, Activity> {
-        self.record.activity[self.device].lock().unwrap_or_else(PoisonError::into_inner)
+        self.record.activity[self.device].lock()
     }
 }
 

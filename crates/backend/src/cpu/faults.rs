@@ -8,11 +8,11 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use parking_lot::Mutex;
+
 use super::memory::{Hidden, Move, traps};
-use crate::locked;
 
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 const FAULTED: u32 = 1;
@@ -50,7 +50,7 @@ pub struct Watch(());
 
 impl Watch {
     pub fn new() -> Self {
-        let mut watchers = locked(&WATCHERS);
+        let mut watchers = WATCHERS.lock();
         *watchers += 1;
         for (index, signal) in SIGNALS.into_iter().enumerate() {
             // SAFETY: the actions are valid, and see `Handlers`.
@@ -70,7 +70,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut watchers = locked(&WATCHERS);
+        let mut watchers = WATCHERS.lock();
         *watchers -= 1;
         for (index, signal) in SIGNALS.into_iter().enumerate().filter(|_| *watchers == 0) {
             // SAFETY: as above. A handler that the program has installed since is left in place.

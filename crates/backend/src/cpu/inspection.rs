@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anygpu_check::{self as check, Inspector};
-use anygpu_device::Check;
-use anygpu_translate::abi::check::{HIDDEN_START, SHARED_SHADOW};
+use anygpu_session::Check;
+use anygpu_translate::abi::check::SHARED_SHADOW;
 use anygpu_translate::abi::shared::ORIGIN;
+use anygpu_translate::dispatch_layout;
 
 use super::module::CpuModule;
 use super::workgroup::Workgroup;
@@ -23,7 +24,7 @@ impl Inspection {
         let guarded = module.services.guarded.as_ref()?;
         let (kernel, start) = (source.metadata(), dispatch.as_ptr() as Address);
         if let Some(hidden) = guarded.hidden {
-            dispatch[(dispatch::PACKET + HIDDEN_START) as usize..][..8].copy_from_slice(&hidden.base().to_le_bytes());
+            dispatch[dispatch_layout::HIDDEN_START as usize..][..8].copy_from_slice(&hidden.base().to_le_bytes());
         }
         let checked = check::Kernel { code: source.object.clone(), index: launch.kernel, identity: source.identity() };
         let (checker, device) = (guarded.checker.clone(), guarded.checker.ordinal(module.services.device));

@@ -5,9 +5,11 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, RwLock};
+use std::sync::{Arc, OnceLock};
 
+use anygpu_translate::dispatch_layout;
 use anygpu_translate::{StopKind, abi};
+use parking_lot::RwLock;
 
 use super::claims::{Claims, Unclaimed};
 use super::faults::{self, Fault};
@@ -182,7 +184,7 @@ impl Job {
         let mut workgroup = Workgroup::new(lanes as usize * self.private_bytes as usize)?;
         let (context, start) = (workgroup.context(), self.dispatch.as_ptr() as u64);
         (context.code_base, context.kernarg) = (self.code_base, self.kernarg);
-        (context.dispatch_packet, context.queue) = (start + dispatch::PACKET, start + dispatch::QUEUE);
+        (context.dispatch_packet, context.queue) = (start + dispatch_layout::PACKET, start + dispatch_layout::QUEUE);
         (context.private_bytes, context.wave_size) = (self.private_bytes, self.wave_size);
         workgroup.allocate_shared(self.shared_bytes);
         self.inspection.iter().for_each(|inspection| inspection.attach(&mut workgroup));

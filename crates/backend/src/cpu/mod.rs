@@ -20,16 +20,17 @@ mod wave;
 mod workgroup;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
+use parking_lot::Mutex;
 
 pub use checked::CheckedCpu;
 pub(crate) use host::host_cpu;
 use services::Services;
 pub(crate) use tiers::Compilation;
 
-use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window, locked};
+use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
 
 #[derive(Default)]
 pub struct Cpu {
@@ -48,7 +49,7 @@ impl Cpu {
         guarded: Option<&Arc<memory::Guarded>>,
     ) -> Result<Arc<dyn Module>> {
         let start = || Arc::new(Services::new(self.heaps.clone(), guarded.cloned(), device));
-        let services = locked(&self.services).entry(device).or_insert_with(start).clone();
+        let services = self.services.lock().entry(device).or_insert_with(start).clone();
         Ok(Arc::new(module::CpuModule::load(code, services)?))
     }
 }

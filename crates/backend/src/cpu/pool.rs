@@ -1,10 +1,12 @@
 //! The threads that help a stream's own thread with a long kernel: one for each further core.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, Once, PoisonError};
+use std::sync::{Arc, LazyLock, Once};
+
+use parking_lot::{Condvar, Mutex};
 
 use super::job::Job;
-use crate::{THREAD_STACK_BYTES, locked};
+use crate::THREAD_STACK_BYTES;
 
 pub static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
@@ -17,18 +19,20 @@ pub fn offer(job: &Arc<Job>) {
     let spawn =
         |_| _ = std::thread::Builder::new().name("anygpu-worker".into()).stack_size(THREAD_STACK_BYTES).spawn(serve);
     START.call_once(|| (1..*CORES).for_each(spawn));
-    locked(&JOBS).push_back(job.clone());
+    JOBS.lock().push_back(job.clone());
     OFFERED.notify_all();
 }
 
 pub fn withdraw(job: &Arc<Job>) {
-    locked(&JOBS).retain(|other| !Arc::ptr_eq(other, job));
+    JOBS.lock().retain(|other| !Arc::ptr_eq(other, job));
 }
 
 fn serve() {
     loop {
-        let waiting = OFFERED.wait_while(locked(&JOBS), |jobs| jobs.is_empty());
-        let job = waiting.unwrap_or_else(PoisonError::into_inner)[0].clone();
+        let mut jobs = JOBS.lock();
+        OFFERED.wait_while(&mut jobs, |jobs| jobs.is_empty());
+        let job = jobs[0].clone();
+        drop(jobs);
         job.work(|| ());
         withdraw(&job);
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anygpu_binary::Kernel;
+use anygpu_translate::dispatch_layout;
 use anygpu_translate::ptx_abi::{ALIGNMENT, Parameters, Variant, WARP};
 
 use super::driver::{Attribute, Status};
@@ -57,9 +58,9 @@ impl CudaQueue {
         let last_size = |axis: usize| launch.grid[axis] - (groups[axis] - 1) * u64::from(launch.block[axis]);
         let mut parameters = Parameters {
             code_base: launch.module.base() + kernel.described.entry,
-            kernarg: address + dispatch::KERNARG,
-            dispatch_packet: address + dispatch::PACKET,
-            queue: address + dispatch::QUEUE,
+            kernarg: address + dispatch_layout::KERNARG,
+            dispatch_packet: address + dispatch_layout::PACKET,
+            queue: address + dispatch_layout::QUEUE,
             stopped: card.enter()?,
             kernel_number: kernel.number,
             shared_bytes,
@@ -75,7 +76,8 @@ impl CudaQueue {
         }
         for (first, [x, y, z]) in parts(groups) {
             parameters.first_group = first;
-            let [packet, arguments] = [dispatch::PACKET, dispatch::KERNARG].map(|at| block[at as usize..].as_ptr());
+            let [packet, arguments] =
+                [dispatch_layout::PACKET, dispatch_layout::KERNARG].map(|at| block[at as usize..].as_ptr());
             let values: [*const c_void; 3] = [(&raw const parameters).cast(), packet.cast(), arguments.cast()];
             let (function, stream, values) = (kernel.function, self.stream, values.as_ptr());
             // SAFETY: the three values are at least as large as the entry's parameters.

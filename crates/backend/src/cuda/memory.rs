@@ -4,13 +4,15 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::card::Card;
 use super::driver::{ATTACH_GLOBAL, Attribute, PORTABLE_AND_MAPPED};
 use super::windows::{CudaWindow, GRANULARITY};
 use crate::free_ranges::FreeRanges;
-use crate::{Address, Error, Placement, Result, Window, locked};
+use crate::{Address, Error, Placement, Result, Window};
 
 const CHUNK: u64 = 4 * GRANULARITY;
 /// The addresses that are set aside at a time.
@@ -54,7 +56,7 @@ impl Memory {
         let bytes = bytes.max(1).next_multiple_of(if matches!(placement, Placement::Device(_)) { 256 } else { 4096 });
         let bytes = if is_large(bytes) { bytes.next_multiple_of(GRANULARITY) } else { bytes };
         let address = if is_large(bytes) { self.obtain(placement, bytes)? } else { self.carve(placement, bytes)? };
-        locked(&self.books).reservations.insert(address, (placement, bytes));
+        self.books.lock().reservations.insert(address, (placement, bytes));
         Ok(address)
     }
 
@@ -65,12 +67,12 @@ impl Memory {
 
     fn carve(&self, placement: Placement, bytes: u64) -> Result<Address> {
         loop {
-            if let Some(address) = locked(&self.books).in_chunks.entry(placement).or_default().take(bytes) {
+            if let Some(address) = self.books.lock().in_chunks.entry(placement).or_default().take(bytes) {
                 return Ok(address);
             }
             let start = self.obtain(placement, CHUNK)?;
             let (backed, chunk) = (self.back(placement, start, CHUNK), start..start + CHUNK);
-            let mut books = locked(&self.books);
+            let mut books = self.books.lock();
             match placement {
                 Placement::Device(_) => backed.inspect_err(|_| books.unbacked.give(chunk))?,
                 Placement::Host | Placement::Managed => books.chunks.push(chunk),
@@ -101,7 +103,7 @@ impl Memory {
     }
 
     fn take_addresses(&self, bytes: u64) -> Result<Address> {
-        let mut books = locked(&self.books);
+        let mut books = self.books.lock();
         loop {
             if let Some(address) = books.unbacked.take(bytes) {
                 return Ok(address);
@@ -115,7 +117,7 @@ impl Memory {
 
     /// The arena that holds a range, and the range's offsets in it.
     fn in_arena(&self, address: Address, bytes: u64) -> Option<(Arc<CudaWindow>, Range<u64>)> {
-        let arena = locked(&self.books).arenas.iter().find(|arena| arena.addresses.contains(&address))?.clone();
+        let arena = self.books.lock().arenas.iter().find(|arena| arena.addresses.contains(&address))?.clone();
         let start = address - arena.base();
         Some((arena, start..start + bytes))
     }
@@ -125,7 +127,7 @@ impl Memory {
     }
 
     fn large(&self, address: Address) -> Option<(Placement, u64)> {
-        locked(&self.books).reservations.get(&address).copied().filter(|&(_, bytes)| is_large(bytes))
+        self.books.lock().reservations.get(&address).copied().filter(|&(_, bytes)| is_large(bytes))
     }
 
     pub fn commit(&self, address: Address) -> Result<()> {
@@ -140,7 +142,7 @@ impl Memory {
 
     pub fn release(&self, address: Address) {
         self.decommit(address);
-        let mut books = locked(&self.books);
+        let mut books = self.books.lock();
         let Some((placement, bytes)) = books.reservations.remove(&address) else { return };
         let driver = self.cards[0].driver;
         let free = match placement {
@@ -158,7 +160,7 @@ impl Memory {
     }
 
     pub fn owns(&self, address: Address) -> bool {
-        let books = locked(&self.books);
+        let books = self.books.lock();
         books.arenas.iter().map(|arena| &arena.addresses).chain(&books.chunks).any(|range| range.contains(&address))
     }
 }

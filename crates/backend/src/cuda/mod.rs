@@ -15,11 +15,12 @@ pub(crate) mod translation;
 mod windows;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
+use parking_lot::Mutex;
 
-use crate::{Address, Backend, Block, Error, Module, Placement, Queue, Result, Window, locked};
+use crate::{Address, Backend, Block, Error, Module, Placement, Queue, Result, Window};
 use card::Card;
 use driver::{Attribute, PORTABLE_AND_MAPPED};
 use memory::Memory;
@@ -92,7 +93,7 @@ impl Backend for Cuda {
 
     fn load(&self, device: usize, code: Arc<CodeObject>) -> Result<Arc<dyn Module>> {
         let start = || Arc::new(Services::new(self.memory.clone(), device));
-        let services = locked(&self.services).entry(device).or_insert_with(start).clone();
+        let services = self.services.lock().entry(device).or_insert_with(start).clone();
         Ok(Arc::new(module::CudaModule::load(&self.memory, device, code, services)?))
     }
 

@@ -1,15 +1,16 @@
 //! One device's host services: a hostcall buffer in pinned memory, and the books of `malloc` on the card.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anygpu_binary::Kernel;
+use parking_lot::Mutex;
 
 use super::driver::Attribute;
 use super::memory::{Buffer, Memory};
 use super::queue::CudaQueue;
 use crate::services::{DeviceMemory, Endpoints, HEAP_BYTES, Hostcalls, are_wanted_by};
-use crate::{Address, Error, Placement, Result, locked};
+use crate::{Address, Error, Placement, Result};
 
 const MOST_WARPS_PER_MULTIPROCESSOR: usize = 64;
 
@@ -53,7 +54,7 @@ impl Services {
     }
 
     pub fn rest(&self) {
-        let freed = std::mem::take(&mut *locked(&self.freed));
+        let freed = std::mem::take(&mut *self.freed.lock());
         drop(freed);
     }
 }
@@ -62,12 +63,12 @@ impl DeviceMemory for Services {
     fn allocate(&self, bytes: u64) -> Option<Address> {
         let buffer = Buffer::new(&self.memory, Placement::Device(self.device), bytes).ok()?;
         let address = buffer.address;
-        locked(&self.allocated).insert(address, buffer);
+        self.allocated.lock().insert(address, buffer);
         Some(address)
     }
 
     fn free(&self, address: Address) {
-        let buffer = locked(&self.allocated).remove(&address);
-        locked(&self.freed).extend(buffer);
+        let buffer = self.allocated.lock().remove(&address);
+        self.freed.lock().extend(buffer);
     }
 }

@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 use super::card::Card;
 use super::driver::{AccessRule, MemoryProperties};
-use crate::{Access, Address, Block, Error, Result, Window, locked};
+use crate::{Access, Address, Block, Error, Result, Window};
 
 /// The size of a card's large pages, in which the driver makes and maps memory.
 pub const GRANULARITY: u64 = 2 << 20;
@@ -66,7 +67,7 @@ impl CudaWindow {
     }
 
     fn mappings_in(&self, offsets: Range<u64>) -> Vec<(Range<u64>, &'static Card)> {
-        locked(&self.mapped).range(offsets).map(|(&start, &(end, card))| (start..end, card)).collect()
+        self.mapped.lock().range(offsets).map(|(&start, &(end, card))| (start..end, card)).collect()
     }
 }
 
@@ -80,7 +81,7 @@ impl Window for CudaWindow {
         let (address, bytes) = (self.base() + offsets.start, offsets.end - offsets.start);
         // SAFETY: the driver checks that the range is reserved and free.
         card.call("map memory", |driver| unsafe { (driver.map)(address, bytes, 0, *handle, 0) })?;
-        locked(&self.mapped).insert(offsets.start, (offsets.end, card));
+        self.mapped.lock().insert(offsets.start, (offsets.end, card));
         Ok(())
     }
 
@@ -108,7 +109,7 @@ impl Window for CudaWindow {
 
     fn unmap(&self, offsets: Range<u64>) -> Result<()> {
         self.mappings_in(offsets).into_iter().try_for_each(|(Range { start, end }, card)| {
-            locked(&self.mapped).remove(&start);
+            self.mapped.lock().remove(&start);
             // SAFETY: that range was mapped, and no queued work uses it.
             card.call("unmap memory", |driver| unsafe { (driver.unmap)(self.base() + start, end - start) })
         })

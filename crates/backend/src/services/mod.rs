@@ -6,12 +6,13 @@
 mod printf;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 pub use printf::print_buffered;
 
-use crate::{Address, Error, Result, locked};
+use parking_lot::Mutex;
+
+use crate::{Address, Error, Result};
 
 /// The zeroed device memory in which the device library keeps the books of `malloc`.
 pub const HEAP_BYTES: u64 = 128 << 10;
@@ -127,7 +128,7 @@ impl Hostcalls {
         if ready.load(Ordering::Relaxed) == self.served.load(Ordering::Relaxed) {
             return Ok(false);
         }
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         // The host never pops the stack, since its atomics and a card's need not exclude each other.
         let top = ready.load(Ordering::Acquire);
         let served = self.served.swap(top, Ordering::Relaxed);

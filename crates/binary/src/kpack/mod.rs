@@ -8,12 +8,13 @@ pub(crate) mod archive;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anygpu_device::env::Lookup;
 use anygpu_device::printable;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use crate::{Bundle, Code, Error, Span};
@@ -62,7 +63,7 @@ fn with_file<T>(path: &Path, read: impl FnOnce(Span) -> Result<T, Error>) -> Res
 /// A library has hundreds of bundles in one archive, so its index is read once.
 fn open(path: &Path) -> Result<Arc<Archive>, Error> {
     static OPEN: Mutex<BTreeMap<PathBuf, Arc<Archive>>> = Mutex::new(BTreeMap::new());
-    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut open = OPEN.lock();
     if !open.contains_key(path) {
         open.insert(path.to_owned(), Arc::new(with_file(path, Archive::read)?));
     }

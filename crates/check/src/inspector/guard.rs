@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anygpu_device::finding::{Finding, Kind};
+use anygpu_session::finding::{Finding, Kind};
 use anygpu_translate::abi::Context;
 use anygpu_translate::ir::{Action, Mark, PRIVATE_APERTURE, SHARED_APERTURE, Site, Space};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anygpu_device::finding::{Finding, Kind};
+use anygpu_session::finding::{Finding, Kind};
 use anygpu_translate::abi::Context;
 use anygpu_translate::ir::{Sink, Suspicion};
 use rustc_hash::FxHashSet;

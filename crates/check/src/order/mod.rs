@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anygpu_device::Check;
+use anygpu_session::Check;
 use parking_lot::{Condvar, Mutex};
 
 pub use clock::Clock;

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
-use anygpu_device::finding::{Finding, Kind, Stack};
+use anygpu_session::finding::{Finding, Kind, Stack};
 use rustc_hash::FxBuildHasher;
 
 use super::footprint::{Piece, Side, Sort};

@@ -7,8 +7,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anygpu_device::trace::Trace;
-use anygpu_device::{BackendName, env, printable};
+use anygpu_device::{env, printable};
+use anygpu_session::BackendName;
+use anygpu_session::trace::Trace;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 

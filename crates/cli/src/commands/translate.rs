@@ -3,7 +3,8 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use anygpu_device::{BackendName, Error, Settings, env};
+use anygpu_device::{Error, env};
+use anygpu_session::{BackendName, Settings};
 use anyhow::Result;
 
 use crate::kernel_cache::{self, KernelCache};

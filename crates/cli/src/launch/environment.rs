@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anygpu_device::session::parse_duration;
-use anygpu_device::{BackendName, Check, Checks, Error, Fault, Guard, Machine, Property, Settings, Size, env};
+use anygpu_device::{Error, Machine, Property, Size, env};
+use anygpu_session::parse_duration;
+use anygpu_session::{BackendName, Check, Checks, Fault, Guard, Settings};
 use anyhow::{Context, Result, ensure};
 
 use super::{embedded, llvm, sysfs_tree};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use anygpu_device::finding::Finding;
 use anygpu_device::printable;
-use anygpu_device::report::Summary;
+use anygpu_session::finding::Finding;
+use anygpu_session::report::Summary;
 use serde_json::{Value, json};
 
 use super::Ending;

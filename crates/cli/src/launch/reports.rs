@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anygpu_device::env;
-use anygpu_device::report::Summary;
+use anygpu_session::report::Summary;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use anygpu_device::finding::{Finding, Frame};
+use anygpu_session::finding::{Finding, Frame};
 use serde_json::{Value, json};
 
 pub fn is_named_by(path: &Path) -> bool {

@@ -3,8 +3,9 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
-use anygpu_device::session::parse_duration;
-use anygpu_device::{AmdCodeTarget, Error, Fault, Guard, Machine, PciAddress, Size, Target, visibility};
+use anygpu_device::{AmdCodeTarget, Error, Machine, PciAddress, Size, Target, visibility};
+use anygpu_session::parse_duration;
+use anygpu_session::{Fault, Guard};
 use fastrand::Rng;
 
 use crate::machine;

@@ -5,7 +5,6 @@ mod machine_files;
 mod memory;
 mod names;
 mod pasted;
-mod session;
 mod targets;
 mod visibility;
 

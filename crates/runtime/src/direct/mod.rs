@@ -13,7 +13,8 @@ use anygpu_backend as backend;
 pub use anygpu_backend::{Error as Failure, Packet, QUEUE_APERTURES};
 use anygpu_binary::CodeObject;
 use anygpu_check::Home;
-use anygpu_device::{BackendName, Check, Machine};
+use anygpu_device::Machine;
+use anygpu_session::{BackendName, Check};
 
 pub use engine::{Dispatch, Engine};
 pub use memory::{Pages, Pinned};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anygpu_backend::{self as backend, Queue};
-use anygpu_device::Fault;
+use anygpu_session::Fault;
 
 use super::{Allocation, Kind};
 use crate::{Access, Address, Error, Extent, Operation, Region, Result, Runtime, Stream};

@@ -1,16 +1,16 @@
 //! Random edits of a graph, good and bad, against a set of nodes and a set of edges.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
 
 use anygpu_runtime::{Error, Graph, Handle, HostFunction, Node, Operation, Runtime, Soname};
 use fastrand::Rng;
+use parking_lot::Mutex;
 
 /// The labels of the host nodes, as they run.
 static RAN: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 extern "C" fn note(label: usize) {
-    RAN.lock().unwrap().push(label);
+    RAN.lock().push(label);
 }
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Model {
         assert_eq!(graphs.update(executable, launched, Soname::V7), Ok(None));
         runtime.launch_graph(executable, &stream).unwrap();
         runtime.synchronize_stream(&stream).unwrap();
-        let mut ran = std::mem::take(&mut *RAN.lock().unwrap());
+        let mut ran = std::mem::take(&mut *RAN.lock());
         let position = |node| ran.iter().position(|&label| label == self.labels[node]);
         assert!(self.edges.iter().all(|(from, to)| position(from) < position(to)));
         ran.sort_unstable();

@@ -6,8 +6,9 @@ mod memory_model;
 
 use std::sync::Arc;
 
-use anygpu_device::{Machine, Settings, visibility};
+use anygpu_device::{Machine, visibility};
 use anygpu_runtime::Runtime;
+use anygpu_session::Settings;
 
 fn start(devices: &str, memory: &str) -> Runtime {
     let mut machine = Machine::from_list(devices).unwrap();

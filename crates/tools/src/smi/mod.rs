@@ -8,7 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anygpu_device::{Machine, report};
+use anygpu_device::Machine;
+use anygpu_session::report;
 use anygpu_sysfs::Gpu;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

@@ -345,13 +345,6 @@ pub struct Wrap {
     pub scale: i64,
 }
 
-/// Where, counting from the dispatch packet, a launch has two zeroed words for the hardware's grid barrier.
-pub const GRID_BARRIER: u64 = 176;
-/// Where it has the packet's number in its queue, in 64 bits.
-pub const DISPATCH_ID: u64 = 168;
-/// Where it has the shader's cycles in 65,536 ticks of [`Op::Clock`], in 32 bits.
-pub const CYCLE_RATE: u64 = 184;
-
 /// The high words of flat addresses that mean shared and private memory.
 pub const SHARED_APERTURE: u64 = 0x1_0000;
 pub const PRIVATE_APERTURE: u64 = 0x2_0000;

@@ -3,9 +3,10 @@
 use super::types::Ty;
 use super::{Lifter, Result, operand, unsupported};
 use crate::decode::{Instruction, Register};
+use crate::dispatch_layout::CYCLE_RATE;
 use crate::family::Family;
 use crate::flow::{DEBUG_TRAP, HardwareField};
-use crate::ir::{CYCLE_RATE, Fence, Input, Op, PRIVATE_APERTURE, SHARED_APERTURE, StopKind, Value, Width};
+use crate::ir::{Fence, Input, Op, PRIVATE_APERTURE, SHARED_APERTURE, StopKind, Value, Width};
 
 /// Instructions that affect only timing, or whose effect the control-flow graph already has.
 #[rustfmt::skip]

@@ -7,8 +7,9 @@ use anygpu_binary::descriptor::{self, Field};
 use super::Lifter;
 use super::buffer::PRIVATE_DESCRIPTOR;
 use crate::decode::Register;
+use crate::dispatch_layout::DISPATCH_ID;
 use crate::family::Family;
-use crate::ir::{DISPATCH_ID, Input, Op, Value, Width};
+use crate::ir::{Input, Op, Value, Width};
 
 impl Lifter<'_> {
     fn setting(&self, field: Field) -> usize {

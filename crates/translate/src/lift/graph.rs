@@ -1,6 +1,6 @@
 //! Lifts a control-flow graph, which puts its registers into SSA form.
 
-use anygpu_device::Checks;
+use anygpu_session::Checks;
 
 use super::suspects::Suspects;
 use super::{Guest, Lifter};

@@ -4,7 +4,8 @@ use super::memory::{Data, Place, parse_atomic};
 use super::types::Ty;
 use super::{Lifter, Result, operand};
 use crate::decode::{Instruction, Register};
-use crate::ir::{Atomic, GRID_BARRIER, Input, Op, Space, Value, Width};
+use crate::dispatch_layout::GRID_BARRIER;
+use crate::ir::{Atomic, Input, Op, Space, Value, Width};
 
 impl Lifter<'_> {
     pub fn shared(&mut self, inst: &Instruction, name: &str) -> Result {

@@ -1,6 +1,6 @@
 //! What the checker must be told while instructions are still there to be seen: waits, and EXEC at barriers.
 
-use anygpu_device::{Check, Checks};
+use anygpu_session::{Check, Checks};
 use rustc_hash::FxHashMap;
 
 use super::Lifter;

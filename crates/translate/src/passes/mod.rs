@@ -15,7 +15,7 @@ mod shapes;
 mod specialise;
 
 use anygpu_binary::Kernel;
-use anygpu_device::Checks;
+use anygpu_session::Checks;
 use rustc_hash::FxHashMap;
 
 pub(crate) use free_loops::{FreeLoop, free_loops};

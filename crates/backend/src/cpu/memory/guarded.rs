@@ -3,17 +3,18 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anygpu_check::{Checker, Home, Memory};
-use anygpu_device::Check;
+use anygpu_session::Check;
+use parking_lot::Mutex;
 
 use super::heaps::HUGE_PAGE;
 use super::hidden::Hidden;
 use super::mapping::{self, Mapping, PAGE, advise, host_page, is_mapped, resident, zero};
 use super::moving::READ_WRITE;
 use super::{Heaps, traps, whole_pages};
-use crate::{Address, Placement, Result, locked};
+use crate::{Address, Placement, Result};
 
 const GAP: Range<u64> = 4 << 10..64 << 20;
 /// Resting reservations take addresses, page tables and their records.
@@ -61,7 +62,7 @@ impl Guarded {
             // SAFETY: the advice changes no contents. With a huge page, its neighbours would seem to have touched it.
             unsafe { advise(&(address..address + padded), libc::MADV_NOHUGEPAGE) };
         }
-        locked(&self.books).sizes.insert(address, bytes);
+        self.books.lock().sizes.insert(address, bytes);
         self.checker.ledger.reserve(address..address + bytes, home);
         Ok(address)
     }
@@ -79,7 +80,7 @@ impl Guarded {
 
     pub fn release(&self, address: Address) {
         self.decommit(address);
-        let Books { sizes, resting, resting_bytes } = &mut *locked(&self.books);
+        let Books { sizes, resting, resting_bytes } = &mut *self.books.lock();
         resting.push_back(address);
         *resting_bytes += sizes[&address];
         while (resting.len() > MOST_RESTING || *resting_bytes > MOST_RESTING_BYTES)

@@ -3,11 +3,12 @@
 //! The books are kept outside the arenas, where no kernel's overrun reaches them. An arena is never unmapped.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 use super::mapping::{Mapping, PAGE, discard};
 use crate::free_ranges::FreeRanges;
-use crate::{Address, Error, Placement, Result, locked};
+use crate::{Address, Error, Placement, Result};
 
 /// That of AMD's driver, whatever the host's is.
 const DEVICE_PAGE: u64 = 4096;
@@ -83,7 +84,7 @@ impl Heaps {
         }
         let class = Class { placement, large: bytes >= HUGE_PAGE, whole_pages: bytes.is_multiple_of(DEVICE_PAGE) };
         let bytes = bytes.max(1).next_multiple_of(class.grain());
-        let mut books = locked(&self.0);
+        let mut books = self.0.lock();
         let address = books.heaps.entry(class).or_default().take(bytes, class.large)?;
         books.reservations.insert(address, (class, bytes));
         Ok(address)
@@ -91,18 +92,18 @@ impl Heaps {
 
     /// The addresses of the reservation that starts at one.
     pub fn reservation(&self, address: Address) -> std::ops::Range<Address> {
-        address..address + locked(&self.0).reservations[&address].1
+        address..address + self.0.lock().reservations[&address].1
     }
 
     pub fn decommit(&self, address: Address) {
-        if let Some(&(_, bytes @ SWEEP_AFTER..)) = locked(&self.0).reservations.get(&address) {
+        if let Some(&(_, bytes @ SWEEP_AFTER..)) = self.0.lock().reservations.get(&address) {
             // SAFETY: the range is a reservation whose owner gives up its contents.
             unsafe { discard(&(address..address + bytes)) };
         }
     }
 
     pub fn release(&self, address: Address) {
-        let mut books = locked(&self.0);
+        let mut books = self.0.lock();
         let Some((class, bytes)) = books.reservations.remove(&address) else { return };
         let heap = books.heaps.entry(class).or_default();
         heap.free.give(address..address + bytes);
@@ -115,7 +116,7 @@ impl Heaps {
     }
 
     pub fn owns(&self, address: Address) -> bool {
-        locked(&self.0).heaps.values().flat_map(|heap| &heap.arenas).any(|arena| arena.usable.contains(&address))
+        self.0.lock().heaps.values().flat_map(|heap| &heap.arenas).any(|arena| arena.usable.contains(&address))
     }
 }
 

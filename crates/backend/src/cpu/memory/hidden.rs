@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anygpu_check::{Checker, HostStack};
 use anygpu_translate::abi::check::HIDDEN_BYTES;
+use parking_lot::Mutex;
 
 use super::mapping::{PAGE, advise};
 use super::moving::READ_WRITE;
@@ -14,7 +15,7 @@ use super::windows::CpuBlock;
 use super::{Blocks, CpuWindow};
 use crate::cpu::faults::Watch;
 use crate::free_ranges::FreeRanges;
-use crate::{Access, Address, Error, Result, Window, locked};
+use crate::{Access, Address, Error, Result, Window};
 
 /// The fault handler has no other way to it.
 static HIDDEN: OnceLock<Hidden> = OnceLock::new();
@@ -61,7 +62,7 @@ impl Hidden {
 
     pub fn reserve(&self, bytes: u64) -> Result<Address> {
         let bytes = bytes.min(HIDDEN_BYTES).next_multiple_of(PAGE);
-        let Books { free, ends } = &mut *locked(&self.books);
+        let Books { free, ends } = &mut *self.books.lock();
         let full = || Error::OutOfMemory(format!("--check=host has no addresses left for {bytes} more bytes"));
         let start = free.take(bytes).ok_or_else(full)?;
         ends.insert(start, start + bytes);
@@ -79,7 +80,7 @@ impl Hidden {
 
     /// The addresses of the reservation that starts at one.
     pub fn addresses(&self, address: Address) -> Range<Address> {
-        address..self.base() + locked(&self.books).ends[&(address - self.base())]
+        address..self.base() + self.books.lock().ends[&(address - self.base())]
     }
 
     /// Puts both views of a reservation back, after other memory has been mapped there.
@@ -93,7 +94,7 @@ impl Hidden {
     }
 
     pub fn release(&self, address: Address) {
-        let (start, Books { free, ends }) = (address - self.base(), &mut *locked(&self.books));
+        let (start, Books { free, ends }) = (address - self.base(), &mut *self.books.lock());
         ends.remove(&start).inspect(|&end| free.give(start..end));
     }
 
@@ -110,7 +111,7 @@ impl Hidden {
 
     fn reservation(&self, address: Address) -> Option<Range<u64>> {
         let offset = address - self.base();
-        let last = locked(&self.books).ends.range(..=offset).next_back().map(|(&start, &end)| start..end);
+        let last = self.books.lock().ends.range(..=offset).next_back().map(|(&start, &end)| start..end);
         last.filter(|found| offset < found.end)
     }
 }

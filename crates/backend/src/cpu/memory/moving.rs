@@ -10,10 +10,11 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Mutex, MutexGuard};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::mapping::advise;
-use crate::{Address, Error, locked};
+use crate::{Address, Error};
 
 pub const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
@@ -29,7 +30,7 @@ pub struct Move {
 impl Move {
     pub fn start() -> Self {
         static TURN: Mutex<()> = Mutex::new(());
-        let turn = locked(&TURN);
+        let turn = TURN.lock();
         PHASE.fetch_add(1, SeqCst);
         Self { _only_one: turn }
     }

@@ -7,14 +7,16 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use super::heaps::HUGE_PAGE;
 use super::hidden::Hidden;
 use super::mapping::{Mapping, NO_RESERVE, advise};
 use super::moving::{Move, READ_WRITE, explain, map_file, protect, write_sparsely};
 use crate::cpu::faults::Watch;
-use crate::{Address, Attached, Result, Shared, locked, new_shared_file};
+use crate::{Address, Attached, Result, Shared, new_shared_file};
 
 /// How much is moved at a time, which bounds the memory that is held twice and the time that a writer waits.
 const STRIDE: u64 = 32 << 20;
@@ -42,7 +44,7 @@ struct SharedReservation {
 impl Shares {
     /// Does `action` if no part of the range is in a file, and says whether it did. None moves to one meanwhile.
     pub fn unless_shared(&self, range: &Range<Address>, action: impl FnOnce()) -> bool {
-        let pieces = locked(&self.0);
+        let pieces = self.0.lock();
         let overlaps = |piece: Arc<Piece>| piece.range.start < range.end && range.start < piece.range.end;
         let is_private = !pieces.values().filter_map(Weak::upgrade).any(overlaps);
         is_private.then(action).is_some()
@@ -56,7 +58,7 @@ impl Shares {
         let inner = first_whole..(range.end / page * page).max(first_whole);
         let parts = [(outer.start..inner.start, true), (inner.clone(), false), (inner.end..outer.end, true)];
         let mut shared = SharedReservation { shares: self.clone(), pieces: Vec::new(), offset: range.start % page };
-        let mut known = locked(&self.0);
+        let mut known = self.0.lock();
         for (part, is_edge) in parts.into_iter().filter(|(part, _)| !part.is_empty()) {
             let piece = match known.get(&part.start).and_then(Weak::upgrade) {
                 Some(piece) => piece,
@@ -147,7 +149,7 @@ impl Shared for SharedReservation {
 
 impl Drop for SharedReservation {
     fn drop(&mut self) {
-        let mut known = locked(&self.shares.0);
+        let mut known = self.shares.0.lock();
         for piece in self.pieces.drain(..).filter_map(Arc::into_inner) {
             known.remove(&piece.range.start);
         }

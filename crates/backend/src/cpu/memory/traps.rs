@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anygpu_check::{Checker, HostStack};
+use parking_lot::Mutex;
 
 use super::moving::READ_WRITE;
+use crate::Address;
 use crate::cpu::faults::Watch;
-use crate::{Address, locked};
 
 /// The fault handler has no other way to it.
 static CHECKER: OnceLock<Arc<Checker>> = OnceLock::new();
@@ -18,13 +19,13 @@ static TRAPS: Mutex<BTreeMap<Address, Watch>> = Mutex::new(BTreeMap::new());
 pub fn set(checker: &Arc<Checker>, pages: Range<Address>, is_set: bool) {
     if is_set {
         CHECKER.get_or_init(|| checker.clone());
-        locked(&TRAPS).insert(pages.start, Watch::new());
+        TRAPS.lock().insert(pages.start, Watch::new());
     }
     let protection = if is_set { libc::PROT_NONE } else { READ_WRITE };
     // SAFETY: the pages are an allocation's, and the handler gives them back to whoever comes.
     unsafe { libc::mprotect(pages.start as _, (pages.end - pages.start) as usize, protection) };
     if !is_set {
-        locked(&TRAPS).remove(&pages.start);
+        TRAPS.lock().remove(&pages.start);
     }
 }
 

@@ -8,14 +8,16 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::mapping::{Mapping, NO_RESERVE, PAGE, os_error};
 use super::moving::{Move, READ_WRITE, explain, map_file, protect, write_sparsely};
 use crate::cpu::faults::Watch;
 use crate::free_ranges::FreeRanges;
 use crate::sharing::SEALS;
-use crate::{Access, Address, Block, Error, Result, Window, locked, new_shared_file};
+use crate::{Access, Address, Block, Error, Result, Window, new_shared_file};
 
 const FILE_BYTES: u64 = 1 << 46;
 
@@ -52,12 +54,12 @@ impl MemoryFile {
 
 impl Blocks {
     pub fn create(&self, bytes: u64) -> Result<CpuBlock> {
-        let mut slot = locked(&self.0);
+        let mut slot = self.0.lock();
         let file = match &*slot {
             Some(file) => file,
             None => slot.insert(Arc::new(MemoryFile::new().ok_or_else(|| os_error("open a file for", bytes))?)),
         };
-        let start = locked(&file.free).take(bytes);
+        let start = file.free.lock().take(bytes);
         let start = start.ok_or_else(|| Error::OutOfMemory(format!("the host has no room for {bytes} more bytes")))?;
         Ok(CpuBlock::new(bytes, Home::Range { file: file.clone(), start }))
     }
@@ -104,7 +106,7 @@ impl CpuBlock {
     pub unsafe fn show(&self, addresses: &Range<Address>, protection: i32, offset: u64) -> io::Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            match &*locked(&self.home) {
+            match &*self.home.lock() {
                 Home::Range { file, start } => map_file(addresses, protection, &file.file, start + offset),
                 Home::Own { file, .. } => map_file(addresses, protection, file, offset),
             }
@@ -112,8 +114,8 @@ impl CpuBlock {
     }
 
     pub fn export(&self) -> Result<File> {
-        let views = locked(&VIEWS);
-        let mut home = locked(&self.home);
+        let views = VIEWS.lock();
+        let mut home = self.home.lock();
         let (old, start) = match &*home {
             Home::Own { file, .. } => return file.try_clone().map_err(explain),
             Home::Range { file, start } => (file.clone(), *start),
@@ -156,13 +158,13 @@ impl MemoryFile {
         let punch = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: the range of the file is a block's own.
         unsafe { libc::fallocate(self.file.as_raw_fd(), punch, start as i64, (end - start) as i64) };
-        locked(&self.free).give(start..end);
+        self.free.lock().give(start..end);
     }
 }
 
 impl Drop for CpuBlock {
     fn drop(&mut self) {
-        if let Home::Range { file, start } = &*locked(&self.home) {
+        if let Home::Range { file, start } = &*self.home.lock() {
             file.give_back(*start..start + self.bytes);
         }
     }
@@ -183,7 +185,7 @@ impl CpuWindow {
 
 impl Drop for CpuWindow {
     fn drop(&mut self) {
-        locked(&VIEWS).extract_if(self.0.usable.clone(), |_, _| true).for_each(drop);
+        VIEWS.lock().extract_if(self.0.usable.clone(), |_, _| true).for_each(drop);
     }
 }
 
@@ -194,7 +196,7 @@ impl Window for CpuWindow {
 
     fn map(&self, offsets: Range<u64>, block: &dyn Block) -> Result<()> {
         let (addresses, block) = (self.locate(offsets), CpuBlock::of(block));
-        let mut views = locked(&VIEWS);
+        let mut views = VIEWS.lock();
         // SAFETY: the range lies in this window, where no Rust value lives.
         unsafe { block.show(&addresses, libc::PROT_NONE, 0) }.map_err(|_| os_error("map", block.bytes))?;
         views.insert(
@@ -212,7 +214,7 @@ impl Window for CpuWindow {
             Some(Access::ReadWrite) => READ_WRITE,
         };
         let addresses = self.locate(offsets);
-        let mut views = locked(&VIEWS);
+        let mut views = VIEWS.lock();
         // SAFETY: the range lies in this window, where no Rust value lives.
         unsafe { protect(&addresses, protection) }.map_err(|_| os_error("protect", addresses.end - addresses.start))?;
         for (_, view) in views.range_mut(addresses) {
@@ -223,7 +225,7 @@ impl Window for CpuWindow {
 
     fn unmap(&self, offsets: Range<u64>) -> Result<()> {
         let Range { start, end } = self.locate(offsets);
-        let mut views = locked(&VIEWS);
+        let mut views = VIEWS.lock();
         views.extract_if(start..end, |_, _| true).for_each(drop);
         let flags = NO_RESERVE | libc::MAP_FIXED;
         // SAFETY: the range lies in this window, where no Rust value lives.

@@ -1,6 +1,6 @@
 //! Compiles the code from one start, and keeps it in the cache.
 
-use anygpu_device::Checks;
+use anygpu_session::Checks;
 use anygpu_translate::{self as translate, Listing, Needs, Program, Scope, Start, Stop, abi};
 use serde::{Deserialize, Serialize};
 

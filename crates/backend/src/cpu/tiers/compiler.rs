@@ -1,16 +1,17 @@
 //! The threads that compile hot entries while kernels go on. They exist only while there is work.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Condvar, Mutex, Once, PoisonError};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use anygpu_translate::Start;
+use parking_lot::{Condvar, Mutex};
 
 use super::account::PREPARE_NANOS_EACH;
 use super::{CompiledId, EntryId, Kernel};
 use crate::cpu::host::Tiers;
 use crate::cpu::pool::CORES;
-use crate::{Result, THREAD_STACK_BYTES, locked};
+use crate::{Result, THREAD_STACK_BYTES};
 
 /// Once the process is exiting, nothing further is begun after this long.
 const EXIT_ALLOWANCE: Duration = Duration::from_secs(1);
@@ -35,7 +36,7 @@ impl Kernel {
         }
         let nanos = nanos + self.prepared.swap(0, Relaxed) * PREPARE_NANOS_EACH;
         let (instructions, earlier) = (self.profile().instructions(), self.profile().earlier_time(self[id].start));
-        if locked(&self[id].account).add_interpreted(nanos, instructions, earlier.unwrap_or(0)) {
+        if self[id].account.lock().add_interpreted(nanos, instructions, earlier.unwrap_or(0)) {
             queue(self, id);
         }
     }
@@ -47,7 +48,7 @@ impl Kernel {
 
     /// Counts time that launches have run.
     pub fn charge_compiled(self: &Arc<Self>, id: EntryId, nanos: u64) {
-        if self.may_improve(id) && locked(&self[id].account).add_compiled(nanos) {
+        if self.may_improve(id) && self[id].account.lock().add_compiled(nanos) {
             queue(self, id);
         }
     }
@@ -57,7 +58,7 @@ impl Kernel {
         if let Start::Resume(_) = self[id].start {
             self.prepare(id)?;
         }
-        let order = locked(&self[id].account).start_compiling(self.profile().instructions());
+        let order = self[id].account.lock().start_compiling(self.profile().instructions());
         let compilation = self.compilation(self[id].start);
         if !self.checks.is_empty() || compilation.fits(order.most_whole)? {
             self.publish(id, compilation.complete()?);
@@ -69,7 +70,7 @@ impl Kernel {
 }
 
 fn queue(kernel: &Arc<Kernel>, id: EntryId) {
-    let mut work = locked(&WORK);
+    let mut work = WORK.lock();
     work.waiting.push((kernel.clone(), id));
     if work.threads < CORES.div_ceil(CORES_FOR_EACH_THREAD) {
         let thread = std::thread::Builder::new().name("anygpu-compiler".into()).stack_size(THREAD_STACK_BYTES);
@@ -85,7 +86,7 @@ fn serve() {
             static SAID: Once = Once::new();
             SAID.call_once(|| eprintln!("anygpu: interpreting hot code, which is slower: {error}"));
         }
-        let mut account = locked(&kernel[id].account);
+        let mut account = kernel[id].account.lock();
         match outcome {
             Ok(()) => account.finish_compiling(kernel.may_improve(id)),
             Err(_) => account.give_up(),
@@ -93,17 +94,17 @@ fn serve() {
         drop(account);
         // This may store its profile, which the exit should wait for.
         drop(kernel);
-        locked(&WORK).overdue_in_hand -= usize::from(is_overdue);
+        WORK.lock().overdue_in_hand -= usize::from(is_overdue);
         FINISHED_ONE.notify_all();
     }
 }
 
 /// With `None`, the thread must end.
 fn take_most_urgent() -> Option<(Arc<Kernel>, EntryId, bool)> {
-    let mut work = locked(&WORK);
+    let mut work = WORK.lock();
     let rank = |index: &usize| {
         let (kernel, id) = &work.waiting[*index];
-        let account = locked(&kernel[*id].account);
+        let account = kernel[*id].account.lock();
         (work.exit_deadline.is_some() && account.is_overdue(), account.urgency())
     };
     let has_time = work.exit_deadline.is_none_or(|deadline| Instant::now() < deadline);
@@ -113,22 +114,19 @@ fn take_most_urgent() -> Option<(Arc<Kernel>, EntryId, bool)> {
         return None;
     };
     let (kernel, id) = work.waiting.swap_remove(index);
-    let is_overdue = locked(&kernel[id].account).is_overdue();
+    let is_overdue = kernel[id].account.lock().is_overdue();
     work.overdue_in_hand += usize::from(is_overdue);
     Some((kernel, id, is_overdue))
 }
 
 /// Waits for the entries that earlier runs have paid for. Otherwise a short program would never get them compiled.
 pub fn finish_overdue() {
-    let mut work = locked(&WORK);
+    let mut work = WORK.lock();
     let deadline = *work.exit_deadline.insert(Instant::now() + EXIT_ALLOWANCE);
-    while work.overdue_in_hand > 0 {
-        work = FINISHED_ONE.wait(work).unwrap_or_else(PoisonError::into_inner);
-    }
-    let is_overdue = |(kernel, id): &(Arc<Kernel>, EntryId)| locked(&kernel[*id].account).is_overdue();
+    FINISHED_ONE.wait_while(&mut work, |work| work.overdue_in_hand > 0);
+    let is_overdue = |(kernel, id): &(Arc<Kernel>, EntryId)| kernel[*id].account.lock().is_overdue();
     let has_more =
         |work: &mut Work| work.threads > 0 && (work.overdue_in_hand > 0 || work.waiting.iter().any(is_overdue));
-    let allowance = deadline.saturating_duration_since(Instant::now());
-    let (work, _) = FINISHED_ONE.wait_timeout_while(work, allowance, has_more).unwrap_or_else(PoisonError::into_inner);
-    drop(FINISHED_ONE.wait_while(work, |work| work.overdue_in_hand > 0));
+    FINISHED_ONE.wait_while_until(&mut work, has_more, deadline);
+    FINISHED_ONE.wait_while(&mut work, |work| work.overdue_in_hand > 0);
 }

@@ -23,16 +23,17 @@ use std::num::NonZeroU32;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use anygpu_device::Checks;
+use anygpu_session::Checks;
 use anygpu_translate::Start;
+use parking_lot::Mutex;
 
 use super::host::Tiers;
 use super::interpreter::Routine;
 use crate::progress::while_translating;
 use crate::variants::Variants;
-use crate::{Error, KernelSource, Result, locked};
+use crate::{Error, KernelSource, Result};
 use account::Account;
 pub use compiled::{Compilation, Compiled};
 use profile::Profile;
@@ -135,7 +136,7 @@ impl Kernel {
     }
 
     pub fn successor(&self, from: &Entry, start: Start) -> Result<EntryId> {
-        let mut resumptions = locked(&self.resumptions);
+        let mut resumptions = self.resumptions.lock();
         let id = match resumptions.get(&start) {
             Some(&id) => id,
             None => self.add_entry(start)?,
@@ -186,7 +187,7 @@ impl Kernel {
         if self.tiers != Tiers::Compiled {
             return self.prepare(id);
         }
-        let _others_wait = locked(&entry.compiling);
+        let _others_wait = entry.compiling.lock();
         if !entry.compiled().is_some_and(is_enough) {
             let compile = || self.catching_bugs(|| self.compilation(entry.start).complete());
             self.publish(id, while_translating(|| self.name.clone(), compile)?);
@@ -241,7 +242,7 @@ impl Kernel {
     fn store_profile(&self) {
         if let Some(profile) = self.profile.get() {
             let accounts =
-                self.entries.iter().filter_map(|(_, entry)| Some((entry.start, locked(&entry.account).close()?)));
+                self.entries.iter().filter_map(|(_, entry)| Some((entry.start, entry.account.lock().close()?)));
             profile.store(&self.source, accounts);
         }
     }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
-use anygpu_device::Checks;
+use anygpu_session::Checks;
+use parking_lot::Mutex;
 
 use super::{Kernel, compiler};
 use crate::cpu::host::chosen_tiers;
 use crate::cpu::host_cpu;
-use crate::{KernelSource, Result, cache, locked};
+use crate::{KernelSource, Result, cache};
 
 /// By identity and checks.
 static KERNELS: Mutex<BTreeMap<(u128, String), Weak<Kernel>>> = Mutex::new(BTreeMap::new());
@@ -20,7 +21,7 @@ impl Kernel {
     pub fn shared(source: KernelSource, checks: Checks) -> Result<Arc<Self>> {
         host_cpu()?;
         let (tiers, key) = (chosen_tiers()?, (source.identity(), checks.to_string()));
-        let mut kernels = locked(&KERNELS);
+        let mut kernels = KERNELS.lock();
         if let Some(known) = kernels.get(&key).and_then(Weak::upgrade) {
             return Ok(known);
         }
@@ -44,7 +45,7 @@ extern "C" fn at_exit() {
         return;
     }
     compiler::finish_overdue();
-    let kernels: Vec<_> = locked(&KERNELS).values().filter_map(Weak::upgrade).collect();
+    let kernels: Vec<_> = KERNELS.lock().values().filter_map(Weak::upgrade).collect();
     kernels.iter().for_each(|kernel| kernel.store_profile());
     cache::close();
 }

@@ -3,17 +3,17 @@
 //! With their text at hand, a later run needs no LLVM to interpret them.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anygpu_device::Checks;
+use anygpu_session::Checks;
 use anygpu_translate::{Listing, Start};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::account::Balance;
+use crate::KernelSource;
 use crate::cache::{self, Key};
-use crate::{KernelSource, locked};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
@@ -57,7 +57,7 @@ impl Profile {
     }
 
     pub fn listing<T>(&self, read: impl FnOnce(&mut Listing) -> T) -> T {
-        let mut listing = locked(&self.listing);
+        let mut listing = self.listing.lock();
         let result = read(&mut listing);
         self.instructions.store(listing.len(), Relaxed);
         result
@@ -70,7 +70,7 @@ impl Profile {
     /// Adds to what other processes may have stored meanwhile.
     pub fn store(&self, source: &KernelSource, balances: impl IntoIterator<Item = (Start, Balance)>) {
         let mut balances = balances.into_iter().peekable();
-        let listing = locked(&self.listing).clone();
+        let listing = self.listing.lock().clone();
         self.store_from.store(listing.len() + listing.len() / 4 + 1, Relaxed);
         if self.in_cache.swap(listing.len(), Relaxed) == listing.len() && balances.peek().is_none() {
             return;

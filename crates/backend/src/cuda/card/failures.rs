@@ -7,7 +7,7 @@ use anygpu_translate::{Stop, StopKind};
 
 use super::Card;
 use crate::cuda::driver::Status;
-use crate::{Error, Result, locked};
+use crate::{Error, Result};
 
 /// A kernel as messages give it, and the reasons for which it may stop.
 pub struct Described {
@@ -59,7 +59,7 @@ impl Card {
     }
 
     pub fn number_kernel(&self, kernel: Arc<Described>) -> u32 {
-        let mut kernels = locked(&self.kernels);
+        let mut kernels = self.kernels.lock();
         kernels.push(kernel);
         kernels.len() as u32
     }
@@ -68,7 +68,7 @@ impl Card {
         let (_, report) = self.started.get()?.as_ref().ok()?;
         // SAFETY: `start` made it, and it is never freed.
         let Stopped { kernel_number, stop, group: [x, y, z] } = unsafe { (*report as *const Stopped).read_volatile() };
-        let kernel = locked(&self.kernels).get((kernel_number as usize).checked_sub(1)?)?.clone();
+        let kernel = self.kernels.lock().get((kernel_number as usize).checked_sub(1)?)?.clone();
         let stop = kernel.stops.get(stop as usize)?;
         let message = format!("the kernel {}, in block ({x}, {y}, {z}), {}", kernel.name, stop.describe(kernel.entry));
         Some(if stop.kind == StopKind::Trap { Error::Trap(message) } else { Error::Unsupported(message) })

@@ -3,9 +3,10 @@
 mod failures;
 
 use std::ffi::{CStr, c_int};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anygpu_translate::ptx_abi::{COMPUTE_CAPABILITY, Stopped};
+use parking_lot::Mutex;
 
 use super::driver::{Attribute, Driver, Handle, PORTABLE_AND_MAPPED, Status};
 use crate::{Address, Error, Result};

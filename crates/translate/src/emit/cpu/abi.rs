@@ -73,9 +73,7 @@ pub mod check {
 
     /// How far a byte of shared memory is from its shadow. That of private memory is the second half of each lane's.
     pub const SHARED_SHADOW: u32 = 256 << 10;
-    /// Where, counting from the dispatch packet, a launch has the address of the memory that is hidden from the host.
-    pub const HIDDEN_START: u64 = 160;
-    /// The size of that memory. Its second mapping follows it.
+    /// The size of the memory that is hidden from the host. Its second mapping follows it.
     pub const HIDDEN_BYTES: u64 = 1 << 42;
     pub const RANGES: usize = 1024;
     pub const LOG_BYTES: usize = 128 << 10;

@@ -7,7 +7,6 @@ pub const WARP: u32 = 32;
 /// All PTX is for this compute capability, which the driver compiles for any later one.
 pub const COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
 
-pub const PACKET_BYTES: usize = 64;
 /// Of the pointers that [`Variant::aligned`] speaks of, and of the size of shared memory.
 pub const ALIGNMENT: u32 = 16;
 

@@ -9,11 +9,9 @@ use rustc_hash::FxBuildHasher;
 
 use super::abi::{self, Parameters};
 use super::{ADDRESS, Emitter, WORD};
+use crate::dispatch_layout::{PACKET_BYTES, PACKET_KERNARG};
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Function, Input, Inst, Op, Space, Value, Width};
-
-/// Where the dispatch packet has the address of the arguments.
-const PACKET_KERNARG: u64 = 40;
 
 /// The place of a load in the parameters, if it reads a fixed part of the dispatch packet or the arguments.
 fn place_in_parameters(function: &Function, kernel: &Kernel, load: &Inst) -> Option<(&'static str, Range<u64>)> {
@@ -27,7 +25,7 @@ fn place_in_parameters(function: &Function, kernel: &Kernel, load: &Inst) -> Opt
     let (base, offset) = function.split_constant(address);
     let read = offset..offset.checked_add(bytes.into())?;
     let (name, size, leads_to_memory) = match function[base].op {
-        Op::Input(Input::DispatchPacket) => ("%packet", abi::PACKET_BYTES as u32, read.contains(&PACKET_KERNARG)),
+        Op::Input(Input::DispatchPacket) => ("%packet", PACKET_BYTES as u32, read.contains(&PACKET_KERNARG)),
         Op::Input(Input::Kernarg) => {
             let mut queues = kernel.arguments.iter().filter(|argument| argument.kind == "hidden_queue_ptr");
             ("%arguments", abi::argument_bytes(kernel), queues.any(|queue| read.contains(&queue.offset.into())))

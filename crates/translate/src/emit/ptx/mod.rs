@@ -21,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 use super::arithmetic::lanewise;
 use super::writer::{Element, Type, Val, Writer};
+use crate::dispatch_layout::PACKET_BYTES;
 use crate::family::Family;
 use crate::ir::{BlockId, Function, Op, Stop, Value, Width};
 use crate::{Error, passes};
@@ -127,7 +128,7 @@ pub(crate) fn lower(function: &Function, guest: &Guest, variant: Variant, entry:
     let threads = variant.block.map_or(kernel.max_block_threads.clamp(1, 1024), |block| block.iter().product());
     let parameters = [
         ("parameters", size_of::<Parameters>()),
-        ("packet", abi::PACKET_BYTES),
+        ("packet", PACKET_BYTES),
         ("arguments", abi::argument_bytes(kernel) as usize),
     ];
     let parameters = parameters.map(|(name, bytes)| format!("ptr byval([{bytes} x i8]) align 8 %{name}")).join(", ");

@@ -8,14 +8,15 @@ mod marks;
 mod shadow_memory;
 
 use anygpu_binary::Kernel;
-use anygpu_device::{Check, Checks};
+use anygpu_session::{Check, Checks};
 use rustc_hash::FxHashMap;
 
 use definedness::Shadows;
 use marks::Marker;
 
 use super::rebuild::{Rebuilder, rebuild};
-use crate::abi::check::{HIDDEN_BYTES, HIDDEN_START};
+use crate::abi::check::HIDDEN_BYTES;
+use crate::dispatch_layout::HIDDEN_START;
 use crate::ir::{
     Access, Action, Atomic, Builder, Function, Input, Mark, Op, SHARED_APERTURE, Site, Space, Suspicion, Value, Width,
 };

@@ -6,17 +6,18 @@
 
 mod generator;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anygpu_binary::Bundle;
-use anygpu_device::Checks;
 use anygpu_e2e::{Build, words};
+use anygpu_session::Checks;
 use anygpu_translate::ir::{Builder, Function, Inst, Op, Spread, Value, Width};
 use anygpu_translate::passes::{self, rebuild::rebuild};
 use anygpu_translate::{Listing, Start};
 use fastrand::Rng;
+use parking_lot::Mutex;
 
 use super::{EntryId, Kernel};
 use crate::cpu::faults::Watch;
@@ -216,7 +217,7 @@ fn spread_out(b: &Builder, spread: &Spread, args: &[Value], width: Width) -> Val
 
 fn modules(seed: u64) -> Vec<Arc<CpuModule>> {
     static ONLY_WRITER: Mutex<()> = Mutex::new(());
-    let _only_writer = crate::locked(&ONLY_WRITER);
+    let _only_writer = ONLY_WRITER.lock();
     let source = std::env::current_exe().unwrap().with_file_name(format!("oracle_{seed}.hip"));
     std::fs::write(&source, Generator::new(seed).source(KERNELS)).unwrap();
     let build = Build::new(source).targets(["gfx942", "gfx1100"]).flags(["--cuda-device-only", "-c", "-w"]);
@@ -262,7 +263,7 @@ fn code_that_comes_after_a_workgroup_has_started_serves_only_later_ones() {
         let (kernel, code) = (trial.kernel().0, kernel.compilation(trial.start()).complete().unwrap());
         kernel.make_ready(entry).unwrap();
         std::thread::scope(|scope| {
-            let held = crate::locked(&kernel.resumptions);
+            let held = kernel.resumptions.lock();
             scope.spawn(|| trial.assert_gives(&kernel, &expected, "compiled late"));
             std::thread::sleep(TIME_TO_START);
             kernel.publish(entry, code);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Result};
+use anygpu_device::{Error, Result};
 
 /// The real processor that runs the kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::memory::{Policy, Pool, checked_fraction};
-use crate::{BackendName, Checks, Device, Error, Machine, Result, env};
+use anygpu_device::memory::{Policy, Pool, checked_fraction};
+use anygpu_device::{Device, Error, Machine, Result, env};
+
+use crate::{BackendName, Checks};
 
 /// How the runtime should behave, apart from which machine it shows.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -13,13 +13,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::DerefMut;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+use anygpu_device::env;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
-use super::finding::Finding;
-use crate::env;
+use crate::finding::Finding;
 
 /// Room for the names of many kernels. Any beyond it are cut off.
 const STATUS_BYTES: usize = 16 << 10;
@@ -106,7 +106,7 @@ impl Reporter {
     }
 
     fn files(&self) -> Option<MutexGuard<'_, Files>> {
-        self.0.as_ref().map(|files| files.lock().unwrap_or_else(PoisonError::into_inner))
+        self.0.as_ref().map(|files| files.lock())
     }
 
     /// Records that a call or instruction was reached and is not implemented, unless this process already has.
@@ -164,7 +164,7 @@ impl Drop for Running<'_> {
 /// As [`Reporter::unimplemented`], for a process that may have no reporter because it uses no device.
 pub fn unimplemented(name: &str) {
     static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let is_new = REPORTED.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
+    let is_new = REPORTED.lock().insert(name.to_owned());
     if is_new && let Some(folder) = std::env::var_os(env::REPORT) {
         append_unimplemented(&Path::new(&folder).join(std::process::id().to_string()), name);
     }

@@ -1,37 +1,20 @@
 //! `rocminfo`, `rocm_agent_enumerator`, `amdgpu-arch`, `offload-arch` and the SMI commands, answering for the virtual machine.
 //!
-//! They are one program, which acts on the name that it was started by. `anygpu run` puts those names on `PATH`, and
-//! the audit library starts it in place of a toolchain's own copies.
-//!
-//! It also does the command's work that needs a back end, so that the translator is built only once.
+//! `anygpu run` puts those names on `PATH`, and the audit library starts them in place of a toolchain's own copies.
 
 #![forbid(unsafe_code)]
 
 mod rocminfo;
 mod smi;
-mod translate;
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 
 use anygpu_device::visibility::{self, View};
 use anygpu_device::{Error, Machine, Result, Target, env};
 
-fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
-    let Some((program, options)) = arguments.split_first() else { return ExitCode::FAILURE };
-    let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
-    let name = name.trim_start_matches("anygpu-");
-    let commissioned = match name {
-        "translate" => Some(translate::run(options, std::env::args_os().next_back().unwrap_or_default().as_ref())),
-        "find-card" => Some(anygpu_backend::cuda::Cuda::new(1).map(|_| true).map_err(Into::into)),
-        _ => None,
-    };
-    if let Some(outcome) = commissioned {
-        let outcome = outcome.inspect_err(|error| eprintln!("anygpu: error: {error}"));
-        return ExitCode::from(outcome.map_or(2, |succeeded| u8::from(!succeeded)));
-    }
+/// Acts as the tool with that name.
+pub fn run(name: &str, options: &[String]) -> ExitCode {
     let answered = match name {
         "rocm-smi" | "amd-smi" => smi::answer(name, options),
         _ => answer(name, &options.iter().map(|option| option.trim_start_matches('-')).collect::<Vec<_>>())

@@ -2,12 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use anygpu_device::report::{Reporter, Summary};
-use anygpu_device::session::parse_duration;
-use anygpu_device::trace::{Span, Trace};
-use anygpu_device::{Fault, Guard, Settings};
-
-use crate::machine;
+use anygpu_device::Machine;
+use anygpu_session::parse_duration;
+use anygpu_session::report::{Reporter, Summary};
+use anygpu_session::trace::{Span, Trace};
+use anygpu_session::{Fault, Guard, Settings};
 
 #[test]
 fn reports_add_up_without_any_closing_step() {
@@ -60,7 +59,7 @@ fn options_read_as_people_write_them() {
 
 #[test]
 fn the_guard_limits_each_device_by_its_class() {
-    let mut machine = machine("rx7900xtx,strix-halo");
+    let mut machine = Machine::resolve("rx7900xtx,strix-halo").unwrap();
     machine.set_memory("1000MiB".parse().unwrap()).unwrap();
     let limits = |guard| {
         let settings = Settings { guard, ..Settings::default() };

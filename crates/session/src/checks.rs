@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Result};
+use anygpu_device::{Error, Result};
 
 /// Something that can be chosen by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use anygpu_device::printable;
 use serde::{Deserialize, Serialize};
 
-use super::Check;
-use crate::printable;
+use crate::Check;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

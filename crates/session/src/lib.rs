@@ -3,6 +3,8 @@
 //! [`Settings`] go down in environment variables. [`report`]s and the [`trace`] come back in files, written as things
 //! happen, so that nothing is lost when a process is killed or skips its exit handlers.
 
+#![forbid(unsafe_code)]
+
 mod backend;
 mod checks;
 pub mod finding;
