@@ -26,7 +26,7 @@ struct Cli {
 
 /// Runs a command line, program name first, and returns the exit status.
 ///
-/// `run` takes over the calling process's signals, and ends that process if a signal ends the program.
+/// `run` and `matrix` take over the calling process's signals, and end that process if a signal ends the program.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,

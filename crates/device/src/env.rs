@@ -26,6 +26,8 @@ pub const KERNEL_TIMEOUT: &str = "ANYGPU_KERNEL_TIMEOUT";
 pub const LOG: &str = "ANYGPU_LOG";
 /// The folder in which processes report to `anygpu run`.
 pub const REPORT: &str = "ANYGPU_REPORT";
+/// Set by `anygpu matrix`: a name for the machine that is fit for a file name.
+pub const LABEL: &str = "ANYGPU_LABEL";
 /// The path of the LLVM 22 library to translate with.
 pub const LLVM: &str = "ANYGPU_LLVM";
 /// The vector instructions to translate to (`avx512`, `avx2` or `neon`), in place of the best that the host has.

@@ -1,5 +1,6 @@
 //! A bug that the checker found, as people and programs read it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use anygpu_device::printable;
@@ -117,6 +118,20 @@ impl Finding {
         let kernel = kernel.map(|kernel| format!(", kernel {}", printable(kernel))).unwrap_or_default();
         format!("{}{place}{kernel}", self.kind)
     }
+}
+
+/// One finding for each site, with the count of them all.
+pub fn merged(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let mut merged: Vec<Finding> = Vec::new();
+    let mut places = BTreeMap::new();
+    for finding in findings {
+        let place = *places.entry(finding.site()).or_insert(merged.len());
+        match merged.get_mut(place) {
+            Some(earlier) => earlier.count += finding.count,
+            None => merged.push(finding),
+        }
+    }
+    merged
 }
 
 impl Stack {

@@ -8,7 +8,7 @@
 //! - `.finding` holds one [`Finding`], and is replaced as its count grows.
 //! - `.failure` holds one [`Failure`], and is replaced when the program learns of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::DerefMut;
@@ -19,7 +19,7 @@ use anygpu_device::env;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Finding;
+use crate::finding::{self, Finding};
 
 /// Room for the names of many kernels. Any beyond it are cut off.
 const STATUS_BYTES: usize = 16 << 10;
@@ -200,14 +200,7 @@ impl Summary {
         let mut summary = Self::default();
         summary.add(folder)?;
         summary.running.sort();
-        let mut places = BTreeMap::new();
-        for finding in std::mem::take(&mut summary.findings) {
-            let place = *places.entry(finding.site()).or_insert(summary.findings.len());
-            match summary.findings.get_mut(place) {
-                Some(earlier) => earlier.count += finding.count,
-                None => summary.findings.push(finding),
-            }
-        }
+        summary.findings = finding::merged(summary.findings);
         Ok(summary)
     }
 

@@ -6,10 +6,13 @@ use std::ffi::OsStr;
 use anyhow::{Context, Result, ensure};
 
 use crate::launch::{Environment, LaunchArgs, Variable};
+use crate::machine_args::MachineArgs;
 use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    machine: MachineArgs,
     #[command(flatten)]
     launch: LaunchArgs,
     #[arg(long, value_enum, default_value_t = Format::Sh)]
@@ -32,7 +35,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    let Environment { variables, .. } = args.launch.environment()?;
+    let Environment { variables, .. } = args.launch.environment(&args.machine.machine()?)?;
     if args.json {
         let entries = variables.iter().map(|variable| Ok((variable.name, text(variable, &variable.full_value())?)));
         output::print_json(&entries.collect::<Result<BTreeMap<_, _>>>()?)?;

@@ -9,6 +9,8 @@ mod env;
 mod gpus;
 mod info;
 #[cfg(can_run)]
+mod matrix;
+#[cfg(can_run)]
 mod run;
 #[cfg(can_run)]
 mod translate;
@@ -18,6 +20,9 @@ pub enum Command {
     /// Run a program on virtual GPUs
     #[cfg(can_run)]
     Run(run::Args),
+    /// Run a command on several machines in turn, and say on which it passed
+    #[cfg(can_run)]
+    Matrix(matrix::Args),
     /// Print the variables that give a shell, a container or a CI step virtual GPUs
     #[cfg(can_run)]
     Env(env::Args),
@@ -43,6 +48,8 @@ impl Command {
         match self {
             #[cfg(can_run)]
             Self::Run(args) => run::run(args),
+            #[cfg(can_run)]
+            Self::Matrix(args) => matrix::run(args),
             #[cfg(can_run)]
             Self::Env(args) => env::run(args),
             #[cfg(can_run)]

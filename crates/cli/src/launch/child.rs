@@ -4,15 +4,36 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus};
-use std::ptr::null_mut;
+use std::process::{ChildStderr, ChildStdout, Command, ExitStatus};
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use libc::{c_int, sigset_t};
 
+/// The signals by which a person or a CI service ends a job.
+const STOP_REQUESTS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+
+/// Signals are taken over when the first child starts, and stay so.
+static TAKEN_OVER: LazyLock<TakenOver> = LazyLock::new(|| {
+    // The last two stop a background job as a whole when it uses the terminal.
+    let left_alone = [libc::SIGKILL, libc::SIGSTOP, libc::SIGTTIN, libc::SIGTTOU];
+    let blocked = signal_set((1..=libc::SIGRTMAX()).filter(|signal| !left_alone.contains(signal)));
+    let inherited_mask = change_mask(libc::SIG_BLOCK, &blocked);
+    // SAFETY: it installs no handler. While SIGCHLD is ignored, no status is kept.
+    let inherited_sigchld = unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    TakenOver { blocked, inherited_mask, inherited_sigchld }
+});
+
+#[derive(Clone, Copy)]
+struct TakenOver {
+    blocked: sigset_t,
+    inherited_mask: sigset_t,
+    inherited_sigchld: libc::sighandler_t,
+}
+
 pub struct Child {
     process: std::process::Child,
-    blocked: sigset_t,
 }
 
 pub struct Signal {
@@ -25,7 +46,9 @@ fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: zeros are an empty set, and adding an invalid number only fails.
     unsafe {
         let mut set = std::mem::zeroed();
-        signals.into_iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal));
+        for signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
         set
     }
 }
@@ -62,16 +85,33 @@ pub fn end_by_signal(signal: c_int) -> u8 {
     128 + signal as u8
 }
 
+/// Whether a signal asks this process to end. One that it was started ignoring, as by `nohup`, does not.
+pub fn is_stop_request(signal: c_int) -> bool {
+    // SAFETY: zeros are a valid action, and without a new one the call only reads.
+    let action = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, null(), &mut action);
+        action
+    };
+    STOP_REQUESTS.contains(&signal) && action.sa_sigaction != libc::SIG_IGN
+}
+
+/// A request to end that has come while no child was being waited for.
+pub fn pending_stop_request() -> Option<c_int> {
+    let mut pending = signal_set([]);
+    // SAFETY: the set is valid.
+    unsafe { libc::sigpending(&mut pending) };
+    // SAFETY: as above.
+    let is_pending = |signal| unsafe { libc::sigismember(&pending, signal) } == 1;
+    STOP_REQUESTS.into_iter().find(|&signal| is_pending(signal) && is_stop_request(signal))
+}
+
 impl Child {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        // The last two stop a background job as a whole when it uses the terminal.
-        let left_alone = [libc::SIGKILL, libc::SIGSTOP, libc::SIGTTIN, libc::SIGTTOU];
-        let blocked = signal_set((1..=libc::SIGRTMAX()).filter(|signal| !left_alone.contains(signal)));
-        let inherited_mask = change_mask(libc::SIG_BLOCK, &blocked);
+        let TakenOver { inherited_mask, inherited_sigchld, .. } = *TAKEN_OVER;
         let parent = std::process::id();
-        // SAFETY: between fork and exec, the closure makes only system calls. While SIGCHLD is ignored, no status is kept.
+        // SAFETY: between fork and exec, the closure makes only system calls.
         unsafe {
-            let inherited_sigchld = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             command.pre_exec(move || {
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 if std::os::unix::process::parent_id() != parent {
@@ -82,7 +122,12 @@ impl Child {
                 Ok(())
             });
         }
-        Ok(Self { process: command.spawn()?, blocked })
+        Ok(Self { process: command.spawn()? })
+    }
+
+    /// Its pipes, if it was given any.
+    pub fn take_output(&mut self) -> Option<(ChildStdout, ChildStderr)> {
+        self.process.stdout.take().zip(self.process.stderr.take())
     }
 
     pub fn id(&self) -> u32 {
@@ -94,12 +139,12 @@ impl Child {
     }
 
     /// Waits for a signal that is meant for the child. It returns early, with none, if the child ends.
-    pub fn next_signal(&self, patience: Duration) -> Option<Signal> {
-        let timeout = libc::timespec { tv_sec: patience.as_secs() as _, tv_nsec: patience.subsec_nanos().into() };
+    pub fn next_signal(&self, longest: Duration) -> Option<Signal> {
+        let timeout = libc::timespec { tv_sec: longest.as_secs() as _, tv_nsec: longest.subsec_nanos().into() };
         // SAFETY: the pointers are to valid values, and zeros are a valid `siginfo_t`.
         let (number, info) = unsafe {
             let mut info = std::mem::zeroed();
-            (libc::sigtimedwait(&self.blocked, &mut info, &timeout), info)
+            (libc::sigtimedwait(&TAKEN_OVER.blocked, &mut info, &timeout), info)
         };
         // SAFETY: the field is a plain integer, whichever kind of signal this is.
         let own = info.si_code == libc::SI_USER && unsafe { info.si_pid() } as u32 == std::process::id();

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anygpu_device::{Error, Machine, Property, Size, env};
-use anygpu_session::parse_duration;
-use anygpu_session::{BackendName, Check, Checks, Fault, Guard, Settings};
+use anygpu_session::{BackendName, Check, Checks, Fault, Guard, Settings, parse_duration};
 use anyhow::{Context, Result, ensure};
 
 use super::{embedded, llvm, sysfs_tree};
-use crate::machine_args::MachineArgs;
 use crate::output::say;
 
 /// Linux starts no program with a variable of more than 128 KiB, name included.
@@ -24,11 +22,9 @@ const UNCACHED: [(&str, &str); 3] = [
     ("XLA_PYTHON_CLIENT_ALLOCATOR", "platform"),
 ];
 
-/// The options that `run` and `env` share.
-#[derive(clap::Args)]
+/// The options that `run`, `matrix` and `env` share.
+#[derive(Clone, clap::Args)]
 pub struct LaunchArgs {
-    #[command(flatten)]
-    machine: MachineArgs,
     /// What runs the kernels: cpu, or cuda for this computer's NVIDIA cards [default: cpu]
     #[arg(long, value_name = "NAME")]
     backend: Option<BackendName>,
@@ -111,10 +107,14 @@ impl Variable {
 }
 
 impl LaunchArgs {
-    pub fn environment(&self) -> Result<Environment> {
-        let machine = self.machine.machine()?;
-        let line = machine_variable(&machine)?;
-        name_defaults(&machine);
+    /// These options, with another name for each file that the program's processes write.
+    pub fn with_files_renamed(&self, rename: impl Fn(&Path) -> PathBuf) -> Self {
+        Self { trace: self.trace.as_deref().map(rename), ..self.clone() }
+    }
+
+    pub fn environment(&self, machine: &Machine) -> Result<Environment> {
+        let line = machine_variable(machine)?;
+        name_defaults(machine);
         // A bad inherited setting is better refused now than in the middle of the program.
         let inherited = Settings::from_env()?;
         let settings = Settings {
@@ -137,7 +137,7 @@ impl LaunchArgs {
         );
 
         let folder = embedded::unpack()?;
-        sysfs_tree::provide(&folder, &machine, &line)
+        sysfs_tree::provide(&folder, machine, &line)
             .with_context(|| format!("cannot write the machine's sysfs in {}", folder.display()))?;
         let lists = [
             ("LD_AUDIT", folder.join(embedded::AUDIT_LIBRARY)),

@@ -1,24 +1,29 @@
 //! Starting a program with anygpu in place of AMD's runtime, and looking after it.
 //!
 //! `embedded` unpacks our libraries, `sysfs_tree` writes the machine's files beside them,
-//! `environment` points a program at them, `child` starts it and passes signals on,
+//! `environment` points a program at them, and `execution` runs it: `child` starts it and passes signals on,
 //! `supervisor` speaks up about kernels that hang and memory that runs short, and `outcome` judges the run.
 
 mod child;
 mod embedded;
 mod environment;
+mod execution;
 mod host_memory;
 mod llvm;
-pub mod out_of_reach;
+mod out_of_reach;
 pub mod outcome;
+mod process_tree;
 mod procfs;
+mod report_file;
 mod reports;
-pub mod sarif;
+mod sarif;
 mod supervisor;
 mod sysfs_tree;
+mod tee;
 pub mod tool;
 
-pub use child::{Child, end_by_signal};
+pub use child::{end_by_signal, pending_stop_request};
 pub use environment::{Environment, LaunchArgs, Variable, machine_variable};
-pub use reports::ReportFolder;
-pub use supervisor::{Ending, supervise};
+pub use execution::{Execution, Finished, Oversight, ProgramArgs};
+pub use report_file::ReportFile;
+pub use tee::Output;

@@ -7,7 +7,7 @@ use anygpu_session::finding::Finding;
 use anygpu_session::report::Summary;
 use serde_json::{Value, json};
 
-use super::Ending;
+use super::supervisor::Ending;
 use crate::output::{counted, say};
 
 /// Lists each site with its count, and returns whether the run passes.

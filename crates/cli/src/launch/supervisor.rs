@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anygpu_device::{Size, printable};
 use anyhow::Result;
 
 use super::child::{self, Child};
 use super::host_memory::{self, Limit};
-use super::procfs;
 use super::reports::ReportFolder;
+use super::{process_tree, procfs};
 use crate::output::say;
 
 /// Memory fills at a few gigabytes a second.
@@ -26,11 +26,18 @@ pub struct Ending {
     pub status: ExitStatus,
     /// Whether the run was told to stop. A program may obey that and still exit with 0.
     was_terminated: bool,
+    /// The first signal that asked this process to end.
+    pub stop_request: Option<libc::c_int>,
+    /// The timeout, if the program was ended for passing it.
+    pub timeout: Option<Duration>,
 }
 
 impl Ending {
     /// Why the program did not come to a good end, if it did not.
     pub fn failure(&self) -> Option<String> {
+        if let Some(timeout) = self.timeout {
+            return Some(format!("the program was stopped after {timeout:?}"));
+        }
         match self.status.success() {
             true => self.was_terminated.then(|| "the run was stopped by SIGTERM".to_owned()),
             false => Some(format!("the program ended with {}", self.status)),
@@ -38,7 +45,10 @@ impl Ending {
     }
 }
 
-pub fn supervise(mut child: Child, reports: &ReportFolder) -> Result<Ending> {
+pub fn supervise(mut child: Child, reports: &ReportFolder, timeout: Option<Duration>) -> Result<Ending> {
+    let start = Instant::now();
+    let mut has_timed_out = false;
+    let mut stop_request = None;
     let mut was_terminated = false;
     let limits = host_memory::limits();
     let mut named = BTreeSet::new();
@@ -49,7 +59,13 @@ pub fn supervise(mut child: Child, reports: &ReportFolder) -> Result<Ending> {
             if status.signal().is_some() {
                 name_running_kernels(reports, &mut named);
             }
-            return Ok(Ending { status, was_terminated });
+            return Ok(Ending { status, was_terminated, stop_request, timeout: timeout.filter(|_| has_timed_out) });
+        }
+        if !has_timed_out && timeout.is_some_and(|timeout| start.elapsed() >= timeout) {
+            has_timed_out = true;
+            name_running_kernels(reports, &mut named);
+            process_tree::end(child.id());
+            continue;
         }
         let Some(signal) = child.next_signal(MEMORY_CHECK_INTERVAL) else {
             warned = warned || limits.iter().any(|limit| warn_if_near(limit, reports));
@@ -62,11 +78,16 @@ pub fn supervise(mut child: Child, reports: &ReportFolder) -> Result<Ending> {
         if signal.number == libc::SIGINT {
             // Python, for one, only notes the signal, and goes on waiting for the kernel.
             if checks_since_interrupt.replace(0).is_some_and(|checks| checks >= CHECKS_BEFORE_OFFER) {
-                stuck(reports, &named).into_iter().for_each(|process| child::send(process, libc::SIGKILL));
+                for process in stuck(reports, &named) {
+                    child::send(process, libc::SIGKILL);
+                }
             }
         }
         if matches!(signal.number, libc::SIGINT | libc::SIGTERM) {
             name_running_kernels(reports, &mut named);
+        }
+        if child::is_stop_request(signal.number) {
+            stop_request.get_or_insert(signal.number);
         }
         was_terminated |= signal.number == libc::SIGTERM;
         child.pass_on(&signal);

@@ -9,6 +9,8 @@ mod limits;
 #[cfg(can_run)]
 mod loading;
 #[cfg(can_run)]
+mod matrix;
+#[cfg(can_run)]
 mod memory_warning;
 #[cfg(can_run)]
 mod sysfs;
