@@ -48,7 +48,7 @@ install_missing() {
 use_python_tools() {
   local venv=$target/python
   # The linters are pinned, since a new release brings new complaints.
-  local tools=(maturin pytest pytest-xdist ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
+  local tools=(maturin pytest pytest-xdist tox ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
   if [[ $(cat "$venv/ready" 2>/dev/null) != "${tools[*]}" ]]; then
     python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
     python3 -m venv "$venv"

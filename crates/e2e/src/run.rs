@@ -124,13 +124,7 @@ impl Run {
         }
         command.arg(anygpu()).arg("run").args(&self.flags).arg("--").arg(program).args(arguments);
         command.env("XDG_CACHE_HOME", translation_cache()).envs(self.environment.iter().cloned());
-        let output = command.output().expect("anygpu should start");
-        Outcome {
-            command: format!("{command:?}").replace('"', ""),
-            code: output.status.code(),
-            stdout: String::from_utf8_lossy(&output.stdout).into(),
-            stderr: String::from_utf8_lossy(&output.stderr).into(),
-        }
+        Outcome::of(&mut command)
     }
 }
 
@@ -151,6 +145,17 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Runs a command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().expect("the command should start");
+        Self {
+            command: format!("{command:?}").replace('"', ""),
+            code: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+        }
+    }
+
     #[track_caller]
     pub fn succeeded(&self) -> &Self {
         assert!(self.code == Some(0), "expected success from {self}");

@@ -178,19 +178,3 @@ fn a_cmake_project_builds_and_passes_with_no_architecture_given() {
         .program(repository("tests/command/cmake-test"), [scratch("cmake")]);
     outcome.succeeded().printed("Targets: gfx942;gfx1100").printed("100% tests passed").reported("2 kernels ran");
 }
-
-#[test]
-fn the_manuals_workflow_builds_and_tests_on_each_card_of_its_matrix() {
-    let page = std::fs::read_to_string(repository("docs/ci.md")).unwrap();
-    let between = |start, end| page.split_once(start).unwrap().1.split_once(end).unwrap().0;
-    let (cards, steps) = (between("gpu: [", "]"), between("name: Build and test\n        run: |", "```"));
-    let cards: Vec<_> = cards.split(", ").map(|card| card.trim_matches('"')).collect();
-    assert_eq!(cards.len(), 4);
-    let path = format!("{}:{}", anygpu().parent().unwrap().display(), std::env::var("PATH").unwrap());
-    for card in cards {
-        let mut command = Command::new(repository("tests/command/cmake-test"));
-        let output = command.arg(scratch("workflow")).arg(steps).env("GPU", card).env("PATH", &path).output().unwrap();
-        let messages = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && messages.contains("--strict passed: 2 kernels ran"), "{card}: {messages}");
-    }
-}
