@@ -6,7 +6,13 @@ use std::fmt::Display;
 use anygpu_runtime::diagnostics;
 use anygpu_session::report;
 
-use crate::shim::Entry;
+/// The address of a C function.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Entry(pub *const ());
+
+// SAFETY: it points at code.
+unsafe impl Sync for Entry {}
 
 /// One soname's symbols and their functions.
 pub struct Table {

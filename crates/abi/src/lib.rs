@@ -9,7 +9,6 @@
 //! [`pointer`], which alone dereference them.
 
 pub mod call;
-pub mod exit;
 pub mod pointer;
 pub mod process;
 pub mod shim;

@@ -8,16 +8,9 @@ use std::time::SystemTime;
 
 use anygpu_runtime::{Error, Handle, Runtime, thread};
 
+pub use crate::call::Entry;
 use crate::call::{self, Call, Exports};
 use crate::process;
-
-/// The address of a C function.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Entry(pub *const ());
-
-// SAFETY: it points at code.
-unsafe impl Sync for Entry {}
 
 pub const fn entry<Soname: Exports, const INDEX: usize, F: Handler<Soname, INDEX, Shape> + Copy, Shape>(_: F) -> Entry {
     F::ENTRY

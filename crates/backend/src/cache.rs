@@ -26,6 +26,11 @@ static IS_CLOSED: RwLock<bool> = RwLock::new(false);
 pub struct Key<Entry>(u128, PhantomData<fn() -> Entry>);
 
 impl<Entry> Key<Entry> {
+    /// `variant` says what is made of the kernel.
+    pub fn of(source: &KernelSource, variant: &str) -> Self {
+        Self::new(source.own_hash(), variant)
+    }
+
     /// `kernel` is the hash of its own code and description, and `variant` says what is made of it.
     pub fn new(kernel: u128, variant: &str) -> Self {
         let name = format!("{FINGERPRINT} {} {kernel} {variant}", std::any::type_name::<Entry>());
@@ -131,7 +136,8 @@ mod tests {
 
     #[test]
     fn an_entry_reads_back_and_any_damage_is_a_miss() {
-        let (key, entry) = (Key::new(1, "avx2"), (640_u32, "text".to_owned()));
+        let key = Key::new(1, "avx2");
+        let entry = (640_u32, "text".to_owned());
         let bytes = encode(&key, &Footprint::default(), &entry);
         assert_eq!(decode(&key, &bytes), Some((Footprint::default(), entry)));
         assert_eq!(decode(&Key::<(u32, String)>::new(1, "avx512"), &bytes), None);

@@ -128,7 +128,8 @@ pub fn write(
             _ if launch.packet.is_some() => 0,
             _ => {
                 let name = demangle(&kernel.name);
-                let (name, kind) = (printable(&name), printable(&argument.kind));
+                let name = printable(&name);
+                let kind = printable(&argument.kind);
                 let message = format!("the kernel {name} takes the argument `{kind}`, which anygpu does not know");
                 return Err(Error::Unsupported(message));
             }

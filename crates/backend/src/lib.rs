@@ -122,7 +122,7 @@ pub trait Window: Send + Sync {
     fn map(&self, offsets: Range<u64>, block: &dyn Block) -> Result<()>;
 
     /// Says what each device may do with a mapped range. Devices that are not listed may do nothing.
-    fn protect(&self, offsets: Range<u64>, access: &[(usize, Access)]) -> Result<()>;
+    fn protect(&self, offsets: Range<u64>, access: &[(usize, Protection)]) -> Result<()>;
 
     fn unmap(&self, offsets: Range<u64>) -> Result<()>;
 }
@@ -131,7 +131,7 @@ pub trait Window: Send + Sync {
 pub trait Block: std::any::Any + Send + Sync {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
+pub enum Protection {
     None,
     Read,
     ReadWrite,
@@ -150,13 +150,13 @@ pub trait Module: std::any::Any + Send + Sync {
 pub trait Queue: Send {
     /// # Safety
     /// Both regions are committed, or are host memory that stays valid until the queue is finished.
-    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()>;
+    unsafe fn copy(&mut self, to: Pitched, from: Pitched, extent: Extent) -> Result<()>;
 
     /// Repeats `pattern` (1, 2 or 4 bytes) along each row.
     ///
     /// # Safety
     /// As for [`Queue::copy`].
-    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()>;
+    unsafe fn fill(&mut self, to: Pitched, pattern: &[u8], extent: Extent) -> Result<()>;
 
     /// Runs a kernel, translating it first if need be.
     fn launch(&mut self, launch: &Launch) -> Result<()>;
@@ -187,7 +187,7 @@ pub trait Marker: std::any::Any + Send + Sync {
 
 /// The start and the strides, in bytes, of up to three dimensions of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
+pub struct Pitched {
     pub address: Address,
     pub row_pitch: u64,
     pub slice_pitch: u64,
@@ -200,7 +200,7 @@ pub struct Extent {
     pub slices: u64,
 }
 
-impl Region {
+impl Pitched {
     /// A region of one row, whose pitches never count.
     pub const fn linear(address: Address) -> Self {
         Self { address, row_pitch: 0, slice_pitch: 0 }

@@ -44,7 +44,8 @@ mod tests {
         assert_eq!(show(&mut out, Duration::from_secs(3600), || "brief".into(), || 7), 7);
         assert_eq!(out, b"");
 
-        let (first_tick, ticked) = (std::sync::Once::new(), Barrier::new(2));
+        let first_tick = std::sync::Once::new();
+        let ticked = Barrier::new(2);
         let name = || {
             first_tick.call_once(|| _ = ticked.wait());
             "slow".to_owned()

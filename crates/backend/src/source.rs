@@ -8,7 +8,6 @@ use anygpu_device::printable;
 use anygpu_translate::{self as translate, Code, Footprint, Listing, MOST_WHOLE, Program, Scope, Start};
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use crate::cache::Key;
 use crate::{Error, Result};
 
 /// The bytes of a kernel descriptor that say where the code is.
@@ -63,8 +62,9 @@ impl KernelSource {
         self.object_hash ^ self.index as u128
     }
 
-    pub(crate) fn key<Entry>(&self, variant: &str) -> Key<Entry> {
-        Key::new(*self.own_hash.get_or_init(|| self.hash_own_code()), variant)
+    /// The same for this kernel in any program.
+    pub(crate) fn own_hash(&self) -> u128 {
+        *self.own_hash.get_or_init(|| self.hash_own_code())
     }
 
     /// Of the kernel's function and all that describes it, apart from its name and place.

@@ -28,7 +28,8 @@ fn amd_rank(code: &Code, device: &AmdTarget) -> Option<u8> {
 
 /// Whether NVIDIA's driver can use this code, as it is or by compiling it. `built_with` is the code's toolkit.
 pub fn cuda_fits(code: CudaCode, device: ComputeCapability, built_with: Option<CudaVersion>) -> bool {
-    let (from, device) = (current_name(code.capability), current_name(device));
+    let from = current_name(code.capability);
+    let device = current_name(device);
     match code.scope {
         CudaScope::Exact => from == device,
         CudaScope::Baseline if code.is_ptx => from <= device,

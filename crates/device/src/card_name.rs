@@ -1,13 +1,11 @@
 //! Finds the GPU that a person or a driver means by a name. A near match is suggested, never used.
 
 use crate::catalogue::all_cards;
+use crate::name_key::{AMD_BRANDS, NVIDIA_BRANDS, key};
 use crate::properties::checked_memory;
 use crate::text::nearest;
 use crate::{AmdTarget, ComputeCapability, Device, Error, Processor, Property, Result, Target};
 
-const AMD_BRANDS: [&str; 3] = ["amd", "radeon", "instinct"];
-const NVIDIA_BRANDS: [&str; 3] = ["nvidia", "geforce", "tesla"];
-const FILLERS: [&str; 7] = ["(tm)", "(r)", "graphics", "series", "generation", "blackwell", "gpu"];
 /// Endings that name a form of a card and leave its target as it is.
 #[rustfmt::skip]
 const VARIANT_WORDS: &[&str] = &[
@@ -16,17 +14,6 @@ const VARIANT_WORDS: &[&str] = &[
     "graphics", "series",
 ];
 const LONGEST_NAME: usize = 255;
-
-/// What is left of a name without its case, spacing and brands: `NVIDIA GeForce RTX 4090` gives `rtx4090`.
-pub(crate) fn key(name: &str) -> String {
-    let mut key = name.to_lowercase();
-    key.retain(|c| c.is_alphanumeric() || matches!(c, '(' | ')'));
-    for word in AMD_BRANDS.iter().chain(&NVIDIA_BRANDS).chain(&FILLERS).chain(&["(", ")"]) {
-        key = key.replace(word, "");
-    }
-    // AMD's workstation cards go with and without their PRO.
-    key.replace("prow", "w")
-}
 
 impl Device {
     /// Looks up an id, alias, card name or bare target.

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::card_name::key;
+use crate::name_key::key;
 use crate::properties::Properties;
 use crate::{Device, LinkKind, Property, Size, Target};
 

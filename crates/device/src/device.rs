@@ -125,7 +125,8 @@ impl FromStr for PciAddress {
             let (slot, function) = text.trim().split_once('.').unwrap_or((text.trim(), "0"));
             let mut fields = slot.rsplitn(3, ':');
             let mut byte = || u8::from_str_radix(fields.next()?, 16).ok();
-            let (device, bus) = (byte().filter(|&device| device < 32)?, byte()?);
+            let device = byte().filter(|&device| device < 32)?;
+            let bus = byte()?;
             let domain = u32::from_str_radix(fields.next().unwrap_or("0"), 16).ok()?;
             Some(Self { domain, bus, device, function: function.parse().ok().filter(|&function| function < 8)? })
         };
@@ -134,3 +135,17 @@ impl FromStr for PciAddress {
 }
 
 serde_as_text!(PciAddress);
+
+pub(crate) fn parse_uuid(text: &str, device: &Device) -> Result<Option<String>> {
+    let lower = text.trim().to_ascii_lowercase();
+    let uuid = lower.strip_prefix("gpu-").unwrap_or(&lower);
+    let shape = if device.target.amd().is_some() { "xxxxxxxxxxxxxxxx" } else { "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx" };
+    if uuid == "xx" {
+        Ok(None)
+    } else if !uuid.contains('x') && uuid.replace(|c: char| c.is_ascii_hexdigit(), "x") == shape {
+        Ok(Some(uuid.to_owned()))
+    } else {
+        Err(Error::new(format!("`{text}` is not a UUID"))
+            .hint(format!("write GPU-{shape} in hex digits, or GPU-XX for none")))
+    }
+}

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::properties::checked_memory;
 use crate::text::serde_as_text;
-use crate::{Device, Error, PciAddress, Result, Size, Target, catalogue, env};
+use crate::{Device, Error, Link, LinkKind, PciAddress, Result, Size, Target, catalogue, env};
 
 /// Twice what eight fully partitioned MI300X show.
 pub const MAX_DEVICES: usize = 128;
@@ -38,20 +38,6 @@ pub enum Os {
     #[default]
     Linux,
     Windows,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LinkKind {
-    Pcie,
-    Xgmi,
-    NvLink,
-}
-
-/// A link over which each of two devices can reach the other's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Link {
-    pub kind: LinkKind,
-    pub atomics: bool,
 }
 
 impl Machine {
@@ -117,7 +103,9 @@ impl Machine {
     /// Gives every device this much memory.
     pub fn set_memory(&mut self, size: Size) -> Result<()> {
         let bytes = checked_memory(size)?;
-        self.devices.iter_mut().for_each(|device| device.set_memory(bytes));
+        for device in &mut self.devices {
+            device.set_memory(bytes);
+        }
         Ok(())
     }
 
@@ -127,7 +115,8 @@ impl Machine {
     }
 
     fn usual_link(&self, a: usize, b: usize) -> Option<Link> {
-        let (first, second) = (self.devices.get(a)?, self.devices.get(b).filter(|_| a != b)?);
+        let first = self.devices.get(a)?;
+        let second = self.devices.get(b).filter(|_| a != b)?;
         let shared = first.peer_link.filter(|_| first.id == second.id && first.peer_link == second.peer_link);
         match shared.unwrap_or(LinkKind::Pcie) {
             LinkKind::Pcie if !first.large_bar || !second.large_bar => None,
@@ -204,25 +193,4 @@ impl FromStr for Os {
     }
 }
 
-impl fmt::Display for LinkKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Pcie => "pcie",
-            Self::Xgmi => "xgmi",
-            Self::NvLink => "nvlink",
-        })
-    }
-}
-
-impl FromStr for LinkKind {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        [Self::Pcie, Self::Xgmi, Self::NvLink]
-            .into_iter()
-            .find(|kind| kind.to_string().eq_ignore_ascii_case(text.trim()))
-            .ok_or_else(|| Error::new(format!("unknown link `{text}`: expected pcie, xgmi or nvlink")))
-    }
-}
-
-serde_as_text!(Os, LinkKind);
+serde_as_text!(Os);

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use crate::device::parse_uuid;
 use crate::machine::identity;
 use crate::properties::Properties;
 use crate::{Device, Error, Host, Link, Machine, Os, Result, Size, pasted};
@@ -160,7 +161,9 @@ impl Machine {
             Some(Link { kind, atomics: table.atomics.unwrap_or(true) })
         };
         for (position, &a) in ends.iter().enumerate() {
-            ends[position + 1..].iter().for_each(|&b| self.set_link(a, b, link));
+            for &b in ends[position + 1..].iter() {
+                self.set_link(a, b, link);
+            }
         }
         Ok(())
     }
@@ -195,7 +198,9 @@ impl Machine {
             let mut between = vec![a, b];
             for next in b + 1..self.devices.len() {
                 if between.iter().all(|&member| left.get(&(member, next)) == Some(&link)) {
-                    between.iter().for_each(|&member| _ = left.remove(&(member, next)));
+                    for &member in between.iter() {
+                        left.remove(&(member, next));
+                    }
                     between.push(next);
                 }
             }
@@ -263,20 +268,6 @@ fn device_table(device: &Device, earlier: &[Device]) -> Properties {
     table.uuid = (device.uuid != uuid).then(|| device.uuid_text());
     table.pci = (device.pci != pci).then_some(device.pci);
     table
-}
-
-pub(crate) fn parse_uuid(text: &str, device: &Device) -> Result<Option<String>> {
-    let lower = text.trim().to_ascii_lowercase();
-    let uuid = lower.strip_prefix("gpu-").unwrap_or(&lower);
-    let shape = if device.target.amd().is_some() { "xxxxxxxxxxxxxxxx" } else { "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx" };
-    if uuid == "xx" {
-        Ok(None)
-    } else if !uuid.contains('x') && uuid.replace(|c: char| c.is_ascii_hexdigit(), "x") == shape {
-        Ok(Some(uuid.to_owned()))
-    } else {
-        Err(Error::new(format!("`{text}` is not a UUID"))
-            .hint(format!("write GPU-{shape} in hex digits, or GPU-XX for none")))
-    }
 }
 
 fn drop_nulls(json: &mut serde_json::Value) {

@@ -1,6 +1,6 @@
 //! The fix for each way in which code fails to run.
 
-use crate::diagnosis::Case;
+use crate::case::Case;
 use crate::driver::Branch;
 use crate::probe::Probe;
 use crate::report::{Fix, Verdict};

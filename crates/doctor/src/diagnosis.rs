@@ -1,6 +1,7 @@
 //! Puts packages and devices together: what each device is told, once masks, overrides and its neighbours count.
 
 use crate::advice::Advisor;
+use crate::case::Case;
 use crate::driver::Branch;
 use crate::probe::Probe;
 use crate::report::{self, Fix, HiddenDevice, Memory, Problem, Report, Verdict};
@@ -9,15 +10,8 @@ use crate::text::some_of;
 use crate::verdict::{Judgement, Seat, judge};
 use anygpu_device::env::Lookup;
 use anygpu_device::memory::{MemoryClass, Policy, Pool};
-use anygpu_device::visibility::{self, View, Visible};
+use anygpu_device::visibility::{self, View};
 use anygpu_device::{LinkKind, Machine, Os, Property, printable};
-
-/// A visible device, with each package's judgement.
-pub struct Case<'a> {
-    pub seen: &'a Visible,
-    pub ordinal: usize,
-    pub judgements: Vec<Judgement>,
-}
 
 pub fn diagnose(survey: &Survey, probe: &Probe, env: Lookup, policy: Policy) -> Report {
     let machine = &probe.machine;
@@ -59,16 +53,6 @@ fn safe(text: &str) -> String {
 }
 
 impl Case<'_> {
-    /// The deciding package that fares worst.
-    pub fn worst<'a>(&'a self, survey: &'a Survey) -> Option<(&'a Package, &'a Judgement)> {
-        let deciding = survey.packages.iter().zip(&self.judgements).filter(|(package, _)| package.decides);
-        deciding.rev().max_by_key(|(_, judgement)| judgement.summary.verdict)
-    }
-
-    pub fn fails(&self, survey: &Survey) -> bool {
-        self.worst(survey).is_some_and(|(_, judgement)| judgement.summary.verdict == Verdict::DoesNotRun)
-    }
-
     /// AMD's runtime unpacks a bundle for the visible devices in order, and gives up at the first that has no code.
     fn blocker<'a>(&self, advisor: &'a Advisor) -> Option<&'a Case<'a>> {
         let blocks = |other: &&Case| {
@@ -85,7 +69,8 @@ impl Case<'_> {
         let Some((_, worst)) = self.worst(survey) else {
             return (Verdict::NoGpuCode, "there is nothing to judge".into());
         };
-        let (verdict, reason) = (worst.summary.verdict, worst.reason.clone());
+        let verdict = worst.summary.verdict;
+        let reason = worst.reason.clone();
         let failing = self.others(survey, Verdict::DoesNotRun);
         let missing = advisor.missing_libraries();
         match (verdict, self.blocker(advisor), &self.seen.overridden_by) {
@@ -115,7 +100,8 @@ impl Case<'_> {
                 )
             }
             (.., Some(cause)) => {
-                let (posed, cause) = (self.seen.device.target, advisor.probe.real_cause(cause));
+                let posed = self.seen.device.target;
+                let cause = advisor.probe.real_cause(cause);
                 (
                     Verdict::RunsByOverride,
                     format!("{cause} loads {posed} code, and nothing checks that this chip can run it"),
@@ -185,8 +171,10 @@ fn describe_package(package: &Package) -> report::Package {
 
 fn describe_hidden(view: &View, probe: &Probe) -> Vec<HiddenDevice> {
     let describe = |hidden: &visibility::Hidden| {
-        let (device, cause) = (&probe.machine.devices[hidden.index], probe.real_cause(&hidden.cause));
-        let (name, target) = (safe(&device.name), device.target.to_string());
+        let device = &probe.machine.devices[hidden.index];
+        let cause = probe.real_cause(&hidden.cause);
+        let name = safe(&device.name);
+        let target = device.target.to_string();
         HiddenDevice { index: hidden.index, name, target, variable: cause.variable, value: safe(&cause.value) }
     };
     view.hidden.iter().map(describe).collect()

@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod advice;
+mod case;
 mod code_list;
 mod diagnosis;
 mod driver;

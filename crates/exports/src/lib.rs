@@ -58,7 +58,8 @@ impl Library {
             format!("    anygpu_abi::shim::entry::<Soname{version}, {index}, _, _>({}),\n", symbol.handler)
         };
         let entries: String = symbols.iter().enumerate().map(entry).collect();
-        let (table, count) = (self.table(version), symbols.len());
+        let table = self.table(version);
+        let count = symbols.len();
         format!(
             "pub struct Soname{version};
 impl anygpu_abi::call::Exports for Soname{version} {{

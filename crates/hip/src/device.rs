@@ -28,7 +28,9 @@ pub fn hipSetValidDevices(runtime: &Runtime, ordinals: In<i32>, count: i32) -> R
     Error::InvalidValue.unless((0..=runtime.devices().len() as i32).contains(&count))?;
     let devices: Vec<_> =
         ordinals.list(count as usize)?.into_iter().map(|one| runtime.device(one)).collect::<Result<_>>()?;
-    devices.first().into_iter().for_each(|first| runtime.prefer_device(first));
+    if let Some(first) = devices.first() {
+        runtime.prefer_device(first);
+    }
     Ok(())
 }
 

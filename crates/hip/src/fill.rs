@@ -41,7 +41,8 @@ fn line<E: Element>(to: Pointer, value: E, count: u64) -> FillRequest {
 /// AMD's runtime and its tests give the width in bytes for every element type, although HIP's header counts elements.
 fn plane<E: Element>(to: Pointer, pitch: u64, value: E, row_bytes: u64, rows: u64) -> Result<FillRequest> {
     Error::InvalidValue.unless((row_bytes <= pitch || rows == 0) && row_bytes.is_multiple_of(E::BYTES.into()))?;
-    let (to, extent) = (Side::pitched(to.0, pitch, rows), Extent { row_bytes, rows, slices: 1 });
+    let to = Side::pitched(to.0, pitch, rows);
+    let extent = Extent { row_bytes, rows, slices: 1 };
     Ok(FillRequest { to, value: value.bits(), element_bytes: E::BYTES, extent })
 }
 

@@ -36,7 +36,8 @@ pub fn hipKernelNameRefByPtr(runtime: &Runtime, kernel: Pointer, stream: StreamN
 }
 
 fn attributes(function: &Function) -> hipFuncAttributes {
-    let (kernel, processor) = (function.kernel(), function.device.target.processor);
+    let kernel = function.kernel();
+    let processor = function.device.target.processor;
     let version = i32::from(processor.major) * 10 + i32::from(processor.minor);
     hipFuncAttributes {
         binaryVersion: version,

@@ -179,9 +179,11 @@ pub fn hipSetupArgument(_: &Runtime, argument: In<u8>, bytes: usize, offset: usi
 
 pub fn hipLaunchByPtr(runtime: &Runtime, kernel: Pointer) -> Result<()> {
     let CallConfiguration { grid, block, shared_bytes, stream, arguments } = thread::pop_configuration()?;
-    let (stream, geometry) = (runtime.stream(stream)?, Geometry::of_blocks(grid, block, shared_bytes as u64));
+    let stream = runtime.stream(stream)?;
+    let geometry = Geometry::of_blocks(grid, block, shared_bytes as u64);
     runtime.forbid_foreign_stream(&stream, call::soname())?;
-    let (function, errors) = (runtime.function_for(kernel.0, &stream.device)?, ShapeErrors::of_launch(call::soname()));
+    let function = runtime.function_for(kernel.0, &stream.device)?;
+    let errors = ShapeErrors::of_launch(call::soname());
     let launch = runtime.prepare_launch(function, kernel.0, geometry, Arguments::Packed(&arguments), errors)?;
     runtime.launch(&stream, launch)
 }
@@ -321,8 +323,8 @@ pub fn hipDrvLaunchKernelEx(
     let config = config.get()?;
     // SAFETY: they are the configuration's fields.
     let cooperative = unsafe { asks_to_cooperate(config.attrs, config.numAttrs) }?;
-    let (grid, block) =
-        ([config.gridDimX, config.gridDimY, config.gridDimZ], [config.blockDimX, config.blockDimY, config.blockDimZ]);
+    let grid = [config.gridDimX, config.gridDimY, config.gridDimZ];
+    let block = [config.blockDimX, config.blockDimY, config.blockDimZ];
     let geometry = Geometry::of_blocks(grid, block, config.sharedMemBytes.into());
     Request::of_module(function, geometry, separate, extra)
         .cooperative(cooperative)

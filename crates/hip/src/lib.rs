@@ -4,6 +4,7 @@
 #![allow(non_snake_case, non_upper_case_globals, reason = "handlers and constants keep HIP's names")]
 #![allow(clippy::too_many_arguments, reason = "handlers keep HIP's signatures")]
 
+mod array_handle;
 mod call;
 mod context;
 mod copy;

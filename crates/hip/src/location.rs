@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anygpu_runtime::{Access, Device, Error, Result, Runtime};
+use anygpu_runtime::{Device, Error, Protection, Result, Runtime};
 
 use crate::pointer::In;
 use crate::types::*;
@@ -19,11 +19,11 @@ pub fn device_location(ordinal: usize) -> hipMemLocation {
     hipMemLocation { type_: hipMemLocationTypeDevice, id: ordinal as i32 }
 }
 
-pub fn access_flags(access: Access) -> hipMemAccessFlags {
+pub fn access_flags(access: Protection) -> hipMemAccessFlags {
     match access {
-        Access::None => hipMemAccessFlagsProtNone,
-        Access::Read => hipMemAccessFlagsProtRead,
-        Access::ReadWrite => hipMemAccessFlagsProtReadWrite,
+        Protection::None => hipMemAccessFlagsProtNone,
+        Protection::Read => hipMemAccessFlagsProtRead,
+        Protection::ReadWrite => hipMemAccessFlagsProtReadWrite,
     }
 }
 
@@ -33,11 +33,12 @@ pub fn access_list(
     list: In<hipMemAccessDesc>,
     count: usize,
     unknown: Error,
-) -> Result<Vec<(&Arc<Device>, Access)>> {
+) -> Result<Vec<(&Arc<Device>, Protection)>> {
     unknown.unless(count <= runtime.devices().len())?;
     let read = |hipMemAccessDesc { location, flags }| {
-        let access =
-            [Access::None, Access::Read, Access::ReadWrite].into_iter().find(|&one| access_flags(one) == flags);
+        let access = [Protection::None, Protection::Read, Protection::ReadWrite]
+            .into_iter()
+            .find(|&one| access_flags(one) == flags);
         Error::InvalidValue.unless(location.type_ == hipMemLocationTypeDevice)?;
         Ok((runtime.device(location.id).map_err(|_| unknown)?, access.ok_or(Error::InvalidValue)?))
     };

@@ -35,7 +35,8 @@ fn launch_all<T: Copy>(
     Error::InvalidValue.unless((1..=runtime.devices().len()).contains(&count))?;
     Error::InvalidValue.unless(flags & !(NO_WAIT_BEFORE | NO_WAIT_AFTER) == 0)?;
     let mut devices = BTreeSet::new();
-    let (mut streams, mut requests) = (Vec::<Arc<Stream>>::new(), Vec::new());
+    let mut streams = Vec::<Arc<Stream>>::new();
+    let mut requests = Vec::new();
     for one in list.list(count)? {
         let (stream, request) = describe(one)?;
         Error::InvalidHandle.unless(!stream.is_null())?;

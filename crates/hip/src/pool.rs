@@ -58,7 +58,8 @@ pub fn hipDeviceGetMemPool(runtime: &Runtime, pool: Out<Handle<Pool>>, ordinal: 
 }
 
 pub fn hipDeviceSetMemPool(runtime: &Runtime, ordinal: i32, pool: Handle<Pool>) -> Result<()> {
-    let (device, pool) = (runtime.device(ordinal).map_err(|_| Error::InvalidValue)?, runtime.pools.get(pool)?);
+    let device = runtime.device(ordinal).map_err(|_| Error::InvalidValue)?;
+    let pool = runtime.pools.get(pool)?;
     runtime.forbid_setting_in_capture(call::soname())?;
     device.set_pool(pool)
 }

@@ -122,7 +122,8 @@ pub fn of(device: &Device) -> hipDeviceProp_tR0600 {
 }
 
 fn in_old_layout(device: &Device) -> hipDeviceProp_tR0000 {
-    let (new, processor) = (of(device), device.target.processor);
+    let new = of(device);
+    let processor = device.target.processor;
     let gcnArch = i32::from(processor.major) * 100 + i32::from(processor.minor) * 10 + i32::from(processor.stepping);
     macro_rules! carry_over {
         ($($field:ident)*) => { hipDeviceProp_tR0000 { $($field: new.$field,)* gcnArch, ..Default::default() } };

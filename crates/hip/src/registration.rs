@@ -22,7 +22,7 @@ fn file_holding(address: Pointer) -> String {
 }
 
 pub fn __hipRegisterFatBinary(wrapper: Pointer) -> Plain<Pointer> {
-    anygpu_abi::exit::prepare();
+    anygpu_abi::process::exit::prepare();
     // SAFETY: the image stays in place until it is unregistered, and the registry reads it only until then.
     let read = move || unsafe { read_image(wrapper) };
     Plain(Pointer(REGISTRY.add_image(call::soname(), read, move || file_holding(wrapper)).bits()))
@@ -54,7 +54,9 @@ pub fn __hipRegisterManagedVar(
 ) -> Plain<()> {
     if let (Ok(name), Ok(initial)) = (name.text(), initial.bytes(bytes)) {
         home.offer(REGISTRY.add_managed(image, name, initial, alignment as usize).unwrap_or(0));
-        call::started().inspect(|runtime| runtime.adopt_managed_variables());
+        if let Some(runtime) = call::started() {
+            runtime.adopt_managed_variables();
+        }
     }
     Plain(())
 }

@@ -134,6 +134,7 @@ pub fn hipMemPoolImportPointer(
     pool: Handle<Pool>,
     data: In<Opaque>,
 ) -> Result<()> {
-    let (pool, ticket) = (runtime.pools.get(pool)?, data.get()?.ticket());
+    let pool = runtime.pools.get(pool)?;
+    let ticket = data.get()?.ticket();
     out.set_with(|| runtime.import_from_pool(pool, ticket).map_err(as_lack_of_memory))
 }

@@ -82,7 +82,8 @@ pub fn hipExtStreamCreateWithCUMask(
 
 pub fn hipExtStreamGetCUMask(runtime: &Runtime, stream: StreamName, words: u32, mask: Out<u32>) -> Result<()> {
     let stream = stream.find(runtime)?;
-    let (chosen, units) = (&stream.options.compute_units, stream.device.multiprocessors());
+    let chosen = &stream.options.compute_units;
+    let units = stream.device.multiprocessors();
     Error::InvalidValue.unless(words >= units.div_ceil(32))?;
     let all = (0..units.div_ceil(32)).map(|word| u32::MAX >> (32 - (units - word * 32).min(32)));
     let restricted: Vec<_> = all.clone().zip(chosen).map(|(all, chosen)| all & chosen).collect();
@@ -164,13 +165,15 @@ fn known_attribute(id: hipLaunchAttributeID) -> Result<u32> {
 }
 
 pub fn hipStreamSetAttribute(runtime: &Runtime, stream: StreamName, id: u32, value: In<AttributeValue>) -> Result<()> {
-    let (id, value) = (known_attribute(id)?, value.get()?);
+    let id = known_attribute(id)?;
+    let value = value.get()?;
     stream.find(runtime)?.attributes(|attributes| attributes.insert(id, value));
     Ok(())
 }
 
 pub fn hipStreamGetAttribute(runtime: &Runtime, stream: StreamName, id: u32, out: Out<AttributeValue>) -> Result<()> {
-    let (stream, id) = (stream.find(runtime)?, known_attribute(id)?);
+    let stream = stream.find(runtime)?;
+    let id = known_attribute(id)?;
     let mut default = [0; _];
     default[..4].copy_from_slice(&match id {
         hipLaunchAttributePriority => stream.options.priority.to_ne_bytes(),

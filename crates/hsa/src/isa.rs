@@ -7,13 +7,14 @@ use anygpu_device::{AmdCodeTarget, AmdTarget, Isa};
 use anygpu_runtime::Device;
 use parking_lot::Mutex;
 
-use crate::agent::{self, Agent};
+use crate::agent::Agent;
 use crate::call::{Answer, Handle, Visitor};
 use crate::objects::fresh_handle;
 use crate::status::{Result, Status};
 use crate::system;
 use crate::types::*;
 
+pub const FBARRIERS: u32 = 32;
 const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
 /// Those that have been given a handle, which they keep.
@@ -88,7 +89,7 @@ pub fn hsa_isa_get_info_alt(isa: Handle, attribute: u32, out: Answer) -> Result 
         HSA_ISA_INFO_WORKGROUP_MAX_SIZE => out.u32(Device::MAX_BLOCK_THREADS),
         HSA_ISA_INFO_GRID_MAX_DIM => out.value([u32::MAX; 3]),
         HSA_ISA_INFO_GRID_MAX_SIZE => out.u64(u64::MAX),
-        HSA_ISA_INFO_FBARRIER_MAX_SIZE => out.u32(agent::FBARRIERS),
+        HSA_ISA_INFO_FBARRIER_MAX_SIZE => out.u32(FBARRIERS),
         _ => Err(Status::INVALID_ARGUMENT),
     }
 }

@@ -12,12 +12,16 @@
 #![allow(clippy::too_many_arguments, reason = "handlers keep HSA's signatures")]
 
 mod agent;
+mod agent_info;
+mod attachment;
 mod call;
 mod clock;
 mod executable;
+mod extensions;
 mod failure;
 mod image;
 mod isa;
+mod lifetime;
 mod memory;
 mod objects;
 mod queue;

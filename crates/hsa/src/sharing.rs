@@ -4,9 +4,10 @@ use std::os::fd::{IntoRawFd, RawFd};
 
 use anygpu_abi::pointer::{self, In, Out, Pointer};
 use anygpu_runtime::direct::Pages;
-use anygpu_runtime::{Block, Device, Error, Handle as BlockHandle, Kind, Runtime, Ticket};
+use anygpu_runtime::{Block, Device, Error, Handle as BlockHandle, Kind, Ticket};
 
 use crate::agent::Agent;
+use crate::attachment::Attachment;
 use crate::call::{self, Handle};
 use crate::signal::Signal;
 use crate::status::{Result, Status};
@@ -22,19 +23,6 @@ pub struct IpcHandle {
 
 const MEMORY: [u8; 16] = [0; 16];
 const SIGNAL: [u8; 16] = [1; 16];
-
-/// Another process's allocation, mapped here until this is dropped.
-pub struct Attachment {
-    pub address: u64,
-    runtime: &'static Runtime,
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        // It fails only if the program has detached the address itself.
-        let _ = self.runtime.close_memory(self.address);
-    }
-}
 
 fn export(address: u64, kind: [u8; 16], out: Out<IpcHandle>) -> Result {
     let runtime = system::runtime()?;

@@ -53,7 +53,8 @@ impl Disassembler {
     /// The text and length of the instruction that `bytes` start with, if they start with one.
     pub fn instruction(&self, bytes: &[u8]) -> Option<(String, usize)> {
         let mut text = [0u8; 512];
-        let (from, to) = (bytes.as_ptr(), text.as_mut_ptr().cast());
+        let from = bytes.as_ptr();
+        let to = text.as_mut_ptr().cast();
         // This also prepares the calling thread for LLVM.
         let api = api::get().expect("LLVM made the context");
         let context = self.context.lock();

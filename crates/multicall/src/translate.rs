@@ -104,7 +104,9 @@ fn choose(kernels: Vec<KernelSource>, wanted: &[String]) -> std::result::Result<
         };
         let named = find(&|name| name == wanted || name.split('(').next() == Some(wanted));
         let found = named.or_else(|| find(&|name| name.contains(wanted))).ok_or(wanted.as_str())?;
-        found.into_iter().for_each(|index| chosen[index] = true);
+        for index in found {
+            chosen[index] = true;
+        }
     }
     Ok(kernels.into_iter().zip(chosen).filter_map(|(kernel, chosen)| chosen.then_some(kernel)).collect())
 }

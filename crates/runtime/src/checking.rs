@@ -8,7 +8,7 @@ use anygpu_device::visibility::Visible;
 
 use crate::diagnostics::Diagnostics;
 use crate::memory::{FINE_GRAINED_OR_UNCACHED, NON_COHERENT};
-use crate::{Access, Address, Error, Kind, Platform, Runtime};
+use crate::{Address, Error, Kind, Platform, Protection, Runtime};
 
 pub(crate) fn start(diagnostics: &Diagnostics, visible: &[Visible]) -> Option<Arc<Checker>> {
     let describe = |Visible { index, device, .. }: &Visible| {
@@ -50,9 +50,9 @@ impl Platform {
     }
 
     /// Says what access each device, by its ordinal, has been given to an allocation.
-    pub(crate) fn grant(&self, address: Address, access: impl Fn(usize) -> Option<Access> + Send + Sync + 'static) {
+    pub(crate) fn grant(&self, address: Address, access: impl Fn(usize) -> Option<Protection> + Send + Sync + 'static) {
         let allows =
-            move |device, writes| access(device) >= Some(if writes { Access::ReadWrite } else { Access::Read });
+            move |device, writes| access(device) >= Some(if writes { Protection::ReadWrite } else { Protection::Read });
         self.tell(|checker| checker.ledger.grant(address, Box::new(allows)));
     }
 }
@@ -63,8 +63,8 @@ impl Runtime {
         Error::InvalidValue
     }
 
-    pub fn bad_copy(&self, range: Range<Address>, access: Access) {
-        self.platform.tell(|checker| checker.bad_copy(range, access == Access::ReadWrite));
+    pub fn bad_copy(&self, range: Range<Address>, access: Protection) {
+        self.platform.tell(|checker| checker.bad_copy(range, access == Protection::ReadWrite));
     }
 
     pub fn report_leaks(&self) {

@@ -109,7 +109,7 @@ impl Diagnostics {
             print(format_args!("{name}({arguments}) = {result}"));
         }
         if let Some(trace) = &self.trace {
-            let track = crate::thread::track(|track| trace.name_track(track, "host thread"));
+            let track = crate::track::of_this_thread(|track| trace.name_track(track, "host thread"));
             self.span(track, "call", name, start, &[("arguments", arguments), ("result", result)]);
         }
     }
@@ -121,10 +121,4 @@ impl Diagnostics {
             trace.span(&Span { name, category, track, start, duration, details });
         }
     }
-}
-
-/// A number for a stream or a host thread, unique within the process.
-pub(crate) fn new_track() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Relaxed)
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::exit::{self, Purpose};
 use crate::graph::CapturedPoint;
 use crate::sharing::{Record, SharedEvent};
-use crate::stream::{Fence, Work};
+use crate::stream::{StreamFence, Work};
 use crate::{CaptureMode, CaptureStatus, Error, Handle, Operation, Result, Runtime, Soname, Stream, thread};
 
 pub struct Event {
@@ -24,7 +24,7 @@ pub struct Event {
 #[derive(Clone, Default)]
 struct State {
     /// Of the latest record that was not captured.
-    fence: Option<Arc<Fence>>,
+    fence: Option<Arc<StreamFence>>,
     /// That of a shared event's record, or else 0.
     number: u64,
     /// Where the program last recorded it.
@@ -70,7 +70,7 @@ impl Event {
         self.shared.as_ref().map(SharedEvent::latest).filter(|latest| latest.number != own)
     }
 
-    fn fence(&self) -> Option<Arc<Fence>> {
+    fn fence(&self) -> Option<Arc<StreamFence>> {
         self.state.lock().fence.clone()
     }
 }
@@ -87,7 +87,8 @@ impl Runtime {
     }
 
     pub(crate) fn add_event(&self, timed: bool, shared: Option<SharedEvent>) -> Handle<Event> {
-        let (handle, device) = (Handle::fresh(), self.current_device().ordinal);
+        let handle = Handle::fresh();
+        let device = self.current_device().ordinal;
         let event = Event { handle, device, timed, state: Mutex::default(), shared };
         self.events.insert(handle, Arc::new(event)).handle
     }

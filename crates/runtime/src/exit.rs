@@ -1,6 +1,6 @@
 //! The host's waits for the device, which must not keep a process from ending.
 //!
-//! Work that is queued at `exit` gets [`PATIENCE`] to finish. What remains is *overdue*: perhaps a persistent kernel,
+//! Work that is queued at `exit` gets [`EXIT_GRACE`] to finish. What remains is *overdue*: perhaps a persistent kernel,
 //! which a static destructor may yet release. While anything is overdue, the thread that exits leaks what it would have
 //! to wait to free, and its waits for results fail after the same time again. Other threads wait as ever.
 
@@ -12,17 +12,17 @@ use std::time::{Duration, Instant};
 use anygpu_device::printable;
 use parking_lot::Mutex;
 
-use crate::stream::Fence;
+use crate::stream::StreamFence;
 use crate::{Error, Result, Runtime, diagnostics};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const EXIT_GRACE: Duration = Duration::from_secs(5);
 /// For a kernel that the last destructors have released.
 const LAST_GRACE: Duration = Duration::from_millis(100);
 /// A thread that has waited this long looks whether it is in `exit`.
 const SUSPICION: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
-static OVERDUE: Mutex<Vec<Arc<Fence>>> = Mutex::new(Vec::new());
+static OVERDUE: Mutex<Vec<Arc<StreamFence>>> = Mutex::new(Vec::new());
 
 thread_local! {
     static IS_EXITING: Cell<bool> = const { Cell::new(false) };
@@ -37,7 +37,7 @@ pub(crate) enum Purpose {
 }
 
 /// Every wait of the host for the device comes through here.
-pub(crate) fn wait(fences: &[Arc<Fence>], purpose: Purpose) -> Result<()> {
+pub(crate) fn wait(fences: &[Arc<StreamFence>], purpose: Purpose) -> Result<()> {
     if fences.is_empty() {
         return Ok(());
     }
@@ -51,7 +51,9 @@ pub(crate) fn wait(fences: &[Arc<Fence>], purpose: Purpose) -> Result<()> {
     let start = Instant::now();
     if !IS_EXITING.get() {
         if fences.iter().all(|fence| fence.is_reached_within(SUSPICION)) || !is_inside_exit() {
-            fences.iter().for_each(|fence| fence.wait());
+            for fence in fences.iter() {
+                fence.wait();
+            }
             return Ok(());
         }
         IS_EXITING.set(true);
@@ -68,7 +70,7 @@ pub(crate) fn or_leak(result: Result<()>) -> Result<()> {
     if result == Err(Error::Deinitialized) { Ok(()) } else { result }
 }
 
-fn are_passed(fences: &[Arc<Fence>]) -> bool {
+fn are_passed(fences: &[Arc<StreamFence>]) -> bool {
     fences.iter().all(|fence| fence.is_passed())
 }
 
@@ -77,7 +79,7 @@ fn is_anything_overdue() -> bool {
 }
 
 /// Says whether the fences were passed before it had to give up.
-fn poll(fences: &[Arc<Fence>], gives_up: impl Fn() -> bool) -> bool {
+fn poll(fences: &[Arc<StreamFence>], gives_up: impl Fn() -> bool) -> bool {
     while !are_passed(fences) {
         if gives_up() {
             return false;
@@ -88,18 +90,18 @@ fn poll(fences: &[Arc<Fence>], gives_up: impl Fn() -> bool) -> bool {
 }
 
 /// Says whether the work is done. If it has had its time, it is overdue.
-fn finish_or_abandon(fences: &[Arc<Fence>], start: Instant) -> bool {
+fn finish_or_abandon(fences: &[Arc<StreamFence>], start: Instant) -> bool {
     if is_anything_overdue() {
         return are_passed(fences);
     }
-    let is_done = poll(fences, || start.elapsed() > PATIENCE);
+    let is_done = poll(fences, || start.elapsed() > EXIT_GRACE);
     *OVERDUE.lock() = fences.to_vec();
     is_done
 }
 
-fn wait_for_results(fences: &[Arc<Fence>]) -> Result<()> {
+fn wait_for_results(fences: &[Arc<StreamFence>]) -> Result<()> {
     static FIRST_HELD_UP: OnceLock<Instant> = OnceLock::new();
-    if poll(fences, || is_anything_overdue() && FIRST_HELD_UP.get_or_init(Instant::now).elapsed() > PATIENCE) {
+    if poll(fences, || is_anything_overdue() && FIRST_HELD_UP.get_or_init(Instant::now).elapsed() > EXIT_GRACE) {
         return Ok(());
     }
     diagnostics::say("a wait for the device was given up, since the process is ending and its work does not");
@@ -136,7 +138,7 @@ impl Runtime {
         let streams =
             self.devices.iter().flat_map(|device| Vec::from_iter(device.busy_streams.lock().values().cloned()));
         let kernels: Vec<_> = streams.filter_map(|stream| stream.running.lock().clone()).collect();
-        let after = format!("{} s after the program's end, and is abandoned", PATIENCE.as_secs());
+        let after = format!("{} s after the program's end, and is abandoned", EXIT_GRACE.as_secs());
         for kernel in &kernels {
             diagnostics::say(format_args!("the kernel {} still ran {after}", printable(kernel.display_name())));
         }
@@ -146,7 +148,7 @@ impl Runtime {
     }
 
     /// A host function that calls `exit` never returns to its stream.
-    fn fences_at_exit(&self) -> Vec<Arc<Fence>> {
+    fn fences_at_exit(&self) -> Vec<Arc<StreamFence>> {
         let fences = self.devices.iter().flat_map(|device| device.fences());
         fences.filter(|fence| !fence.is_behind_this_thread()).collect()
     }

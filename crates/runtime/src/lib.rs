@@ -26,25 +26,25 @@ pub mod limits;
 mod memory;
 mod operation;
 mod sharing;
+mod soname;
 mod stream;
 mod texture;
 pub mod thread;
+mod track;
 mod variables;
 
 use std::sync::{Arc, OnceLock};
 
 use anygpu_backend::Backend;
-use anygpu_backend::cpu::{CheckedCpu, Cpu};
+use anygpu_backend::cpu::{CheckedCpu, CpuBackend};
 use anygpu_backend::cuda::Cuda;
-pub use anygpu_backend::{Access, Address, Extent, Region};
+pub use anygpu_backend::{Address, Extent, Pitched, Protection};
 use anygpu_check::Checker;
 use anygpu_device::visibility::Visible;
 use anygpu_device::{Machine, env, visibility};
 use anygpu_session::{BackendName, Settings};
 
-pub use code::{
-    Arguments, Function, Geometry, Image, KernelLaunch, Linker, Module, Occupancy, Registry, ShapeErrors, Soname,
-};
+pub use code::{Arguments, Function, Geometry, Image, KernelLaunch, Linker, Module, Occupancy, Registry, ShapeErrors};
 pub use device::{Device, DeviceSettings};
 use diagnostics::Diagnostics;
 pub use error::{Error, Result};
@@ -60,6 +60,7 @@ pub use memory::{
 };
 pub use operation::{HostFunction, Operation};
 pub use sharing::{Import, Ticket};
+pub use soname::Soname;
 pub use stream::{Attributes, Comparison, Stream, StreamOptions, ValueAction, ValueOperation};
 pub use texture::{Array, ArrayRequest, CopyEnd, Resource, TextureObject, TextureRequest};
 
@@ -128,7 +129,7 @@ impl Runtime {
         let checker = checking::start(&diagnostics, &visible);
         let name = diagnostics.settings.backend.unwrap_or_default();
         let backend: Box<dyn Backend> = match (name, checker.clone()) {
-            (BackendName::Cpu, None) => Box::new(Cpu::default()),
+            (BackendName::Cpu, None) => Box::new(CpuBackend::default()),
             (BackendName::Cpu, Some(checker)) => Box::new(CheckedCpu::new(checker)?),
             (BackendName::Cuda, _) => Box::new(Cuda::new(machine.devices.len())?),
         };

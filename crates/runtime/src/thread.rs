@@ -40,7 +40,6 @@ thread_local! {
     pub(crate) static CAPTURE_MODE: Cell<CaptureMode> = const { Cell::new(CaptureMode::Global) };
     /// The id of the stream whose work this thread does, or a branch of whose work.
     pub(crate) static SERVING: Cell<Option<u64>> = const { Cell::new(None) };
-    static TRACK: Cell<Option<u64>> = const { Cell::new(None) };
     static LAST_RESULT: Cell<Result<()>> = const { Cell::new(Ok(())) };
     /// The same, but another call clears it.
     static LAST_RESULT_BEFORE_7: Cell<Result<()>> = const { Cell::new(Ok(())) };
@@ -52,16 +51,6 @@ thread_local! {
 pub(crate) fn with_lists<T>(action: impl FnOnce(&mut Lists) -> T) -> T {
     let _ = ON_EXIT.try_with(|_| ());
     LISTS.with(|lists| action(&mut lists.borrow_mut()))
-}
-
-/// This thread's number. `on_first` hears of a new one.
-pub(crate) fn track(on_first: impl FnOnce(u64)) -> u64 {
-    TRACK.get().unwrap_or_else(|| {
-        let track = crate::diagnostics::new_track();
-        TRACK.set(Some(track));
-        on_first(track);
-        track
-    })
 }
 
 pub fn push_configuration(configuration: CallConfiguration) {

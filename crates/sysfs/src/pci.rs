@@ -41,7 +41,8 @@ pub fn write(tree: &mut Tree, machine: &Machine) -> io::Result<()> {
         }
     }
     for bus in buses {
-        let (root, listed) = (format!("/sys/devices/pci{bus}"), format!("/sys/class/pci_bus/{bus}"));
+        let root = format!("/sys/devices/pci{bus}");
+        let listed = format!("/sys/class/pci_bus/{bus}");
         tree.mount(&root);
         tree.mount(&listed);
         tree.folder(&format!("{root}/pci_bus/{bus}"))?;
@@ -63,7 +64,9 @@ fn class(gpu: Gpu) -> u32 {
 
 /// What any PCI device has.
 fn write_identity(tree: &Tree, gpu: Gpu) -> io::Result<()> {
-    let (folder, id, class) = (folder(gpu), gpu.device.pci_device_id, class(gpu));
+    let folder = folder(gpu);
+    let id = gpu.device.pci_device_id;
+    let class = class(gpu);
     let speed = format!("{}.0 GT/s PCIe", gpu.pcie_gigatransfers());
     let uevent = format!(
         "DRIVER=amdgpu\nPCI_CLASS={class:X}\nPCI_ID={AMD:04X}:{id:04X}\nPCI_SUBSYS_ID={AMD:04X}:{id:04X}\nPCI_SLOT_NAME={}",

@@ -51,7 +51,8 @@ fn damaged_instruction_text_never_panics() {
     assert!(objects.len() > 5);
     for code in &objects {
         let launches = Launches { kernel: &code.kernels()[0], block: Some([8, 8, 1]) };
-        let (code, start) = (Code::new(code, launches.kernel).unwrap(), Start::Launch(launches.block));
+        let code = Code::new(code, launches.kernel).unwrap();
+        let start = Start::Launch(launches.block);
         let whole = code.explore(&mut Listing::default(), start, Scope::Whole, usize::MAX).unwrap();
         let texts: Vec<_> = whole.instructions().into_iter().map(|(_, text)| text).collect();
         for _ in 0..inputs / BATCH / objects.len() {

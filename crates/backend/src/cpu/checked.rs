@@ -6,17 +6,17 @@ use anygpu_binary::CodeObject;
 use anygpu_check::{Checker, Home, Memory};
 
 use super::memory::{Guarded, rows};
-use super::{Cpu, CpuQueue};
-use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
+use super::{CpuBackend, CpuQueue};
+use crate::{Address, Backend, Block, Extent, Launch, Module, Pitched, Placement, Queue, Result, Window};
 
 pub struct CheckedCpu {
-    pub(super) cpu: Cpu,
+    pub(super) cpu: CpuBackend,
     pub(super) guarded: Arc<Guarded>,
 }
 
 impl CheckedCpu {
     pub fn new(checker: Arc<Checker>) -> anygpu_device::Result<Self> {
-        let cpu = Cpu::default();
+        let cpu = CpuBackend::default();
         let guarded = Guarded::new(cpu.heaps.clone(), checker);
         let guarded = Arc::new(guarded.map_err(|error| anygpu_device::Error::new(error.to_string()))?);
         guarded.checker.attach(guarded.clone());
@@ -91,13 +91,13 @@ struct CheckedQueue {
 }
 
 impl CheckedQueue {
-    fn unhide(&self, region: Region) -> Region {
-        Region { address: self.guarded.unhide(region.address), ..region }
+    fn unhide(&self, region: Pitched) -> Pitched {
+        Pitched { address: self.guarded.unhide(region.address), ..region }
     }
 }
 
 impl Queue for CheckedQueue {
-    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
+    unsafe fn copy(&mut self, to: Pitched, from: Pitched, extent: Extent) -> Result<()> {
         for (to, from) in rows(to, extent).zip(rows(from, extent)) {
             self.guarded.checker.note_copy(to as Address, from as Address, extent.row_bytes);
         }
@@ -105,7 +105,7 @@ impl Queue for CheckedQueue {
         unsafe { self.queue.copy(self.unhide(to), self.unhide(from), extent) }
     }
 
-    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()> {
+    unsafe fn fill(&mut self, to: Pitched, pattern: &[u8], extent: Extent) -> Result<()> {
         for row in rows(to, extent).map(|row| row as Address) {
             self.guarded.checker.note_fill(row..row + extent.row_bytes);
         }

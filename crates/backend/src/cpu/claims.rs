@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::pool::CORES;
+use super::host::CORES;
 use super::tiers::{EntryId, Kernel};
 
 /// About the time that a claim should cover, and that is worth waking another thread for.

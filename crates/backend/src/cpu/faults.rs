@@ -97,7 +97,9 @@ pub fn prepare_thread() {
         if !UNBLOCKED.replace(true) {
             let mut set = zeroed();
             libc::sigemptyset(&mut set);
-            SIGNALS.into_iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal));
+            for signal in SIGNALS {
+                libc::sigaddset(&mut set, signal);
+            }
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, null_mut());
         }
         #[cfg(target_arch = "x86_64")]
@@ -178,7 +180,8 @@ unsafe extern "C" fn leave() {
 unsafe extern "C" fn handler(signal: c_int, info: *mut libc::siginfo_t, interrupted: *mut c_void) {
     // SAFETY: the kernel passes valid records, and `way_out` is the frame that `leave` expects.
     unsafe {
-        let (stack, sent_by_a_process) = (CATCHER.with(|catcher| catcher.way_out.get()), (*info).si_code <= 0);
+        let stack = CATCHER.with(|catcher| catcher.way_out.get());
+        let sent_by_a_process = (*info).si_code <= 0;
         let registers = &mut (*interrupted.cast::<libc::ucontext_t>()).uc_mcontext;
         #[cfg(target_arch = "x86_64")]
         let instruction = registers.gregs[libc::REG_RIP as usize] as u64;

@@ -1,6 +1,6 @@
-//! What the user's environment chooses for the CPU back end.
+//! What the host has, and what the user's environment chooses, for the CPU back end.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anygpu_device::env;
 use anygpu_translate::Cpu;
@@ -41,3 +41,5 @@ pub fn host_cpu() -> Result<Cpu> {
     };
     CHOSEN.get_or_init(choose).clone()
 }
+
+pub static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));

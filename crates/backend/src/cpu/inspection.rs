@@ -56,7 +56,9 @@ impl Inspection {
         let context = workgroup.context();
         let private = context.private;
         let half = u64::from(context.private_bytes / 2) * u64::from(context.wave_size);
-        (0..waves).for_each(|wave| workgroup.bytes(private + (2 * wave + 1) * half, half as usize).fill(0));
+        for wave in 0..waves {
+            workgroup.bytes(private + (2 * wave + 1) * half, half as usize).fill(0);
+        }
     }
 
     pub fn finish(&self) {

@@ -15,12 +15,13 @@ use super::claims::{Claims, Unclaimed};
 use super::faults::{self, Fault};
 use super::helpers::PRIVATE_OVERFLOW;
 use super::inspection::Inspection;
+use super::line::Line;
 use super::module::CpuModule;
 use super::scheduler::Outcome;
 use super::services::Services;
 use super::tiers::{CompiledId, EntryId, Kernel};
 use super::wave::{Halt, Meter};
-use super::workgroup::{Line, Workgroup};
+use super::workgroup::Workgroup;
 use crate::{Error, Launch, Result, dispatch};
 
 /// More than any GPU keeps resident, so no correct kernel waits for more. A cooperative launch has no limit.
@@ -182,12 +183,15 @@ impl Job {
     fn new_workgroup(&self) -> Result<Box<Workgroup>> {
         let lanes = self.block.iter().product::<u32>().next_multiple_of(self.wave_size);
         let mut workgroup = Workgroup::new(lanes as usize * self.private_bytes as usize)?;
-        let (context, start) = (workgroup.context(), self.dispatch.as_ptr() as u64);
+        let context = workgroup.context();
+        let start = self.dispatch.as_ptr() as u64;
         (context.code_base, context.kernarg) = (self.code_base, self.kernarg);
         (context.dispatch_packet, context.queue) = (start + dispatch_layout::PACKET, start + dispatch_layout::QUEUE);
         (context.private_bytes, context.wave_size) = (self.private_bytes, self.wave_size);
         workgroup.allocate_shared(self.shared_bytes);
-        self.inspection.iter().for_each(|inspection| inspection.attach(&mut workgroup));
+        if let Some(inspection) = &self.inspection {
+            inspection.attach(&mut workgroup);
+        }
         Ok(workgroup)
     }
 

@@ -29,7 +29,9 @@ impl Launcher {
             Some(limit) => within(limit, &job),
             None => share_out(&job),
         }
-        job.inspection.iter().for_each(|inspection| inspection.finish());
+        if let Some(inspection) = &job.inspection {
+            inspection.finish();
+        }
         job.kernel.after_launch();
         job.outcome()
     }

@@ -9,6 +9,7 @@ mod inspection;
 mod interpreter;
 mod job;
 mod launch;
+mod line;
 mod memory;
 mod module;
 mod pool;
@@ -30,17 +31,17 @@ pub(crate) use host::host_cpu;
 use services::Services;
 pub(crate) use tiers::Compilation;
 
-use crate::{Address, Backend, Block, Extent, Launch, Module, Placement, Queue, Region, Result, Window};
+use crate::{Address, Backend, Block, Extent, Launch, Module, Pitched, Placement, Queue, Result, Window};
 
 #[derive(Default)]
-pub struct Cpu {
+pub struct CpuBackend {
     heaps: Arc<memory::Heaps>,
     services: Mutex<HashMap<usize, Arc<Services>>>,
     blocks: memory::Blocks,
     shares: memory::Shares,
 }
 
-impl Cpu {
+impl CpuBackend {
     /// With `guarded`, the module's kernels are checked.
     fn load_guarded(
         &self,
@@ -54,7 +55,7 @@ impl Cpu {
     }
 }
 
-impl Backend for Cpu {
+impl Backend for CpuBackend {
     fn reserve(&self, placement: Placement, bytes: u64) -> Result<Address> {
         self.heaps.reserve(placement, bytes)
     }
@@ -123,13 +124,13 @@ struct CpuQueue {
 }
 
 impl Queue for CpuQueue {
-    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
+    unsafe fn copy(&mut self, to: Pitched, from: Pitched, extent: Extent) -> Result<()> {
         // SAFETY: the caller vouches for both regions.
         unsafe { memory::copy(to, from, extent) };
         Ok(())
     }
 
-    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()> {
+    unsafe fn fill(&mut self, to: Pitched, pattern: &[u8], extent: Extent) -> Result<()> {
         let clears_row = extent == Extent::linear(extent.row_bytes) && pattern.iter().all(|&byte| byte == 0);
         // SAFETY: the caller vouches for the region.
         unsafe {

@@ -1,14 +1,13 @@
 //! The threads that help a stream's own thread with a long kernel: one for each further core.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, Once};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::host::CORES;
 use super::job::Job;
 use crate::THREAD_STACK_BYTES;
-
-pub static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 static JOBS: Mutex<VecDeque<Arc<Job>>> = Mutex::new(VecDeque::new());
 static OFFERED: Condvar = Condvar::new();

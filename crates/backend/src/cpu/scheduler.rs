@@ -13,9 +13,9 @@ use std::sync::Arc;
 use anygpu_check::Inspector;
 use anygpu_translate::abi::{Context, MOST_WAVES, Turns};
 
+use super::line::Line;
 use super::tiers::{CompiledId, EntryId, Kernel};
 use super::wave::{Halt, Meter, Wave};
-use super::workgroup::Line;
 
 /// A loop that polls may hold a barrier, and then no single turn is long.
 const ROUNDS_BEFORE_A_PAUSE: u64 = 64;
@@ -86,7 +86,9 @@ impl Scheduler {
             }
             None => {
                 self.waves.resize_with(waves.max(self.waves.len()), Wave::default);
-                self.waves[..waves].iter_mut().for_each(|wave| wave.start(entry, compiled));
+                for wave in self.waves[..waves].iter_mut() {
+                    wave.start(entry, compiled);
+                }
             }
         }
     }

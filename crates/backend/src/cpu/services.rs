@@ -28,11 +28,15 @@ impl Services {
 
     /// Tells any checker that kernels may use memory of ours.
     pub fn admit(&self, address: Address, bytes: u64) {
-        self.guarded.iter().for_each(|guarded| guarded.checker.ledger.admit(address..address + bytes, Home::Internal));
+        if let Some(guarded) = &self.guarded {
+            guarded.checker.ledger.admit(address..address + bytes, Home::Internal);
+        }
     }
 
     pub fn withdraw(&self, address: Address) {
-        self.guarded.iter().for_each(|guarded| guarded.checker.ledger.forget(address));
+        if let Some(guarded) = &self.guarded {
+            guarded.checker.ledger.forget(address);
+        }
     }
 
     pub fn endpoints(&self, kernel: &Kernel) -> Result<Endpoints> {

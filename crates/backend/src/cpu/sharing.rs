@@ -3,10 +3,10 @@
 use std::fs::File;
 
 use super::memory::{Attachment, CpuBlock};
-use super::{CheckedCpu, Cpu};
+use super::{CheckedCpu, CpuBackend};
 use crate::{Address, Attached, Block, Result, Shared, Sharing};
 
-impl Sharing for Cpu {
+impl Sharing for CpuBackend {
     fn share(&self, address: Address) -> Result<Box<dyn Shared>> {
         self.shares.share(self.heaps.reservation(address), None)
     }

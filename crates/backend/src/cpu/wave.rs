@@ -8,8 +8,8 @@ use anygpu_translate::{Mode, Position, Start, Stop};
 
 use super::faults;
 use super::interpreter::{Chunk, Pause, Routine, STEP_NANOS, Tally, WaveMemory};
+use super::line::Line;
 use super::tiers::{Compiled, CompiledId, Entry, EntryId, Kernel};
-use super::workgroup::Line;
 use crate::Error;
 
 /// A worker keeps interpreted time to itself up to this much, so that workers seldom meet at an account.
@@ -164,7 +164,8 @@ impl Wave {
         kernel: &Kernel,
         tally: &mut Tally,
     ) -> Result<Next, Box<Halt>> {
-        let (code, number) = (&kernel[id], context.wave as usize);
+        let code = &kernel[id];
+        let number = context.wave as usize;
         grow(&mut self.registers, code.needs.register_chunks);
         grow(&mut self.compiled_frame, code.needs.frame_bytes / size_of::<Line>());
         context.registers[number] = self.registers.as_mut_ptr() as u64;

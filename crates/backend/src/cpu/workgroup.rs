@@ -15,11 +15,6 @@ const PRIVATE: usize = WINDOW - shared::BEFORE + shared::BUFFER_BYTES;
 /// Mappings come in steps of this, so that one serves most kernels.
 const STEP: usize = 4 << 20;
 
-/// Plain memory, aligned for the widest vector.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-pub struct Line(#[expect(dead_code, reason = "only kernels read it")] [u64; 8]);
-
 thread_local! {
     /// The last one that this thread used, whose pages are warm.
     static SPARE: Cell<Option<Box<Workgroup>>> = const { Cell::new(None) };

@@ -158,11 +158,11 @@ pub struct AccessRule {
 }
 
 impl AccessRule {
-    pub fn new(card: c_int, access: crate::Access) -> Self {
+    pub fn new(card: c_int, access: crate::Protection) -> Self {
         let flags = match access {
-            crate::Access::None => 0,
-            crate::Access::Read => 1,
-            crate::Access::ReadWrite => 3,
+            crate::Protection::None => 0,
+            crate::Protection::Read => 1,
+            crate::Protection::ReadWrite => 3,
         };
         Self { location: [ON_DEVICE, card], flags }
     }

@@ -1,17 +1,17 @@
 //! Cuts copies and fills into pieces that one call of the driver can take.
 
-use crate::{Address, Extent, Region};
+use crate::{Address, Extent, Pitched};
 
 /// Rows that lie further apart than this are taken one at a time.
 const MOST_PITCH: u64 = i32::MAX as u64;
 
 /// Cuts regions into runs of rows that one call can take. Each has its rows, and a start and pitch in each region.
-pub fn runs<const N: usize>(regions: [Region; N], extent: Extent) -> impl Iterator<Item = (u64, [(Address, u64); N])> {
+pub fn runs<const N: usize>(regions: [Pitched; N], extent: Extent) -> impl Iterator<Item = (u64, [(Address, u64); N])> {
     let at_once = regions.iter().all(|region| (extent.row_bytes..=MOST_PITCH).contains(&region.row_pitch));
     let (count, rows) = if at_once { (1, extent.rows) } else { (extent.rows, 1) };
     (0..extent.slices).flat_map(move |slice| {
         (0..count).map(move |row| {
-            let start = |region: Region| region.address + slice * region.slice_pitch + row * region.row_pitch;
+            let start = |region: Pitched| region.address + slice * region.slice_pitch + row * region.row_pitch;
             (rows, regions.map(|region| (start(region), if rows > 1 { region.row_pitch } else { extent.row_bytes })))
         })
     })
@@ -27,7 +27,7 @@ pub struct Fill<'a> {
 }
 
 /// The driver wants every row aligned to the pattern. In one that is not, each byte of the pattern is a column.
-pub fn fills(to: Region, pattern: &[u8], extent: Extent) -> impl Iterator<Item = Fill<'_>> {
+pub fn fills(to: Pitched, pattern: &[u8], extent: Extent) -> impl Iterator<Item = Fill<'_>> {
     let (size, bytes) = (pattern.len() as u64, extent.row_bytes);
     runs([to], extent).flat_map(move |(rows, [(to, pitch)])| {
         let aligned = (to | pitch | bytes).is_multiple_of(size);
@@ -54,7 +54,7 @@ mod tests {
         for (address, row_pitch, row_bytes) in shapes {
             for pattern in [&[1][..], &[1, 2], &[1, 2, 3, 4]] {
                 let (to, extent) =
-                    (Region { address, row_pitch, slice_pitch: 50 }, Extent { row_bytes, rows: 3, slices: 2 });
+                    (Pitched { address, row_pitch, slice_pitch: 50 }, Extent { row_bytes, rows: 3, slices: 2 });
                 let (mut filled, mut expected) = ([0; 128], [0; 128]);
                 for fill in fills(to, pattern, extent) {
                     assert!((fill.to | fill.pitch).is_multiple_of(fill.pattern.len() as u64));
@@ -73,6 +73,6 @@ mod tests {
 
     #[test]
     fn an_aligned_fill_is_one_call() {
-        assert_eq!(fills(Region::linear(256), &[1, 2, 3, 4], Extent::linear(8 << 30)).count(), 1);
+        assert_eq!(fills(Pitched::linear(256), &[1, 2, 3, 4], Extent::linear(8 << 30)).count(), 1);
     }
 }

@@ -8,7 +8,7 @@ use super::marker::CudaMarker;
 use super::memory::{Buffer, Memory};
 use super::module::CudaKernel;
 use super::pieces::{Fill, fills, runs};
-use crate::{Address, Extent, Launch, Marker, Module, Placement, Queue, Region, Result};
+use crate::{Address, Extent, Launch, Marker, Module, Pitched, Placement, Queue, Result};
 
 pub struct CudaQueue {
     pub card: &'static Card,
@@ -59,7 +59,7 @@ impl CudaQueue {
 }
 
 impl Queue for CudaQueue {
-    unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> Result<()> {
+    unsafe fn copy(&mut self, to: Pitched, from: Pitched, extent: Extent) -> Result<()> {
         let row_bytes = extent.row_bytes;
         runs([to, from], extent).try_for_each(|(rows, [(to, to_pitch), (from, from_pitch)])| {
             let copy = RowCopy { from: Rows::new(from, from_pitch), to: Rows::new(to, to_pitch), row_bytes, rows };
@@ -74,7 +74,7 @@ impl Queue for CudaQueue {
         })
     }
 
-    unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> Result<()> {
+    unsafe fn fill(&mut self, to: Pitched, pattern: &[u8], extent: Extent) -> Result<()> {
         let stream = self.stream;
         fills(to, pattern, extent).try_for_each(|Fill { to, pitch, pattern, width, rows }| {
             // SAFETY: the caller vouches for the region.

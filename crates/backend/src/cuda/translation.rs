@@ -44,7 +44,7 @@ pub fn translate_ahead(source: &KernelSource, block: Option<[u32; 3]>) -> Result
 
 /// A jump by pointer can go only to the targets that were known at translation.
 fn key(source: &KernelSource, made: &str, variant: Variant) -> Key<Translation> {
-    source.key(&format!("ptx {made} {variant:?} {:?}", pointer_targets(&source.object, source.metadata())))
+    Key::of(source, &format!("ptx {made} {variant:?} {:?}", pointer_targets(&source.object, source.metadata())))
 }
 
 /// Also puts it in the cache.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::card::Card;
 use super::driver::{AccessRule, MemoryProperties};
-use crate::{Access, Address, Block, Error, Result, Window};
+use crate::{Address, Block, Error, Protection, Result, Window};
 
 /// The size of a card's large pages, in which the driver makes and maps memory.
 pub const GRANULARITY: u64 = 2 << 20;
@@ -62,7 +62,7 @@ impl CudaWindow {
     /// Puts new memory of `card` at `offsets`, for every card that can reach it.
     pub fn back(&self, offsets: Range<u64>, card: &'static Card) -> Result<()> {
         self.map(offsets.clone(), &CudaBlock::new(card, offsets.end - offsets.start)?)?;
-        let everyone: Vec<_> = (0..self.cards.len()).map(|device| (device, Access::ReadWrite)).collect();
+        let everyone: Vec<_> = (0..self.cards.len()).map(|device| (device, Protection::ReadWrite)).collect();
         self.protect(offsets.clone(), &everyone).inspect_err(|_| _ = self.unmap(offsets))
     }
 
@@ -86,11 +86,11 @@ impl Window for CudaWindow {
     }
 
     /// Devices that share a card may each do what any of them may.
-    fn protect(&self, offsets: Range<u64>, access: &[(usize, Access)]) -> Result<()> {
+    fn protect(&self, offsets: Range<u64>, access: &[(usize, Protection)]) -> Result<()> {
         for (offsets, owner) in self.mappings_in(offsets) {
             let rule = |(index, card): (usize, &Card)| {
                 let granted = access.iter().filter(|(device, _)| device % self.cards.len() == index).map(|rule| rule.1);
-                AccessRule::new(card.number, granted.max().unwrap_or(Access::None))
+                AccessRule::new(card.number, granted.max().unwrap_or(Protection::None))
             };
             let rules: Vec<_> =
                 self.cards.iter().enumerate().filter(|(_, card)| card.reaches(owner)).map(rule).collect();

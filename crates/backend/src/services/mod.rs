@@ -100,8 +100,9 @@ impl Hostcalls {
                     waiting: AtomicU32::new(0),
                 });
             }
-            let (payloads, doorbell, last) =
-                (headers.add(packets).cast(), &raw mut (*start).signal, packets as u64 - 1);
+            let payloads = headers.add(packets).cast();
+            let doorbell = &raw mut (*start).signal;
+            let last = packets as u64 - 1;
             start.write(Buffer {
                 headers,
                 payloads,
@@ -137,8 +138,9 @@ impl Hostcalls {
         let header = |index: usize| unsafe { &*headers.add(index) };
         let stack = std::iter::successors(index_of(top), |&index| index_of(header(index).next));
         for index in stack.take(mask as usize + 1).collect::<Vec<_>>().into_iter().rev() {
+            let header = header(index);
             // SAFETY: as for the header.
-            let (header, payload) = (header(index), unsafe { &mut *payloads.add(index) });
+            let payload = unsafe { &mut *payloads.add(index) };
             for (_, words) in payload.iter_mut().enumerate().filter(|(lane, _)| header.lanes >> lane & 1 == 1) {
                 match header.service {
                     PRINTF => state.messages.receive(words),
@@ -160,7 +162,9 @@ impl State {
     /// Frees `address`, or if that is null gives a new block.
     fn device_memory(&mut self, address: Address, bytes: u64, memory: &dyn DeviceMemory) -> Address {
         if address != 0 {
-            self.blocks.remove(&address).inspect(|&whole| memory.free(whole));
+            if let Some(whole) = self.blocks.remove(&address) {
+                memory.free(whole);
+            }
             return 0;
         }
         let alignment = if bytes == SLAB { SLAB } else { PAGE };

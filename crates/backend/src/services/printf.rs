@@ -20,7 +20,9 @@ pub struct Messages {
 impl Messages {
     /// The first word says whether the packet begins or ends a message, how many words follow, and which message it is.
     pub fn receive(&mut self, words: &mut [u64; 8]) {
-        let (begins, ends, count) = (words[0] & 1 != 0, words[0] & 2 != 0, (words[0] >> 5 & 7) as usize);
+        let begins = words[0] & 1 != 0;
+        let ends = words[0] & 2 != 0;
+        let count = (words[0] >> 5 & 7) as usize;
         if begins {
             self.last_id += 1;
             words[0] = words[0] & 0xfe | self.last_id << 8;

@@ -6,7 +6,11 @@ pub(crate) mod layout;
 
 pub use layout::Entry;
 
-use crate::kpack::Packed;
+use std::path::Path;
+
+use anygpu_device::env::Lookup;
+
+use crate::kpack::{Packed, Reference};
 use crate::span::{Source, Span};
 use crate::{CodeObject, Error, fit};
 use anygpu_device::AmdTarget;
@@ -37,8 +41,8 @@ impl<'a> Bundle<'a> {
             .ok()
             .filter(|elf| elf.elf_header().e_machine(elf.endian()) != EM_AMDGPU);
         let section = host.map(|elf| elf.section_by_name(".hip_fatbin").map_or(Ok(&[][..]), |section| section.data()));
-        let (mut rest, mut all) =
-            (section.unwrap_or(Ok(file)).map_err(|why| Error::damaged("ELF file", why))?, Vec::new());
+        let mut rest = section.unwrap_or(Ok(file)).map_err(|why| Error::damaged("ELF file", why))?;
+        let mut all = Vec::new();
         while let Some(start) = rest.iter().position(|&byte| byte != 0) {
             let bundle = Self::parse(&rest[start..])?;
             rest = &rest[start + bundle.bytes.len().max(1)..];
@@ -55,7 +59,7 @@ impl<'a> Bundle<'a> {
         Ok(Self { bytes: source.0(layout.size as usize), layout, packed: None })
     }
 
-    pub(crate) fn of_packed(members: Vec<(crate::Code, Packed)>) -> Self {
+    fn of_packed(members: Vec<(crate::Code, Packed)>) -> Self {
         let (codes, packed): (Vec<_>, Vec<_>) = members.into_iter().unzip();
         let entry =
             |(place, code): (usize, _)| Entry { code, offset: place as u64, size: packed[place].member.original_size };
@@ -113,5 +117,12 @@ struct Unsized<F>(F);
 impl<'a, F: Fn(usize) -> &'a [u8]> Source for Unsized<F> {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.0(offset as usize + buffer.len()).read_at(offset, buffer)
+    }
+}
+
+impl Reference {
+    /// The bundle with that number of `file`, which has this reference.
+    pub fn bundle(&self, file: &Path, number: u32, env: Lookup) -> Result<Bundle<'static>, Error> {
+        self.members(file, number, env).map(Bundle::of_packed)
     }
 }

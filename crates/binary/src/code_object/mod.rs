@@ -68,7 +68,8 @@ impl CodeObject {
     /// Reads code object versions 3 to 6.
     pub fn parse(bytes: Vec<u8>) -> Result<Self, Error> {
         let header = header::parse(&*bytes)?;
-        let (system, version) = (header.e_ident.os_abi, header::version(header));
+        let system = header.e_ident.os_abi;
+        let version = header::version(header);
         if system != HSA_ABI {
             return Err(Error::Unsupported(format!("a code object for OS ABI {system}, and not for amdhsa,")));
         }
@@ -105,7 +106,8 @@ impl CodeObject {
     }
 
     fn read_notes(&self) -> Result<Notes, Error> {
-        let (header, mut all) = (header::parse(self.bytes())?, Notes::default());
+        let header = header::parse(self.bytes())?;
+        let mut all = Notes::default();
         for section in header.section_headers(LE, self.bytes()).map_err(damaged)? {
             let Some(mut notes) = section.notes(LE, self.bytes()).map_err(damaged)? else { continue };
             while let Some(note) = notes.next().map_err(damaged)? {

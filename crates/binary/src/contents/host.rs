@@ -145,7 +145,8 @@ pub(super) fn elf_sections(file: Span<'_>, is_wanted: fn(&[u8]) -> bool) -> Resu
     let mut sections = Vec::new();
     for section in headers {
         let (offset, size) = section.file_range(endian).unwrap_or_default();
-        let (name, data) = (section.name(endian, names).map_err(damaged)?, file.part(offset, size)?);
+        let name = section.name(endian, names).map_err(damaged)?;
+        let data = file.part(offset, size)?;
         if is_wanted(name) {
             sections.push((offset, Section { name: name.to_vec(), data }));
         }

@@ -17,7 +17,7 @@ use object::{Endianness, Object, ObjectSection};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use crate::{Bundle, Code, Error, Span};
+use crate::{Code, Error, Span};
 use archive::{Archive, Member};
 
 /// In a search path it stands for a target.
@@ -120,7 +120,7 @@ impl Reference {
     }
 
     /// What the archives hold of one of the file's bundles.
-    pub fn bundle(&self, file: &Path, number: u32, env: Lookup) -> Result<Bundle<'static>, Error> {
+    pub(crate) fn members(&self, file: &Path, number: u32, env: Lookup) -> Result<Vec<(Code, Packed)>, Error> {
         let (mut found, mut damage) = (Vec::new(), None);
         let paths = self.archives(file, env);
         for path in &paths {
@@ -142,7 +142,7 @@ impl Reference {
         }
         // The first that fits is chosen, and that must be the one that names the most features.
         found.sort_by_key(|(code, _)| std::cmp::Reverse(code.to_string().matches(':').count()));
-        Ok(Bundle::of_packed(found))
+        Ok(found)
     }
 
     /// What the archives hold, of this file and of others.

@@ -7,7 +7,9 @@ use crate::output;
 /// Masks and overrides are left out: they belong to a process, and apply again under `run`.
 pub fn run() -> anyhow::Result<u8> {
     let Probe { machine, problems, .. } = Probe::of_real(&System::real());
-    problems.iter().for_each(|problem| output::say(format_args!("{problem}")));
+    for problem in problems.iter() {
+        output::say(format_args!("{problem}"));
+    }
     if machine.devices.is_empty() {
         return Ok(1);
     }

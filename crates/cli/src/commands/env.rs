@@ -50,7 +50,8 @@ fn text(variable: &Variable, value: &OsStr) -> Result<String> {
 }
 
 fn line(format: Format, variable: &Variable) -> Result<String> {
-    let (name, value) = (variable.name, text(variable, &variable.value)?);
+    let name = variable.name;
+    let value = text(variable, &variable.value)?;
     let unquoted = |value: String| {
         ensure!(!value.contains(['\n', '\r']), "the value of {name} has a line break, which this format cannot hold");
         Ok(format!("{name}={value}\n"))

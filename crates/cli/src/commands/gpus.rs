@@ -38,7 +38,9 @@ fn to_json(card: &Card) -> Value {
     let mut value = json!(card);
     value["wave_size"] = json!(card.device.wave_size());
     // A card has neither until it is in a machine.
-    value.as_object_mut().into_iter().for_each(|keys| keys.retain(|key, _| key != "uuid" && key != "pci"));
+    if let Some(keys) = value.as_object_mut() {
+        keys.retain(|key, _| key != "uuid" && key != "pci");
+    }
     value
 }
 

@@ -8,7 +8,7 @@ mod rocminfo;
 mod torch;
 
 use crate::catalogue::all_cards;
-use crate::machine_file::parse_uuid;
+use crate::device::parse_uuid;
 use crate::properties::Properties;
 use crate::{Device, Error, Machine, Result};
 

@@ -82,7 +82,8 @@ fn add_node(system: &System, node: u32, properties: &Properties, probe: &mut Pro
         return probe.problems.extend(Some(problem).filter(|new| !probe.problems.contains(new)));
     }
     let carve_out = system.read(&format!("{drm}/mem_info_vram_total")).and_then(|text| text.parse::<u64>().ok());
-    let (pool, carve_out) = (device.memory_bytes, carve_out.filter(|_| device.integrated));
+    let pool = device.memory_bytes;
+    let carve_out = carve_out.filter(|_| device.integrated);
     let index = probe.add(device);
     probe.nodes.push(node);
     // What the BIOS sets aside is no part of MemTotal. The two are not added up: that has given more than there is.
@@ -103,7 +104,8 @@ fn describe(system: &System, node: u32, properties: &Properties, processor: Proc
     const PCIE: u64 = 2;
     let sramecc = properties.0.get("capability").map(|bits| bits & ECC_CAPABILITY != 0);
     let target = Target::Amd(AmdTarget::with_features(processor, Features { sramecc, xnack: None }));
-    let (location, pci_device_id) = (properties.get("location_id"), properties.get("device_id") as u16);
+    let location = properties.get("location_id");
+    let pci_device_id = properties.get("device_id") as u16;
     let mut device = Device {
         pci_device_id,
         integrated: processor.is_apu() || pci_device_id == MI300A,

@@ -85,7 +85,9 @@ impl Survey {
         let has_torch = installed.values().any(|package| package.tree.torch.is_some());
         // Archives come in packages of their own.
         let mut packed = PackedCodes::new();
-        installed.values().for_each(|package| kpack::merge(&mut packed, &package.tree.packed));
+        for package in installed.values() {
+            kpack::merge(&mut packed, &package.tree.packed);
+        }
         for (name, Installed { mut tree, damage }) in installed {
             if tree.files.iter().any(|(_, contents)| contents.uses_kpack) {
                 tree.packed = packed.clone();

@@ -3,9 +3,11 @@
 mod environment;
 mod libraries;
 mod package;
+mod torch_build;
 mod tree;
 
-pub use package::{CodeFile, Package, TorchBuild};
+pub use package::{CodeFile, Package};
+pub use torch_build::TorchBuild;
 
 use crate::{Request, code_list, parse_cuda_version};
 use anygpu_binary::{Contents, Span, Zip, limits};
@@ -41,7 +43,9 @@ pub fn run(request: &Request, env: Lookup, progress: Progress) -> Result<Survey>
     if request.code.is_none() && request.paths.is_empty() {
         survey.add_environment(request.environment.clone().unwrap_or_else(|| environment::active(env)), env)?;
     }
-    survey.packages.iter_mut().for_each(|package| package.cuda = package.cuda.or(cuda));
+    for package in &mut survey.packages {
+        package.cuda = package.cuda.or(cuda);
+    }
     Ok(survey)
 }
 
@@ -86,7 +90,8 @@ impl Survey {
     }
 
     fn add_folder(&mut self, folder: &Path, progress: Progress) -> Result<()> {
-        let (mut tree, before) = (Tree::default(), self.packages.len());
+        let mut tree = Tree::default();
+        let before = self.packages.len();
         // With its own name in front, a folder that is the torch package is known as that.
         let absolute = std::path::absolute(folder).map_err(|cause| unreadable(folder.display(), cause))?;
         for entry in tree::files_in(&absolute) {
@@ -106,7 +111,9 @@ impl Survey {
         let zip = zip.map_err(|cause| unreadable(name, cause))?;
         let members = zip.members().iter().filter(|member| tree::is_worth_reading(&member.name));
         let total = members.clone().map(|member| member.size).sum();
-        let (mut tree, mut done, before) = (Tree::default(), 0, self.packages.len());
+        let mut tree = Tree::default();
+        let mut done = 0;
+        let before = self.packages.len();
         for member in members {
             progress(name, done, total);
             let place = format!("{} in {name}", member.name);

@@ -1,7 +1,7 @@
 //! One unit of judgement, and which of its files must run.
 
-use super::contents_of;
 use super::tree::Tree;
+use super::{TorchBuild, contents_of};
 use anygpu_binary::kpack::PackedCodes;
 use anygpu_binary::{Code, Contents, CudaVersion};
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,14 +31,6 @@ pub struct CodeFile {
     pub required: bool,
 }
 
-/// What `torch/version.py` says.
-#[derive(Clone, Debug)]
-pub struct TorchBuild {
-    pub version: String,
-    pub cuda: Option<CudaVersion>,
-    pub rocm: Option<String>,
-}
-
 impl CodeFile {
     /// The library that looks here for the files of its GPU, if this is such a folder, as `rocblas/library` is.
     pub fn tensile_library(&self) -> Option<&'static str> {
@@ -52,27 +44,6 @@ const TORCH_LIBRARIES: [&str; 4] = ["libtorch_cuda.so", "libtorch_hip.so", "torc
 /// These compile kernels through Python, so none of their binaries shows it.
 const COMPILERS: [&str; 7] =
     ["triton", "triton-rocm", "triton-windows", "pytorch-triton", "pytorch-triton-rocm", "tinygrad", "numba-cuda"];
-
-impl TorchBuild {
-    pub fn parse(source: &str) -> Option<Self> {
-        let assigned = |variable: &str| {
-            let mut assignments = source.lines().filter_map(|line| line.split_once('='));
-            let (_, value) = assignments.find(|(left, _)| left.split(':').next().map(str::trim) == Some(variable))?;
-            Some(value.trim().trim_matches(['\'', '"']))
-        };
-        let text = |variable| assigned(variable).filter(|value| *value != "None");
-        assigned("cuda").or(assigned("hip"))?;
-        Some(Self {
-            version: text("__version__")?.to_owned(),
-            cuda: text("cuda").and_then(CudaVersion::parse),
-            rocm: text("rocm").or(text("hip")).map(str::to_owned),
-        })
-    }
-
-    pub fn is_cpu_only(&self) -> bool {
-        self.cuda.is_none() && self.rocm.is_none()
-    }
-}
 
 fn is_torch_library(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| TORCH_LIBRARIES.contains(&name))
@@ -175,7 +146,9 @@ fn join_loose_files(files: Vec<(String, Contents)>) -> BTreeMap<String, Contents
             continue;
         }
         let mut all = Contents { is_device_file: true, ..Contents::default() };
-        files.iter().for_each(|(_, contents)| all.absorb(contents));
+        for (_, contents) in files.iter() {
+            all.absorb(contents);
+        }
         all.groups = contents_of(all.codes().into_iter().cloned()).groups;
         joined.insert(format!("{folder}*"), all);
     }

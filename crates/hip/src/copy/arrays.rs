@@ -7,11 +7,11 @@ use anygpu_runtime::{
 
 use super::layouts::direction;
 use super::{copy_pitched, copy_pitched_async};
+use crate::array_handle::handle_of;
 use crate::call;
 use crate::pointer::Pointer;
 use crate::pointer_attributes::memory_type_from_caller;
 use crate::stream::StreamName;
-use crate::texture::array::handle_of;
 use crate::types::*;
 
 fn array_end(runtime: &Runtime, array: Handle<Array>, offset: [usize; 3]) -> Result<CopyEnd> {

@@ -38,7 +38,8 @@ fn copy_pitched(runtime: &Runtime, request: Result<CopyRequest>, names_devices: 
     runtime.forbid_synchronous_call()?;
     let names_devices = names_devices || request?.direction == Direction::DeviceToDevice;
     let is_plain = !arrays::takes_part(runtime, &request?);
-    let (stream, transfer) = (StreamName::DEFAULT.find(runtime)?, prepare_pitched(runtime, request?)?);
+    let stream = StreamName::DEFAULT.find(runtime)?;
+    let transfer = prepare_pitched(runtime, request?)?;
     runtime.copy_pitched(&stream, transfer, is_plain && names_devices, is_plain && call::soname() >= Soname::V7)
 }
 

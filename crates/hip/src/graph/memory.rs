@@ -71,7 +71,7 @@ pub fn hipGraphAddMemFreeNode(
     pointer: Pointer,
 ) -> Result<()> {
     Error::InvalidValue.unless(after.is_null() || count != 0)?;
-    super::nodes::add_operation(runtime, out, graph, after, count, Operation::Free(runtime.graph_memory(pointer.0)?))
+    super::add_operation(runtime, out, graph, after, count, Operation::Free(runtime.graph_memory(pointer.0)?))
 }
 
 pub fn hipGraphMemFreeNodeGetParams(runtime: &Runtime, node: Handle<Node>, out: Out<Address>) -> Result<()> {

@@ -7,12 +7,23 @@ pub mod nodes;
 mod parameters;
 pub mod user_object;
 
-use anygpu_runtime::{Error, Graph, Handle, Node, Result, Runtime};
+use anygpu_runtime::{Error, Graph, Handle, Node, Operation, Result, Runtime};
 
 use crate::pointer::{In, Out, Text};
 
 type Nodes = In<Handle<Node>>;
 type OutNodes = Out<Handle<Node>>;
+
+fn add_operation(
+    runtime: &Runtime,
+    out: Out<Handle<Node>>,
+    graph: Handle<Graph>,
+    after: Nodes,
+    count: usize,
+    operation: Operation,
+) -> Result<()> {
+    out.set_with(|| runtime.graphs.add_node(graph, &after.list(count)?, operation))
+}
 
 pub fn hipGraphCreate(runtime: &Runtime, out: Out<Handle<Graph>>, flags: u32) -> Result<()> {
     Error::InvalidValue.unless(flags == 0)?;

@@ -6,24 +6,13 @@ use anygpu_runtime::{CopyRequest, Error, Executable, Graph, Handle, Node, Operat
 
 pub use super::parameters::DriverFill;
 use super::parameters::{Parameters, Readable};
-use super::{Nodes, memory};
+use super::{Nodes, add_operation, memory};
 use crate::pointer::{In, Out, Pointer};
 use crate::stream::AttributeValue;
 use crate::types::*;
 use crate::{call, copy};
 
 pub type Child = Handle<Graph>;
-
-pub fn add_operation(
-    runtime: &Runtime,
-    out: Out<Handle<Node>>,
-    graph: Handle<Graph>,
-    after: Nodes,
-    count: usize,
-    operation: Operation,
-) -> Result<()> {
-    out.set_with(|| runtime.graphs.add_node(graph, &after.list(count)?, operation))
-}
 
 pub fn add<P: Parameters>(
     runtime: &Runtime,

@@ -125,9 +125,10 @@ impl Readable for HIP_MEMCPY3D {
 impl Parameters for hipMemsetParams {
     fn operation(self, runtime: &Runtime) -> Result<Operation> {
         Error::InvalidValue.unless(self.width != 0 && self.height != 0)?;
-        let (row_bytes, rows) = ((self.width as u64).saturating_mul(self.elementSize.into()), self.height as u64);
-        let (to, extent) =
-            (Side::pitched(self.dst as Address, self.pitch as u64, rows), Extent { row_bytes, rows, slices: 1 });
+        let row_bytes = (self.width as u64).saturating_mul(self.elementSize.into());
+        let rows = self.height as u64;
+        let to = Side::pitched(self.dst as Address, self.pitch as u64, rows);
+        let extent = Extent { row_bytes, rows, slices: 1 };
         let fill = fill::prepare(
             runtime,
             FillRequest { to, value: self.value, element_bytes: self.elementSize, extent },
@@ -142,8 +143,8 @@ impl Readable for hipMemsetParams {
     fn describe(_: &Runtime, _: Handle<Node>, operation: Operation) -> Result<Self> {
         let Operation::Fill(fill) = operation else { return Err(Error::InvalidValue) };
         let FillRequest { to, value, element_bytes, extent } = fill.request;
-        let (width, height) =
-            ((extent.row_bytes / u64::from(element_bytes)) as usize, (extent.rows * extent.slices) as usize);
+        let width = (extent.row_bytes / u64::from(element_bytes)) as usize;
+        let height = (extent.rows * extent.slices) as usize;
         Ok(Self { dst: to.base as _, elementSize: element_bytes, height, pitch: to.pitch as usize, value, width })
     }
 }

@@ -7,10 +7,6 @@ use super::formats::{of_array_format, to_array_format};
 use crate::pointer::{In, Out, Pointer};
 use crate::types::*;
 
-pub fn handle_of(array: hipArray_t) -> Handle<Array> {
-    Handle::from_bits(array as u64)
-}
-
 fn create(
     runtime: &Runtime,
     out: Out<Handle<Array>>,

@@ -6,8 +6,8 @@ use anygpu_device::image::{AddressMode, Sampler};
 use anygpu_runtime::{Address, Error, Resource, Result, Runtime, Soname, TextureObject, TextureRequest};
 use parking_lot::Mutex;
 
-use super::array::handle_of;
 use super::formats::of_view_format;
+use crate::array_handle::handle_of;
 use crate::call;
 use crate::pointer::{In, Out, Pointer};
 use crate::types::*;
@@ -39,7 +39,8 @@ impl hipResourceDesc {
                 hipResourceTypeMipmappedArray => Resource::Mipmapped,
                 hipResourceTypeLinear => {
                     let linear = self.res.linear;
-                    let (address, format) = (linear.devPtr as Address, linear.desc.format());
+                    let address = linear.devPtr as Address;
+                    let format = linear.desc.format();
                     Resource::Linear { address, format, bytes: linear.sizeInBytes as u64 }
                 }
                 hipResourceTypePitch2D => {

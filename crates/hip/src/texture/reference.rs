@@ -6,10 +6,10 @@ use anygpu_device::image::ALIGNMENT;
 use anygpu_runtime::{Address, Error, Handle, Module, Resource, Result, Runtime};
 use parking_lot::Mutex;
 
-use super::array::handle_of;
 use super::driver::Flags;
 use super::formats::{of_array_format, to_array_format, to_view_format};
 use super::object::{self, Description, since_hip_7};
+use crate::array_handle::handle_of;
 use crate::copy;
 use crate::pointer::{In, Out, Pointer, Text};
 use crate::types::*;
@@ -74,7 +74,8 @@ pub fn hipBindTexture(
     channels: In<hipChannelFormatDesc>,
     bytes: usize,
 ) -> Result<()> {
-    let (twin, channels) = (registered_twin(runtime, reference)?, channels.get()?);
+    let twin = registered_twin(runtime, reference)?;
+    let channels = channels.get()?;
     since_hip_7(Error::NotFound).unless(address.0 != 0)?;
     let resource = hipResourceDesc::of_linear(aligned(runtime, address, offset)?, channels, bytes);
     bind(runtime, reference, twin, resource, None)
@@ -90,7 +91,8 @@ pub fn hipBindTexture2D(
     height: usize,
     pitch: usize,
 ) -> Result<()> {
-    let (twin, channels) = (registered_twin(runtime, reference)?, channels.get()?);
+    let twin = registered_twin(runtime, reference)?;
+    let channels = channels.get()?;
     since_hip_7(Error::NotFound).unless(address.0 != 0)?;
     Error::InvalidValue.unless(pitch != 0)?;
     let resource = hipResourceDesc::of_pitched(aligned(runtime, address, offset)?, channels, [width, height, pitch]);
@@ -154,7 +156,8 @@ pub fn hipTexRefSetAddress(
     address: Pointer,
     bytes: usize,
 ) -> Result<()> {
-    let (twin, fields) = (twin_in_module(runtime, reference)?, reference.get()?);
+    let twin = twin_in_module(runtime, reference)?;
+    let fields = reference.get()?;
     let channels = hipChannelFormatDesc::of(of_array_format(fields.format, fields.numChannels as u32));
     let resource = hipResourceDesc::of_linear(aligned(runtime, address, offset)?, channels, bytes);
     bind(runtime, reference, twin, resource, None)

@@ -2,7 +2,7 @@
 
 use anygpu_abi::pointer::{In, Pointer};
 use anygpu_device::image::Geometry;
-use anygpu_runtime::{Extent, Region};
+use anygpu_runtime::{Extent, Pitched};
 
 use super::{IMAGES, Image};
 use crate::agent::Agent;
@@ -13,7 +13,7 @@ use crate::types::*;
 
 impl Image {
     /// Where a box of texels lies, and its size. The layers of an image of one dimension count as its rows.
-    fn part(&self, offset: hsa_dim3_t, range: hsa_dim3_t) -> Result<(Region, Extent)> {
+    fn part(&self, offset: hsa_dim3_t, range: hsa_dim3_t) -> Result<(Pitched, Extent)> {
         let layout = self.layout;
         let [width, rows, slices] = layout.size;
         let size = if layout.geometry == Geometry::LayeredRows { [width, slices, 1] } else { [width, rows, slices] };
@@ -22,7 +22,7 @@ impl Image {
         Status::INVALID_ARGUMENT.unless((0..3).all(|axis| start[axis] + length[axis] <= size[axis].into()))?;
         let texel_bytes = layout.format.texel_bytes();
         let address = self.address + start[0] * texel_bytes + start[1] * layout.pitch + start[2] * layout.slice_bytes();
-        let region = Region { address, row_pitch: layout.pitch, slice_pitch: layout.slice_bytes() };
+        let region = Pitched { address, row_pitch: layout.pitch, slice_pitch: layout.slice_bytes() };
         Ok((region, Extent { row_bytes: u64::from(range.x) * texel_bytes, rows: length[1], slices: length[2] }))
     }
 
@@ -32,15 +32,15 @@ impl Image {
         Pointer(address): Pointer,
         [row_pitch, slice_pitch]: [u64; 2],
         extent: Extent,
-    ) -> Result<Region> {
+    ) -> Result<Pitched> {
         Status::INVALID_ARGUMENT.unless(address != 0)?;
         let layer_pitch = if self.layout.geometry == Geometry::LayeredRows { slice_pitch } else { 0 };
         let row_pitch = row_pitch.max(layer_pitch).max(extent.row_bytes);
-        Ok(Region { address, row_pitch, slice_pitch: slice_pitch.max(row_pitch.saturating_mul(extent.rows)) })
+        Ok(Pitched { address, row_pitch, slice_pitch: slice_pitch.max(row_pitch.saturating_mul(extent.rows)) })
     }
 }
 
-fn copy(agent: Handle, to: Region, from: Region, extent: Extent) -> Result {
+fn copy(agent: Handle, to: Pitched, from: Pitched, extent: Extent) -> Result {
     let mut engine = system::runtime()?.engine(Some(Agent::gpu(agent)?), None)?;
     if extent.row_bytes == 0 {
         return Ok(());

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anygpu_abi::pointer::{In, Out, Pointer};
 use anygpu_runtime::direct::{Engine, Pages};
-use anygpu_runtime::{Access, Extent, Region};
+use anygpu_runtime::{Extent, Pitched, Protection};
 use parking_lot::Mutex;
 
 use super::pointer;
@@ -38,15 +38,15 @@ struct Worker {
 }
 
 struct Transfer {
-    to: Region,
-    from: Region,
+    to: Pitched,
+    from: Pitched,
     extent: Extent,
     dependencies: Vec<Arc<Signal>>,
     completion: Arc<Signal>,
 }
 
 /// From a region's first byte to its last.
-fn span(region: Region, extent: Extent) -> Range<u64> {
+fn span(region: Pitched, extent: Extent) -> Range<u64> {
     let last_row = (extent.rows - 1).saturating_mul(region.row_pitch);
     let last_slice = (extent.slices - 1).saturating_mul(region.slice_pitch);
     region.address..[last_row, last_slice, extent.row_bytes].into_iter().fold(region.address, u64::saturating_add)
@@ -54,7 +54,7 @@ fn span(region: Region, extent: Extent) -> Range<u64> {
 
 /// Tells the checker of a copy or fill that leaves its allocation, or is in one that was freed. A card allows the rest of
 /// the last page, and this says whether the addresses keep within that.
-fn keeps_to_pages(addresses: &Range<u64>, access: Access) -> Result<bool> {
+fn keeps_to_pages(addresses: &Range<u64>, access: Protection) -> Result<bool> {
     let runtime = system::runtime()?;
     let end = match pointer::lookup(addresses.start) {
         Some(known) if known.is_allocation() => known.addresses.end,
@@ -79,8 +79,8 @@ impl Transfer {
         let start = clock::ticks();
         if let Some(device) = agent.device() {
             let reach = |what, region, access| pointer::require_reach(device, what, span(region, self.extent), access);
-            let reached = reach("a copy's source", self.from, Access::Read);
-            if let Err(address) = reached.and_then(|()| reach("a copy's destination", self.to, Access::ReadWrite)) {
+            let reached = reach("a copy's source", self.from, Protection::Read);
+            if let Err(address) = reached.and_then(|()| reach("a copy's destination", self.to, Protection::ReadWrite)) {
                 return failure::memory_fault(agent, Some(address));
             }
         }
@@ -92,8 +92,8 @@ impl Transfer {
     }
 
     fn submit(self, agent: Agent, engine: u32) -> Result {
-        keeps_to_pages(&span(self.from, self.extent), Access::Read)?;
-        keeps_to_pages(&span(self.to, self.extent), Access::ReadWrite)?;
+        keeps_to_pages(&span(self.from, self.extent), Protection::Read)?;
+        keeps_to_pages(&span(self.to, self.extent), Protection::ReadWrite)?;
         let mut workers = WORKERS.lock();
         let worker = match workers.entry((agent.node(), engine)) {
             Entry::Occupied(worker) => worker.into_mut(),
@@ -190,12 +190,12 @@ fn copy_on(
         return Ok(());
     }
     let extent = Extent::linear(bytes);
-    Transfer { to: Region::linear(to.0), from: Region::linear(from.0), extent, dependencies, completion }
+    Transfer { to: Pitched::linear(to.0), from: Pitched::linear(from.0), extent, dependencies, completion }
         .submit(agent, engine)
 }
 
 /// The part of pitched memory that starts at `offset`, if an engine can copy `range` of it.
-fn rectangle(memory: hsa_pitched_ptr_t, offset: hsa_dim3_t, range: hsa_dim3_t) -> Result<Region> {
+fn rectangle(memory: hsa_pitched_ptr_t, offset: hsa_dim3_t, range: hsa_dim3_t) -> Result<Pitched> {
     let [base, row_pitch, slice_pitch] = [memory.base as u64, memory.pitch as u64, memory.slice as u64];
     let [x, y, z] = [offset.x, offset.y, offset.z].map(u64::from);
     Status::INVALID_ARGUMENT.unless((base | row_pitch | slice_pitch).is_multiple_of(4))?;
@@ -204,7 +204,7 @@ fn rectangle(memory: hsa_pitched_ptr_t, offset: hsa_dim3_t, range: hsa_dim3_t) -
     Status::INVALID_ARGUMENT.unless(fits_slice)?;
     let address =
         [x, y.saturating_mul(row_pitch), z.saturating_mul(slice_pitch)].into_iter().fold(base, u64::saturating_add);
-    Ok(Region { address, row_pitch, slice_pitch })
+    Ok(Pitched { address, row_pitch, slice_pitch })
 }
 
 pub fn hsa_amd_memory_async_copy_rect(
@@ -250,7 +250,7 @@ pub fn hsa_amd_memory_get_preferred_copy_engine(to: Handle, from: Handle, out: O
 }
 
 /// Refuses what would fault in a copy or fill on the calling thread.
-fn require_host_reach(addresses: Range<u64>, access: Access) -> Result {
+fn require_host_reach(addresses: Range<u64>, access: Protection) -> Result {
     let runtime = system::runtime()?;
     Status::INVALID_ALLOCATION.unless(keeps_to_pages(&addresses, access)?)?;
     let is_mapped_by_hand = runtime.reserved_addresses(addresses.start).is_some();
@@ -264,9 +264,9 @@ pub fn hsa_memory_copy(to: Pointer, from: Pointer, bytes: u64) -> Result {
     if bytes == 0 {
         return Ok(());
     }
-    let [to, from] = [to.0, from.0].map(Region::linear);
+    let [to, from] = [to.0, from.0].map(Pitched::linear);
     let extent = Extent::linear(bytes);
-    for (region, access) in [(from, Access::Read), (to, Access::ReadWrite)] {
+    for (region, access) in [(from, Protection::Read), (to, Protection::ReadWrite)] {
         require_host_reach(span(region, extent), access)?;
     }
     // SAFETY: each region is in an allocation, or the program vouches for it as it does to `memcpy`.
@@ -279,10 +279,10 @@ pub fn hsa_amd_memory_fill(address: Pointer, value: u32, count: u64) -> Result {
     if count == 0 {
         return Ok(());
     }
-    let region = Region::linear(address.0);
+    let region = Pitched::linear(address.0);
     let extent = Extent::linear(count.saturating_mul(4));
     let addresses = span(region, extent);
-    require_host_reach(addresses.clone(), Access::ReadWrite)?;
+    require_host_reach(addresses.clone(), Protection::ReadWrite)?;
     let known = pointer::lookup(address.0).filter(|known| addresses.end <= known.addresses.end);
     // Where no GPU reaches the memory, ROCr calls `memset`, which repeats only the lowest byte.
     let pattern =

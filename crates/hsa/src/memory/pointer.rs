@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anygpu_abi::pointer::{Out, Pointer};
 use anygpu_runtime::direct::Pages;
-use anygpu_runtime::{Access, Device, Kind, diagnostics};
+use anygpu_runtime::{Device, Kind, Protection, diagnostics};
 
 use super::{BUFFERS, Buffer, lock};
 use crate::agent::Agent;
@@ -58,7 +58,7 @@ fn of_platform(address: u64) -> Option<Known> {
     let holder = (!is_host).then(|| &**runtime.agent(allocation.device));
     let reaches = |device: &Device| match holder {
         _ if matches!(allocation.kind, Kind::Mapped(_)) => {
-            runtime.access(address, device).is_ok_and(|access| access > Access::None)
+            runtime.access(address, device).is_ok_and(|access| access > Protection::None)
         }
         Some(holder) => holder.ordinal == device.ordinal || runtime.link(device, holder).is_some(),
         None => true,
@@ -96,7 +96,7 @@ fn of_lock(address: u64) -> Option<Known> {
 }
 
 /// Where the run of addresses ends that a device reaches from `address` on, or else why it does not reach that.
-fn reach(device: &'static Device, address: u64, access: Access) -> std::result::Result<u64, &'static str> {
+fn reach(device: &'static Device, address: u64, access: Protection) -> std::result::Result<u64, &'static str> {
     let runtime = system::runtime().or(Err("as HSA has been shut down"))?;
     let pages_in = device.reaches_pageable_memory();
     let Some(known) = lookup(address) else {
@@ -123,7 +123,7 @@ pub fn require_reach(
     device: &'static Device,
     what: &str,
     mut addresses: Range<u64>,
-    access: Access,
+    access: Protection,
 ) -> std::result::Result<(), u64> {
     while !addresses.is_empty() {
         match reach(device, addresses.start, access) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use anygpu_abi::pointer::{In, Out, Pointer};
-use anygpu_runtime::{Access, Allocation, Block, Handle as BlockHandle, Kind};
+use anygpu_runtime::{Allocation, Block, Handle as BlockHandle, Kind, Protection};
 use parking_lot::Mutex;
 
 use super::pool::{self, Pool};
@@ -129,9 +129,9 @@ pub fn set_access(address: u64, bytes: u64, mut grants: Vec<(Agent, hsa_access_p
     grants.sort_by_key(|(agent, _)| *agent == Agent::Cpu);
     for (agent, permission) in grants {
         let access = match permission {
-            HSA_ACCESS_PERMISSION_NONE => Access::None,
-            HSA_ACCESS_PERMISSION_RO => Access::Read,
-            HSA_ACCESS_PERMISSION_WO | HSA_ACCESS_PERMISSION_RW => Access::ReadWrite,
+            HSA_ACCESS_PERMISSION_NONE => Protection::None,
+            HSA_ACCESS_PERMISSION_RO => Protection::Read,
+            HSA_ACCESS_PERMISSION_WO | HSA_ACCESS_PERMISSION_RW => Protection::ReadWrite,
             _ => return Err(Status::INVALID_ARGUMENT),
         };
         match agent {
@@ -148,8 +148,8 @@ pub fn set_access(address: u64, bytes: u64, mut grants: Vec<(Agent, hsa_access_p
 pub fn hsa_amd_vmem_get_access(address: Pointer, out: Out<u32>, agent: Handle) -> Result {
     mapping(address.0)?;
     Ok(out.set(match system::runtime()?.access(address.0, Agent::gpu(agent)?)? {
-        Access::None => HSA_ACCESS_PERMISSION_NONE,
-        Access::Read => HSA_ACCESS_PERMISSION_RO,
-        Access::ReadWrite => HSA_ACCESS_PERMISSION_RW,
+        Protection::None => HSA_ACCESS_PERMISSION_NONE,
+        Protection::Read => HSA_ACCESS_PERMISSION_RO,
+        Protection::ReadWrite => HSA_ACCESS_PERMISSION_RW,
     })?)
 }

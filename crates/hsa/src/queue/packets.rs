@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use anygpu_runtime::direct::{Dispatch, Engine, Failure, Packet};
-use anygpu_runtime::{Access, Device, diagnostics};
+use anygpu_runtime::{Device, Protection, diagnostics};
 
 use super::ring::Words;
 use super::{MOST_PRIVATE_BYTES, Queue};
@@ -168,7 +168,7 @@ impl Reader<'_> {
                 self.device,
                 "a kernel's arguments",
                 arguments..arguments.saturating_add(1),
-                Access::Read,
+                Protection::Read,
             );
             reached.map_err(|address| End::MemoryFault(Some(address)))?;
         }

@@ -19,9 +19,9 @@ use parking_lot::Mutex;
 pub use bell::Bell;
 
 use crate::agent::Agent;
+use crate::attachment::Attachment;
 use crate::call::Handle;
 use crate::objects::Objects;
-use crate::sharing::Attachment;
 use crate::status::{Result, Status};
 use crate::types::*;
 use crate::{clock, system};

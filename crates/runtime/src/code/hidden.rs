@@ -8,7 +8,7 @@ use anygpu_binary::Kernel;
 
 use super::KernelLaunch;
 use crate::memory::Reservation;
-use crate::{Address, Extent, Region, Result, Runtime, diagnostics};
+use crate::{Address, Extent, Pitched, Result, Runtime, diagnostics};
 
 const PRINTF_BUFFER: &str = "hidden_printf_buffer";
 const GRID_RECORD: &str = "hidden_multigrid_sync_arg";
@@ -44,7 +44,9 @@ pub(super) fn printf_slot(kernel: &Kernel) -> Option<usize> {
 /// A program's buffer of arguments may run on into them.
 pub(super) fn clear(kernel: &Kernel, arguments: &mut [u8]) {
     for slot in [PRINTF_BUFFER, GRID_RECORD].into_iter().filter_map(|kind| slot(kernel, kind)) {
-        arguments.iter_mut().skip(slot).take(8).for_each(|byte| *byte = 0);
+        for byte in arguments.iter_mut().skip(slot).take(8) {
+            *byte = 0;
+        }
     }
 }
 
@@ -59,14 +61,15 @@ fn with_argument(launch: &Launch, slot: usize, value: Address) -> Launch {
 /// Each side is that many bytes of a reservation, or of the caller's own memory.
 unsafe fn copy(queue: &mut dyn Queue, to: Address, from: Address, bytes: usize) -> backend::Result<()> {
     // SAFETY: the caller's promise, and the queue is finished here.
-    unsafe { queue.copy(Region::linear(to), Region::linear(from), Extent::linear(bytes as u64)) }.and(queue.finish())
+    unsafe { queue.copy(Pitched::linear(to), Pitched::linear(from), Extent::linear(bytes as u64)) }.and(queue.finish())
 }
 
 impl KernelLaunch {
     /// Starts the kernel. One that prints into a buffer is waited for, and its text is printed.
     pub(crate) fn run(&self, queue: &mut dyn Queue) -> backend::Result<()> {
         let Some(slot) = self.function.printf_slot else { return queue.launch(&self.launch) };
-        let (device, room) = (&self.function.device, PRINTF_BYTES - PRINTF_HEADER_BYTES);
+        let device = &self.function.device;
+        let room = PRINTF_BYTES - PRINTF_HEADER_BYTES;
         let address = device.platform.backend.reserve(Placement::Device(device.index), PRINTF_BYTES.into())?;
         let buffer = Reservation::adopt(&device.platform, address);
         buffer.commit()?;

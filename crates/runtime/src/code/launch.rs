@@ -169,7 +169,8 @@ impl KernelLaunch {
 impl Runtime {
     /// From soname 7 on, a launch must go to a stream of the current device, unless it is captured.
     pub fn forbid_foreign_stream(&self, stream: &Stream, soname: Soname) -> Result<()> {
-        let (ordinal, current) = (stream.device.ordinal, self.current_device().ordinal);
+        let ordinal = stream.device.ordinal;
+        let current = self.current_device().ordinal;
         if ordinal == current || soname < Soname::V7 || self.captures.includes(stream)? {
             return Ok(());
         }

@@ -13,11 +13,3 @@ pub use linker::Linker;
 pub use module::{Function, Module};
 pub use occupancy::Occupancy;
 pub use registry::{Image, Registry};
-
-/// The major version of the `libamdhip64` that a caller was linked against. A few answers depend on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Soname {
-    V5,
-    V6,
-    V7,
-}

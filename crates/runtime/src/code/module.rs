@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::{Arguments, Geometry, ShapeErrors};
 use crate::memory::{Allocation, Kind};
 use crate::stream::Work;
-use crate::{Address, Device, Error, Extent, Handle, Region, Result, Runtime, Soname, diagnostics, exit};
+use crate::{Address, Device, Error, Extent, Handle, Pitched, Result, Runtime, Soname, diagnostics, exit};
 
 /// Clang names a `__managed__` variable's initial value with this suffix, and makes the variable itself a pointer.
 const MANAGED_SUFFIX: &str = ".managed";
@@ -72,7 +72,8 @@ impl Module {
     /// Tells the device code where a managed variable lives. The linker may have dropped one that no kernel uses.
     pub(super) fn point_at(&self, name: &str, home: Address) -> Result<()> {
         let Some((pointer, 8)) = self.code.symbol(name).and_then(|symbol| self.locate(symbol)) else { return Ok(()) };
-        let (to, from) = (Region::linear(pointer), Region::linear(&raw const home as Address));
+        let to = Pitched::linear(pointer);
+        let from = Pitched::linear(&raw const home as Address);
         // SAFETY: the pointer lies in the module, and the queue is finished while `home` lives.
         self.device.with_queue(|queue| unsafe { queue.copy(to, from, Extent::linear(8)) })
     }
@@ -173,7 +174,7 @@ impl Runtime {
             let (initial, bytes) = module.variable(initial)?;
             let home = self.allocate_managed(bytes)?;
             module.managed.lock().insert(name.into(), (home, bytes));
-            let (to, from) = (Region::linear(home), Region::linear(initial));
+            let (to, from) = (Pitched::linear(home), Pitched::linear(initial));
             // SAFETY: the initial value lies in the module, and its home is as large.
             module.device.with_queue(|queue| unsafe { queue.copy(to, from, Extent::linear(bytes)) })?;
             module.point_at(name, home)?;
@@ -192,7 +193,8 @@ impl Runtime {
     fn run_alone(&self, module: &Module, kernels: &[usize]) -> Result<()> {
         for &index in kernels {
             let function = self.function(module, &module.code.kernels()[index].name)?;
-            let (geometry, errors) = (Geometry::of_blocks([1; 3], [1; 3], 0), ShapeErrors::of_launch(Soname::V7));
+            let geometry = Geometry::of_blocks([1; 3], [1; 3], 0);
+            let errors = ShapeErrors::of_launch(Soname::V7);
             let launch = self.prepare_launch(function, 0, geometry, Arguments::Packed(&[]), errors)?;
             module.device.run_apart(Work::Kernel(launch))?;
         }

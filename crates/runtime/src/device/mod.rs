@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use crate::exit::{self, Purpose};
 use crate::memory::{Capacity, SharedCard};
-use crate::stream::Fence;
+use crate::stream::StreamFence;
 use crate::{Error, Function, Handle, Platform, Pool, Result, Runtime, Stream, thread};
 
 pub struct Device {
@@ -183,7 +183,7 @@ impl Device {
     }
 
     /// One after the work of each stream that has any.
-    pub(crate) fn fences(&self) -> Vec<Arc<Fence>> {
+    pub(crate) fn fences(&self) -> Vec<Arc<StreamFence>> {
         let streams: Vec<_> = self.busy_streams.lock().values().cloned().collect();
         streams.iter().filter_map(|stream| stream.unfinished()).collect()
     }

@@ -1,4 +1,4 @@
-//! Access from one device to another's memory.
+//! Protection from one device to another's memory.
 
 use anygpu_device::Link;
 

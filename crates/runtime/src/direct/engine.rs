@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use anygpu_backend::{self as backend, Launch, Queue};
 
 use super::{Failure, Loaded, Packet};
-use crate::{Device, Extent, Platform, Region, Result, Runtime, diagnostics, thread};
+use crate::{Device, Extent, Pitched, Platform, Result, Runtime};
 
 /// AMD's HIP copies, fills and sets up its heap with kernels of its own, whose names start so.
 const RUNTIMES_OWN: &str = "__amd_rocclr_";
@@ -43,11 +43,11 @@ impl Runtime {
             }
         };
         let track = if name.is_some() {
-            let track = diagnostics::new_track();
+            let track = crate::track::fresh();
             name_track(track);
             track
         } else {
-            thread::track(name_track)
+            crate::track::of_this_thread(name_track)
         };
         Ok(Engine { queue, track, platform: self.platform.clone() })
     }
@@ -93,14 +93,14 @@ impl Engine {
 
     /// # Safety
     /// Both regions are memory that stays valid until this returns.
-    pub unsafe fn copy(&mut self, to: Region, from: Region, extent: Extent) -> std::result::Result<(), Failure> {
+    pub unsafe fn copy(&mut self, to: Pitched, from: Pitched, extent: Extent) -> std::result::Result<(), Failure> {
         // SAFETY: the caller's promise; `run` finishes the queue.
         self.run("copy", "copy", || size(extent), |queue| unsafe { queue.copy(to, from, extent) })
     }
 
     /// # Safety
     /// As for [`Engine::copy`].
-    pub unsafe fn fill(&mut self, to: Region, pattern: &[u8], extent: Extent) -> std::result::Result<(), Failure> {
+    pub unsafe fn fill(&mut self, to: Pitched, pattern: &[u8], extent: Extent) -> std::result::Result<(), Failure> {
         // SAFETY: the caller's promise; `run` finishes the queue.
         self.run("copy", "fill", || size(extent), |queue| unsafe { queue.fill(to, pattern, extent) })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anygpu_backend::Placement;
 
 use crate::memory::{Charge, Reservation};
-use crate::{Access, Address, Allocation, Device, Kind, Platform, Result, Runtime};
+use crate::{Address, Allocation, Device, Kind, Platform, Protection, Result, Runtime};
 
 /// An allocation that starts a page. HIP can use it, but only dropping this frees it.
 pub struct Pages {
@@ -21,7 +21,7 @@ impl Pages {
 
     /// Tells the checker which devices, by their ordinals, reach it besides the one that holds it.
     pub fn show_to(&self, ordinals: Vec<usize>) {
-        let access = move |device| ordinals.contains(&device).then_some(Access::ReadWrite);
+        let access = move |device| ordinals.contains(&device).then_some(Protection::ReadWrite);
         self.platform.grant(self.addresses.start, access);
     }
 

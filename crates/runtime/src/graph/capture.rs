@@ -107,7 +107,7 @@ fn active<'a>(members: &'a mut Members, stream: &Stream) -> Result<&'a mut Membe
 }
 
 fn this_thread() -> u64 {
-    thread::track(drop)
+    crate::track::of_this_thread(drop)
 }
 
 #[derive(Default)]

@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 
 use super::{Graph, Node};
 use crate::memory::{Allocation, Kind, Reservation, footprint};
-use crate::{Access, Address, Device, Error, Handle, Operation, Result, Runtime};
+use crate::{Address, Device, Error, Handle, Operation, Protection, Result, Runtime};
 
 pub struct GraphMemory {
     pub device: Arc<Device>,
     pub bytes: u64,
     /// Which devices, by ordinal, were given access.
-    pub access: Vec<(usize, Access)>,
+    pub access: Vec<(usize, Protection)>,
     reservation: Reservation,
     has_free_node: AtomicBool,
     /// Itself, while it is allocated.
@@ -81,7 +81,7 @@ impl Runtime {
         after: &[Handle<Node>],
         device: &Arc<Device>,
         bytes: u64,
-        access: Vec<(usize, Access)>,
+        access: Vec<(usize, Protection)>,
     ) -> Result<(Handle<Node>, Address)> {
         self.graphs.0.lock().graph(graph)?;
         Error::InvalidValue.unless(bytes != 0 && access.len() <= self.devices.len())?;
@@ -95,7 +95,7 @@ impl Runtime {
         &self,
         device: &Arc<Device>,
         bytes: u64,
-        access: Vec<(usize, Access)>,
+        access: Vec<(usize, Protection)>,
     ) -> Result<Arc<GraphMemory>> {
         let reservation = Reservation::new(device, Placement::Device(device.index), bytes)?;
         let granted = access.clone();

@@ -209,7 +209,8 @@ impl Graphs {
     /// unless it has to grow, since programs edit it and hand it back more than once.
     pub fn lend(&self, node: Handle<Node>, bytes: usize) -> Result<Arc<[AtomicU64]>> {
         let mut store = self.0.lock();
-        let (lent, words) = (&mut store.node_mut(node)?.lent, bytes.div_ceil(8));
+        let lent = &mut store.node_mut(node)?.lent;
+        let words = bytes.div_ceil(8);
         lent.take_if(|lent| lent.len() < words);
         Ok(lent.get_or_insert_with(|| (0..words).map(|_| AtomicU64::new(0)).collect()).clone())
     }

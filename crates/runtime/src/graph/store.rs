@@ -110,8 +110,12 @@ impl Store {
 
     pub fn destroy_node(&mut self, handle: Handle<Node>) {
         let Some(node) = self.nodes.remove(&handle) else { return };
-        node.dependencies.in_order().into_iter().for_each(|from| self.set_edge((from, handle), false));
-        node.dependents.in_order().into_iter().for_each(|to| self.set_edge((handle, to), false));
+        for from in node.dependencies.in_order() {
+            self.set_edge((from, handle), false);
+        }
+        for to in node.dependents.in_order() {
+            self.set_edge((handle, to), false);
+        }
         if let Some(graph) = self.graphs.get_mut(&node.graph) {
             graph.nodes.remove(&handle);
         }
@@ -199,7 +203,8 @@ impl Store {
         let clone = self.create(parent, self.graph(original)?.device);
         let mut clones = BTreeMap::new();
         for source in self.graph(original)?.nodes.clone() {
-            let (handle, attributes) = (Handle::fresh(), self.node(source)?.attributes.clone());
+            let handle = Handle::fresh();
+            let attributes = self.node(source)?.attributes.clone();
             let operation = match self.node(source)?.operation.clone() {
                 Operation::Child(child) => Operation::Child(self.copy(child, Some(clone))?),
                 other => other,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Allocation;
-use crate::{Access, Address, Error, Result, Runtime};
+use crate::{Address, Error, Protection, Result, Runtime};
 
 const PAGE: u64 = 4096;
 
@@ -92,7 +92,7 @@ impl Runtime {
 
     /// A bad `destination` is reported after a bad range.
     pub fn prefetch(&self, address: Address, bytes: u64, destination: Result<Location>) -> Result<()> {
-        let allocation = self.check_range(address, bytes, Access::None)?;
+        let allocation = self.check_range(address, bytes, Protection::None)?;
         match destination? {
             destination if allocation.as_ref().is_some_and(|found| found.is_managed()) => {
                 self.advise(address, bytes, Advice::Prefetched(destination))
@@ -119,7 +119,7 @@ impl Runtime {
     /// Managed memory takes advice. Pageable memory does so only where kernels can reach it, and keeps none.
     fn advisable(&self, address: Address, bytes: u64) -> Result<Option<(Arc<Allocation>, Range<u64>)>> {
         Error::InvalidValue.unless(address != 0 && bytes != 0)?;
-        let allocation = self.check_range(address, bytes, Access::None)?;
+        let allocation = self.check_range(address, bytes, Protection::None)?;
         let reaches_pageable_memory = || self.current_device().reaches_pageable_memory();
         Error::InvalidValue
             .unless(allocation.as_ref().map_or_else(reaches_pageable_memory, |found| found.is_managed()))?;

@@ -116,7 +116,9 @@ impl Runtime {
         if let Kind::Pooled(pool) = &allocation.kind {
             pool.give(footprint(allocation.bytes));
         }
-        allocation.charge.iter().for_each(|charge| charge.refund());
+        if let Some(charge) = &allocation.charge {
+            charge.refund();
+        }
         Ok(Box::new(move || drop(allocation)))
     }
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Allocation, Capacity, Kind, Reservation, footprint};
 use crate::stream::Work;
-use crate::{Access, Address, CaptureStatus, Device, Error, Handle, Operation, Result, Runtime, Soname, Stream};
+use crate::{Address, CaptureStatus, Device, Error, Handle, Operation, Protection, Result, Runtime, Soname, Stream};
 
 /// From soname 7 on, a pool reserves this much at a time.
 const CHUNK_BYTES: u64 = 32 << 20;
@@ -34,7 +34,7 @@ pub struct PoolState {
     used: u64,
     reserved: u64,
     reserves_chunks: bool,
-    access: BTreeMap<usize, Access>,
+    access: BTreeMap<usize, Protection>,
 }
 
 impl PoolState {
@@ -64,7 +64,7 @@ impl Pool {
         max_bytes: u64,
         handle_types: u32,
     ) -> Arc<Self> {
-        let access = [(device, Access::ReadWrite)].into();
+        let access = [(device, Protection::ReadWrite)].into();
         let state = Mutex::new(PoolState { release_threshold, reuse: [true; 3], access, ..PoolState::default() });
         let pool = Arc::new(Self {
             handle: Handle::fresh(),
@@ -82,8 +82,8 @@ impl Pool {
         action(&mut self.state.lock())
     }
 
-    pub fn access(&self, device: &Device) -> Access {
-        self.state.lock().access.get(&device.ordinal).copied().unwrap_or(Access::None)
+    pub fn access(&self, device: &Device) -> Protection {
+        self.state.lock().access.get(&device.ordinal).copied().unwrap_or(Protection::None)
     }
 
     /// Gives back what is in reserve and unused, down to `bytes` in all.
@@ -146,8 +146,8 @@ impl Runtime {
         self.pools.remove(handle).map(drop)
     }
 
-    pub fn set_pool_access(&self, pool: &Pool, device: &Device, access: Access) -> Result<()> {
-        Error::InvalidDevice.unless(access != Access::None)?;
+    pub fn set_pool_access(&self, pool: &Pool, device: &Device, access: Protection) -> Result<()> {
+        Error::InvalidDevice.unless(access != Protection::None)?;
         if device.ordinal == pool.device {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use anygpu_backend::{self as backend, Queue};
 use anygpu_session::Fault;
 
 use super::{Allocation, Kind};
-use crate::{Access, Address, Error, Extent, Operation, Region, Result, Runtime, Stream};
+use crate::{Address, Error, Extent, Operation, Pitched, Protection, Result, Runtime, Stream};
 
 /// What the program says of a copy. The addresses decide where the bytes really are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl Side {
     }
 
     /// Where `extent` lies, and how many bytes it spans from there.
-    fn locate(&self, extent: Extent) -> Result<(Region, u64)> {
+    fn locate(&self, extent: Extent) -> Result<(Pitched, u64)> {
         let [x, y, z] = self.offset;
         Error::InvalidValue.unless(self.base != 0)?;
         if extent.rows > 1 || extent.slices > 1 {
@@ -53,7 +53,7 @@ impl Side {
             let address = self.base.checked_add(distance(x, y, z)?)?;
             let span = distance(extent.row_bytes, extent.rows - 1, extent.slices - 1)?;
             address.checked_add(span)?;
-            Some((Region { address, row_pitch: self.pitch, slice_pitch }, span))
+            Some((Pitched { address, row_pitch: self.pitch, slice_pitch }, span))
         };
         locate().ok_or(Error::InvalidValue)
     }
@@ -86,7 +86,7 @@ pub struct FillRequest {
 /// One side of a copy or fill, found in the book.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
-    pub region: Region,
+    pub region: Pitched,
     /// The ordinal of the device that it was allocated or pinned on. Pageable memory has none.
     pub owner: Option<usize>,
     /// Of its allocation.
@@ -133,7 +133,7 @@ impl Transfer {
     /// `staged` stands in for the source, and must outlive the queue's work.
     pub(crate) fn run(&self, queue: &mut dyn Queue, staged: Option<&[u8]>) -> backend::Result<()> {
         let Some([to, from]) = self.places else { return Ok(()) };
-        let from = staged.map_or(from.region, |bytes| Region::linear(bytes.as_ptr() as Address));
+        let from = staged.map_or(from.region, |bytes| Pitched::linear(bytes.as_ptr() as Address));
         // SAFETY: `prepare_copy` found both sides in the book, whose memory is not released under queued work, or had
         // its caller's word for them.
         unsafe {
@@ -193,13 +193,16 @@ impl Transfer {
 ///
 /// # Safety
 /// As for [`Queue::copy`].
-unsafe fn corrupt_copy(queue: &mut dyn Queue, to: Region, from: Region, extent: Extent) -> backend::Result<()> {
+unsafe fn corrupt_copy(queue: &mut dyn Queue, to: Pitched, from: Pitched, extent: Extent) -> backend::Result<()> {
     let mut bytes = vec![0_u8; (extent.row_bytes * extent.rows * extent.slices) as usize];
-    let packed = |address| Region { address, row_pitch: extent.row_bytes, slice_pitch: extent.row_bytes * extent.rows };
+    let packed =
+        |address| Pitched { address, row_pitch: extent.row_bytes, slice_pitch: extent.row_bytes * extent.rows };
     // SAFETY: the caller vouches for `to` and `from`, and the queue is finished while `bytes` lives.
     unsafe {
         queue.copy(packed(bytes.as_mut_ptr() as Address), from, extent).and(queue.finish())?;
-        bytes.iter_mut().for_each(|byte| *byte = !*byte);
+        for byte in bytes.iter_mut() {
+            *byte = !*byte;
+        }
         queue.copy(to, packed(bytes.as_ptr() as Address), extent).and(queue.finish())
     }
 }
@@ -250,8 +253,8 @@ impl Runtime {
         if is_empty(request.extent) {
             return Ok(Transfer { request, places: None, corrupt: false, pageable: Vec::new() });
         }
-        let to = self.place(&request.to, request.extent, Access::ReadWrite)?;
-        let from = self.place(&request.from, request.extent, Access::Read)?;
+        let to = self.place(&request.to, request.extent, Protection::ReadWrite)?;
+        let from = self.place(&request.from, request.extent, Protection::Read)?;
         let names_a_device = !matches!(request.direction, Direction::HostToHost | Direction::Inferred);
         let unreachable = to.is_pageable() && from.is_pageable() && !self.current_device().reaches_pageable_memory();
         Error::InvalidValue.unless(!(names_a_device && unreachable))?;
@@ -267,12 +270,12 @@ impl Runtime {
         if is_empty(request.extent) {
             return Ok(Fill { request, place: None });
         }
-        let place = self.place(&request.to, request.extent, Access::ReadWrite).map_err(|_| Error::InvalidValue)?;
+        let place = self.place(&request.to, request.extent, Protection::ReadWrite).map_err(|_| Error::InvalidValue)?;
         Error::InvalidValue.unless(!place.is_pageable())?;
         Ok(Fill { request, place: Some(place) })
     }
 
-    fn place(&self, side: &Side, extent: Extent, access: Access) -> Result<Place> {
+    fn place(&self, side: &Side, extent: Extent, access: Protection) -> Result<Place> {
         let (region, span) = side.locate(extent)?;
         let refuse = |_: &Error| self.bad_copy(region.address..region.address + span, access);
         let found = self.check_range(region.address, span, access).inspect_err(refuse)?;
@@ -296,7 +299,12 @@ impl Runtime {
 
     /// Finds the allocation that a range lies in, or none for pageable memory. Every range that a copy, fill or
     /// stream value may not touch is refused here.
-    pub(crate) fn check_range(&self, address: Address, bytes: u64, access: Access) -> Result<Option<Arc<Allocation>>> {
+    pub(crate) fn check_range(
+        &self,
+        address: Address,
+        bytes: u64,
+        access: Protection,
+    ) -> Result<Option<Arc<Allocation>>> {
         let end = address.checked_add(bytes).ok_or(Error::InvalidValue)?;
         let Some(allocation) = self.platform.allocations.find(address) else {
             let stale = self.platform.backend.owns(address) || self.windows.contains(address);

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::capacity::Charge;
 use super::{Allocation, Kind};
-use crate::{Access, Address, Device, Error, Handle, Result, Runtime, exit};
+use crate::{Address, Device, Error, Handle, Protection, Result, Runtime, exit};
 
 /// Memory with no address of its own. It lives while it is mapped, or its handle is held.
 pub struct Block {
@@ -57,7 +57,7 @@ pub struct Mapping {
     window: Arc<Window>,
     block: Arc<Block>,
     /// By each device's index in the machine.
-    access: Mutex<BTreeMap<usize, Access>>,
+    access: Mutex<BTreeMap<usize, Protection>>,
 }
 
 fn mapping(allocation: &Allocation) -> Result<&Mapping> {
@@ -152,7 +152,8 @@ impl Runtime {
     }
 
     pub fn map(&self, address: Address, bytes: u64, block: Handle<Block>) -> Result<()> {
-        let (addresses, block) = (self.granular(address, bytes)?, self.blocks.get(block)?);
+        let addresses = self.granular(address, bytes)?;
+        let block = self.blocks.get(block)?;
         let window = self.windows.find(address).ok_or(Error::InvalidValue)?;
         Error::InvalidValue.unless(bytes <= block.bytes && addresses.end <= window.addresses.end)?;
         let kind = Kind::Mapped(Mapping { window: window.clone(), block: block.clone(), access: Mutex::default() });
@@ -181,11 +182,11 @@ impl Runtime {
         Ok(())
     }
 
-    pub fn set_access(&self, address: Address, bytes: u64, device: &Device, access: Access) -> Result<()> {
+    pub fn set_access(&self, address: Address, bytes: u64, device: &Device, access: Protection) -> Result<()> {
         for allocation in self.whole_mappings(address, bytes)? {
             let owner = self.agent(allocation.device);
             let reachable = owner.ordinal == device.ordinal || self.link(device, owner).is_some();
-            Error::InvalidDevice.unless(reachable || access == Access::None)?;
+            Error::InvalidDevice.unless(reachable || access == Protection::None)?;
             if access < self.access(allocation.address, device)? {
                 self.drain_users(&allocation)?;
             }
@@ -201,17 +202,17 @@ impl Runtime {
         Ok(())
     }
 
-    pub fn access(&self, address: Address, device: &Device) -> Result<Access> {
+    pub fn access(&self, address: Address, device: &Device) -> Result<Protection> {
         let allocation = self.allocation(address).ok_or(Error::InvalidValue)?;
         let access = mapping(&allocation)?.access.lock().get(&device.index).copied();
-        Ok(access.unwrap_or(Access::None))
+        Ok(access.unwrap_or(Protection::None))
     }
 
     /// A range may run across mappings, if it meets no gap and some device has the access.
-    pub fn check_mapped(&self, addresses: Range<Address>, needed: Access) -> Result<()> {
+    pub fn check_mapped(&self, addresses: Range<Address>, needed: Protection) -> Result<()> {
         self.mappings(addresses)?.iter().try_for_each(|allocation| {
             let widest = mapping(allocation)?.access.lock().values().copied().max();
-            Error::InvalidValue.unless(widest.unwrap_or(Access::None) >= needed)
+            Error::InvalidValue.unless(widest.unwrap_or(Protection::None) >= needed)
         })
     }
 

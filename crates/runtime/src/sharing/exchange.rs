@@ -24,7 +24,7 @@ use rustix::net::{
 };
 
 /// For an owner that is stopped. It includes the time to move a large allocation.
-const PATIENCE: Duration = Duration::from_secs(60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const ROOM_FOR_FILES: usize = rustix::cmsg_space!(ScmRights(MOST_SHARED_FILES));
 
 /// Unlike any other process's, whatever namespaces of process ids there are.
@@ -68,7 +68,7 @@ impl Ticket {
         let Ok(mut socket) = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name(self.process))?) else {
             return Ok(None);
         };
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(ANSWER_TIMEOUT))?;
         if !is_same_user(&socket) || net::send(&socket, &self.key.to_le_bytes(), SendFlags::NOSIGNAL).is_err() {
             return Ok(None);
         }
@@ -161,7 +161,7 @@ fn answer(mut socket: UnixStream) -> io::Result<()> {
         return Ok(());
     }
     // A visitor that is stopped must not hold up the others for long.
-    socket.set_read_timeout(Some(PATIENCE / 6))?;
+    socket.set_read_timeout(Some(ANSWER_TIMEOUT / 6))?;
     let mut key = [0; 8];
     socket.read_exact(&mut key)?;
     let pack = OFFERS.lock().get(&u64::from_le_bytes(key)).cloned();

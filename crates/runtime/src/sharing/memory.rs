@@ -67,7 +67,8 @@ impl Runtime {
         if let Some(offer) = &*offer {
             return Ok(offer.ticket());
         }
-        let (platform, offered) = (self.platform.clone(), Arc::downgrade(&allocation));
+        let platform = self.platform.clone();
+        let offered = Arc::downgrade(&allocation);
         Ok(offer.insert(Offer::new(move || pack(&platform, &offered, home)).map_err(explain)?).ticket())
     }
 
@@ -118,7 +119,7 @@ impl Runtime {
         let memory = sharing.attach(files, offset).map_err(|error| device.explain(error))?;
         let address = memory.address();
         self.platform.tell(|checker| checker.ledger.admit(address..address + bytes, Home::Mapped));
-        self.platform.grant(address, |_| Some(crate::Access::ReadWrite));
+        self.platform.grant(address, |_| Some(crate::Protection::ReadWrite));
         let import = Import { ticket, pool, memory, platform: self.platform.clone() };
         self.platform.allocations.insert(Allocation::new(Kind::Imported(import), address, bytes, device.ordinal));
         Ok(address)

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anygpu_backend::new_shared_file;
 
 use super::{Ticket, explain};
-use crate::{Access, Address, Error, Handle, Pool, Result, Runtime};
+use crate::{Address, Error, Handle, Pool, Protection, Result, Runtime};
 
 /// A byte for each device follows it.
 const MAGIC: &[u8] = b"anygpu pool\n";
-const ACCESSES: [Access; 3] = [Access::None, Access::Read, Access::ReadWrite];
+const ACCESSES: [Protection; 3] = [Protection::None, Protection::Read, Protection::ReadWrite];
 
 impl Runtime {
     pub fn export_pool(&self, pool: &Pool) -> Result<File> {
@@ -32,8 +32,11 @@ impl Runtime {
         let pool = self.pools.get(self.create_pool(&self.devices[0], None, 0))?;
         for (device, &access) in self.devices.iter().zip(accesses).skip(1) {
             // A device that this process cannot link to gets none.
-            let _ =
-                self.set_pool_access(&pool, device, ACCESSES.get(usize::from(access)).copied().unwrap_or(Access::None));
+            let _ = self.set_pool_access(
+                &pool,
+                device,
+                ACCESSES.get(usize::from(access)).copied().unwrap_or(Protection::None),
+            );
         }
         Ok(pool.handle)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anygpu_check::{self as check, Awaited, Clock, Purpose, Role};
 
-use super::{Fence, Stream, Work};
+use super::{Stream, StreamFence, Work};
 use crate::{Address, Device, Result};
 
 impl Work {
@@ -96,7 +96,7 @@ impl Device {
     }
 
     /// The host knows that a fence is passed.
-    pub(crate) fn note_passed(&self, fence: Option<&Arc<Fence>>) {
+    pub(crate) fn note_passed(&self, fence: Option<&Arc<StreamFence>>) {
         if let Some(clock) = fence.and_then(|fence| fence.clock.as_ref()) {
             self.platform.tell(|checker| checker.note_wait(Awaited::Point(clock)));
         }

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::{Device, Error, Result, Stream, thread};
 
-pub(crate) struct Fence {
+pub(crate) struct StreamFence {
     /// The id of its stream's family.
     stream: u64,
     /// Under `--check`, what comes before it.
@@ -33,7 +33,7 @@ struct Marked {
     device: Arc<Device>,
 }
 
-impl Fence {
+impl StreamFence {
     pub fn new(stream: &Stream, clock: Option<Clock>) -> Arc<Self> {
         Arc::new(Self {
             stream: stream.family.id,
@@ -94,11 +94,11 @@ impl Fence {
         thread::SERVING.get() == Some(self.stream) && !self.is_passed()
     }
 
-    /// Waits no longer than `patience` for its stream's thread to come to it, and says whether that has.
-    pub fn is_reached_within(&self, patience: Duration) -> bool {
+    /// Waits no longer than `timeout` for its stream's thread to come to it, and says whether that has.
+    pub fn is_reached_within(&self, timeout: Duration) -> bool {
         let is_reached = || self.marked.get().is_some();
         soon(is_reached)
-            || !self.sleepers.1.wait_while_for(&mut self.sleepers.0.lock(), |()| !is_reached(), patience).timed_out()
+            || !self.sleepers.1.wait_while_for(&mut self.sleepers.0.lock(), |()| !is_reached(), timeout).timed_out()
     }
 
     pub fn wait(&self) {
@@ -127,13 +127,13 @@ impl Fence {
 
 /// Yields the core for about as long as a sleep and a wake-up would cost, and says whether `condition` came true.
 pub(super) fn soon(condition: impl Fn() -> bool) -> bool {
-    const PATIENCE: Duration = Duration::from_micros(50);
+    const LONGEST_SPIN: Duration = Duration::from_micros(50);
     if condition() {
         return true;
     }
     let start = Instant::now();
     while !condition() {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > LONGEST_SPIN {
             return false;
         }
         std::thread::yield_now();

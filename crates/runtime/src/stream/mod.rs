@@ -15,12 +15,12 @@ use std::sync::Arc;
 use anygpu_check as check;
 use parking_lot::Mutex;
 
-pub(crate) use fence::Fence;
+pub(crate) use fence::StreamFence;
 pub use values::{Comparison, ValueAction, ValueOperation};
 pub(crate) use work::Work;
 
 use crate::exit::{self, Purpose};
-use crate::{Device, Error, Function, Handle, Result, Runtime, Soname, diagnostics, thread};
+use crate::{Device, Error, Function, Handle, Result, Runtime, Soname, thread};
 
 /// Launch attributes of a stream or kernel node, by id. They change no result, but a program can read them back.
 pub type Attributes = BTreeMap<u32, [u8; 64]>;
@@ -63,7 +63,7 @@ impl Stream {
     pub const PRIORITIES: std::ops::RangeInclusive<i32> = -1..=1;
 
     fn new(device: &Arc<Device>, options: StreamOptions, is_null: bool) -> Arc<Self> {
-        let id = diagnostics::new_track();
+        let id = crate::track::fresh();
         let stream = Self::of_family(id, Arc::new(Family { id, host_turn: Mutex::default() }), device);
         Self { options, is_null, ..stream }.announced()
     }
@@ -99,7 +99,7 @@ impl Stream {
     pub(crate) fn branches(&self, count: usize) -> Vec<Arc<Self>> {
         let mut branches = self.branches.lock();
         while branches.len() < count {
-            branches.push(Self::of_family(diagnostics::new_track(), self.family.clone(), &self.device).announced());
+            branches.push(Self::of_family(crate::track::fresh(), self.family.clone(), &self.device).announced());
         }
         branches[..count].to_vec()
     }
@@ -144,7 +144,7 @@ impl Stream {
         self.start_checked(work, |work| self.device.with_queue(|queue| work.run(self, queue)))
     }
 
-    pub(crate) fn wait_for(self: &Arc<Self>, fence: Arc<Fence>) -> Result<()> {
+    pub(crate) fn wait_for(self: &Arc<Self>, fence: Arc<StreamFence>) -> Result<()> {
         self.note_following(fence.clock.as_ref());
         if fence.is_passed() { Ok(()) } else { self.enqueue(Work::Wait(fence)) }
     }
@@ -156,8 +156,8 @@ impl Stream {
     }
 
     /// A new fence for an event, after everything so far.
-    pub(crate) fn mark(self: &Arc<Self>) -> Result<Arc<Fence>> {
-        let fence = Fence::new(self, self.clock());
+    pub(crate) fn mark(self: &Arc<Self>) -> Result<Arc<StreamFence>> {
+        let fence = StreamFence::new(self, self.clock());
         if !self.is_idle() {
             return self.enqueue(Work::Record(fence.clone())).map(|()| fence);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anygpu_backend::{self as backend, Queue};
 
-use crate::{Access, Address, Device, Error, Extent, Operation, Region, Result, Runtime};
+use crate::{Address, Device, Error, Extent, Operation, Pitched, Protection, Result, Runtime};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
@@ -42,9 +42,10 @@ impl ValueOperation {
     }
 
     pub(super) fn run(self, device: &Device, queue: &mut dyn Queue) -> backend::Result<()> {
-        let (word, extent) = (Region::linear(self.address), Extent::linear(self.bytes()));
+        let word = Pitched::linear(self.address);
+        let extent = Extent::linear(self.bytes());
         let ValueAction::Wait { until, mask } = self.action else {
-            let value = Region::linear(&raw const self.value as Address);
+            let value = Pitched::linear(&raw const self.value as Address);
             // SAFETY: `prepare_values` found the word in the book, and the queue is finished while `self` lives.
             return unsafe { queue.copy(word, value, extent) }.and(queue.finish());
         };
@@ -53,7 +54,7 @@ impl ValueOperation {
         while device.health().is_ok() {
             let mut seen = 0_u64;
             // SAFETY: as above, for `seen`.
-            unsafe { queue.copy(Region::linear(&raw mut seen as Address), word, extent) }.and(queue.finish())?;
+            unsafe { queue.copy(Pitched::linear(&raw mut seen as Address), word, extent) }.and(queue.finish())?;
             let reached = match until {
                 Comparison::AtLeast => seen & mask >= self.value,
                 Comparison::Equal => seen & mask == self.value,
@@ -72,7 +73,8 @@ impl ValueOperation {
 impl Runtime {
     pub fn prepare_values(&self, values: Vec<ValueOperation>) -> Result<Operation> {
         for value in &values {
-            let access = if matches!(value.action, ValueAction::Write) { Access::ReadWrite } else { Access::Read };
+            let access =
+                if matches!(value.action, ValueAction::Write) { Protection::ReadWrite } else { Protection::Read };
             self.check_range(value.address, value.bytes(), access)?.ok_or(Error::InvalidValue)?;
         }
         Ok(Operation::Values(Arc::from(values)))

@@ -7,7 +7,7 @@ use anygpu_backend::{self as backend, Queue};
 use anygpu_check::Submitted;
 use anygpu_device::printable;
 
-use super::{Fence, Stream, ValueOperation};
+use super::{Stream, StreamFence, ValueOperation};
 use crate::{Extent, Fill, HostFunction, KernelLaunch, Transfer};
 
 pub(crate) enum Work {
@@ -17,10 +17,10 @@ pub(crate) enum Work {
     Fill(Arc<Fill>),
     Host(HostFunction),
     Value(ValueOperation),
-    Wait(Arc<Fence>),
-    Signal(Arc<Fence>),
+    Wait(Arc<StreamFence>),
+    Signal(Arc<StreamFence>),
     /// The same, or left to the back end.
-    Record(Arc<Fence>),
+    Record(Arc<StreamFence>),
     /// Runs on the host after all earlier work, also when that failed.
     Always(Box<dyn FnOnce() -> backend::Result<()> + Send>),
     /// Any of these, as an operation of the checker's.

@@ -14,7 +14,7 @@ use anygpu_backend::{self as backend, Queue};
 use parking_lot::{Condvar, Mutex};
 
 use super::fence::soon;
-use super::{Fence, Stream, Work};
+use super::{Stream, StreamFence, Work};
 use crate::{Error, Result, diagnostics, thread};
 
 const IDLE_LIFE: Duration = Duration::from_secs(1);
@@ -36,7 +36,7 @@ struct State {
     /// Whether the thread is doing work that it took from `pending`.
     running: bool,
     /// The last work submitted, if that was a fence.
-    tail: Option<Arc<Fence>>,
+    tail: Option<Arc<StreamFence>>,
     thread: Thread,
 }
 
@@ -69,7 +69,7 @@ impl Backlog {
 
 impl Stream {
     /// Queues `work` behind waits for `turns`.
-    pub(super) fn push(self: &Arc<Self>, turns: Vec<Arc<Fence>>, work: Work) -> Result<()> {
+    pub(super) fn push(self: &Arc<Self>, turns: Vec<Arc<StreamFence>>, work: Work) -> Result<()> {
         let backlog = &self.backlog;
         let mut state = backlog.state.lock();
         while backlog.weight.load(Relaxed) >= MAX_WEIGHT && thread::SERVING.get().is_none() {
@@ -91,19 +91,20 @@ impl Stream {
     }
 
     /// A fence after this stream's own work so far, unless all of that is done.
-    pub(crate) fn unfinished(&self) -> Option<Arc<Fence>> {
+    pub(crate) fn unfinished(&self) -> Option<Arc<StreamFence>> {
         let mut state = self.backlog.state.lock();
         if state.is_done() {
             return None;
         }
         if state.tail.is_none() {
-            self.backlog.append(&mut state, Work::Signal(Fence::new(self, None)));
+            self.backlog.append(&mut state, Work::Signal(StreamFence::new(self, None)));
         }
         state.tail.clone()
     }
 
     fn start_thread(self: &Arc<Self>) -> Result<()> {
-        let (stream, mut queue) = (self.clone(), self.device.take_queue()?);
+        let stream = self.clone();
+        let mut queue = self.device.take_queue()?;
         let serve = move || {
             thread::SERVING.set(Some(stream.family.id));
             thread::DEVICE.set(Some(stream.device.ordinal));

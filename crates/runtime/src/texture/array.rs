@@ -50,7 +50,8 @@ impl Array {
     fn side(&self, [x, y, z]: [u64; 3], extent: Extent) -> Result<Side> {
         let Layout { format, size: [_, rows, slices], pitch, .. } = self.layout;
         let offset = [x - x % format.texel_bytes(), y, z];
-        let (lengths, limits) = ([extent.row_bytes, extent.rows, extent.slices], [pitch, rows.into(), slices.into()]);
+        let lengths = [extent.row_bytes, extent.rows, extent.slices];
+        let limits = [pitch, rows.into(), slices.into()];
         let fits = |axis: usize| lengths[axis] > 0 && offset[axis].saturating_add(lengths[axis]) <= limits[axis];
         Error::InvalidValue.unless((0..3).all(fits))?;
         Ok(Side { offset, ..Side::pitched(self.texels.address, pitch, rows.into()) })

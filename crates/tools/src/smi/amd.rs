@@ -169,7 +169,8 @@ fn temperature(_: Gpu) -> Result<Fields> {
 }
 
 fn memory(gpu: Gpu) -> Result<Fields> {
-    let (total, used) = (gpu.memory_total(), gpu.memory_used()?);
+    let total = gpu.memory_total();
+    let used = gpu.memory_used()?;
     let kinds = [
         (["total_vram", "used_vram", "free_vram"], total.vram, used.vram),
         (["total_visible_vram", "used_visible_vram", "free_visible_vram"], total.vram, used.vram),

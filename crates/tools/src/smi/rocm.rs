@@ -140,7 +140,8 @@ fn vram_percent(gpu: Gpu) -> Result<u64> {
 }
 
 fn memory(gpu: Gpu, kinds: &[String]) -> Result<Fields> {
-    let (total, used) = (gpu.memory_total(), gpu.memory_used()?);
+    let total = gpu.memory_total();
+    let used = gpu.memory_used()?;
     let known = [
         ("VRAM", total.vram, used.vram),
         ("VIS_VRAM", total.visible_vram, used.visible_vram),

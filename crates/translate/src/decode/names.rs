@@ -87,7 +87,9 @@ pub fn normalise(mnemonic: &str) -> String {
     }
     for (starts, replacements) in REPLACED {
         if starts.iter().any(|start| name.starts_with(start)) {
-            replacements.iter().for_each(|(old, new)| replace(&mut name, old, new));
+            for (old, new) in replacements.iter() {
+                replace(&mut name, old, new);
+            }
         }
     }
     name

@@ -96,7 +96,8 @@ impl Mode {
             "s_set_gpr_idx_mode" => Self { indexed: (inst.word & 15) as u8, ..self },
             "s_set_gpr_idx_off" => Self { indexed: 0, ..self },
             "s_setreg_b32" | "s_setreg_imm32_b32" if HardwareField::of(inst).register == HardwareField::MODE => {
-                let (field, operand) = (HardwareField::of(inst), inst.operands.last()?);
+                let field = HardwareField::of(inst);
+                let operand = inst.operands.last()?;
                 let value = match operand.kind {
                     Kind::Float(number) => (number as f32).to_bits(),
                     _ => tracker.number(operand)?,

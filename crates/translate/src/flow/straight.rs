@@ -28,7 +28,8 @@ pub fn straight(reader: &mut Reader, start: Position) -> Result<Straight, Error>
     let mut instructions = Vec::new();
     let ending = loop {
         let Some(inst) = reader.instruction(address)? else { break Ending::Invalid(address) };
-        let (transfer, mode_after) = (Transfer::of(&inst), mode.after(&inst, &Tracker::default()));
+        let transfer = Transfer::of(&inst);
+        let mode_after = mode.after(&inst, &Tracker::default());
         (address, mode) = (inst.next_address(), mode_after.unwrap_or(mode));
         instructions.push((inst, mode));
         if let Some(transfer) = transfer {

@@ -83,7 +83,9 @@ impl Tracker {
         let result = self.result(inst);
         for operand in inst.possible_destinations() {
             if let Some(first) = operand.first().filter(|first| !first.is_vector()) {
-                (0..operand.count()).for_each(|index| _ = self.registers.remove(&first.plus(index)));
+                for index in 0..operand.count() {
+                    self.registers.remove(&first.plus(index));
+                }
             }
         }
         if inst.name.starts_with("s_movrel") {

@@ -134,7 +134,8 @@ impl Unit {
 impl Wait {
     fn of(family: Family, inst: &Instruction) -> Option<Self> {
         let field = |start: u32, bits: u32| (inst.immediate() >> start & ((1 << bits) - 1)) as u8;
-        let (low, none) = (Some(field(0, 6)), Self::default());
+        let low = Some(field(0, 6));
+        let none = Self::default();
         let before_gfx12 = |vector, others| Self { vector, shared: others, scalar: others };
         Some(match inst.name.strip_prefix("s_wait")? {
             "cnt" if family.is_gfx9() => before_gfx12(Some(field(0, 4) | field(14, 2) << 4), Some(field(8, 4))),

@@ -9,7 +9,8 @@ where
 {
     let mut seen = vec![false; count];
     seen[0] = true;
-    let (mut order, mut path) = (Vec::new(), vec![(0, successors(0).into_iter())]);
+    let mut order = Vec::new();
+    let mut path = vec![(0, successors(0).into_iter())];
     while let Some((node, rest)) = path.last_mut() {
         match rest.next_back() {
             Some(next) if !std::mem::replace(&mut seen[next], true) => path.push((next, successors(next).into_iter())),

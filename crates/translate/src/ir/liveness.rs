@@ -46,7 +46,8 @@ impl<'a> Liveness<'a> {
         block: BlockId,
         mut visit: impl FnMut(Value, &[Value], &FxHashSet<Value>),
     ) -> FxHashSet<Value> {
-        let (function, mut live) = (self.function, self.live_out[block].clone());
+        let function = self.function;
+        let mut live = self.live_out[block].clone();
         let block = &function.blocks[block];
         live.extend(block.exit.operand().into_iter().flat_map(|value| needs(function, value)));
         for &value in block.insts.iter().rev().take_while(|&&value| function[value].op != Op::Phi) {
@@ -59,7 +60,8 @@ impl<'a> Liveness<'a> {
 
     /// For each barrier, sleep and poll, the values that are needed after it, sorted.
     pub fn across_suspensions(&self) -> FxHashMap<Value, Vec<Value>> {
-        let (function, mut across) = (self.function, FxHashMap::default());
+        let function = self.function;
+        let mut across = FxHashMap::default();
         for (id, block) in function.blocks.iter().enumerate() {
             if block.insts.iter().any(|&value| function[value].op.suspends()) {
                 self.walk_back(id, |value, _, live| {

@@ -60,7 +60,9 @@ fn truth_tables(function: &Function, a: Value, b: Value) -> SmallVec<[(Value, u6
         let (mut more_leaves, mut more_gates) = (leaves.clone(), gates.clone());
         more_leaves.retain(|leaf| *leaf != newest);
         more_gates.push(newest);
-        function[newest].args.iter().for_each(|&arg| add(&mut more_leaves, &mut more_gates, arg));
+        for &arg in &function[newest].args {
+            add(&mut more_leaves, &mut more_gates, arg);
+        }
         if more_leaves.len() > INPUTS.len() {
             break;
         }

@@ -1,7 +1,7 @@
 //! Comparisons, of every predicate and type.
 
 use super::math::Format;
-use super::meaning::Role;
+use super::row::Role;
 use super::types::Ty;
 use super::{Lifter, Result, unknown, unknown_form};
 use crate::decode::{Instruction, Register};
@@ -23,7 +23,8 @@ impl Lifter<'_> {
                 self.source(inst, 1, y, ty, Role::Source)?,
             )?
         };
-        let (active, exec) = (self.write_enable(inst)?, self.mask_operand(Register::EXEC));
+        let active = self.write_enable(inst)?;
+        let exec = self.mask_operand(Register::EXEC);
         destination
             .iter()
             .chain((unit == "cmpx").then_some(&exec))
@@ -59,7 +60,8 @@ impl Lifter<'_> {
         let b = self.b;
         let fraction_bits = if ty.bits == 16 { 10 } else { Format::of(ty.width()).fraction_bits };
         let most = (u64::MAX >> (65 - ty.bits)) as i64;
-        let (least_normal, infinity) = (1 << fraction_bits, most >> fraction_bits << fraction_bits);
+        let least_normal = 1 << fraction_bits;
+        let infinity = most >> fraction_bits << fraction_bits;
         let quiet = infinity + least_normal / 2;
         let magnitude = b.and(bits, most);
         let negative = b.ne(magnitude, bits);

@@ -123,7 +123,8 @@ impl Lifter<'_> {
             return unsupported("a write to this hardware register");
         }
         let written = b.shl(self.read(operand(inst, 1)?, Ty::U32)?, i64::from(field.start));
-        let (mask, before) = (i64::from(field.mask()), b.word(self.mode.bits));
+        let mask = i64::from(field.mask());
+        let before = b.word(self.mode.bits);
         self.new_mode = Some(b.or(b.and(before, !mask), b.and(written, mask)));
         Ok(())
     }

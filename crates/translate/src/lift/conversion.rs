@@ -1,9 +1,10 @@
 //! Conversions to and from the smallest floats, and those that round stochastically.
 
-use super::meaning::{Role, Sign};
+use super::meaning::Sign;
 use super::minifloat::{Minifloat, pack_elements, packed_element};
+use super::parts::{sub_dword, writes_high_half};
+use super::row::Role;
 use super::types::Ty;
-use super::vector::{sub_dword, writes_high_half};
 use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, refuse_modifiers, wrong_size};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
@@ -73,7 +74,8 @@ impl Lifter<'_> {
             });
             seed = seed.map(|seed| math::next_random(b, seed));
         }
-        let (destination, mut words) = (operand(inst, 0)?, pack_elements(b, &results, to_bits));
+        let destination = operand(inst, 0)?;
+        let mut words = pack_elements(b, &results, to_bits);
         let length = to_bits * form.count as u32;
         if length < 32 {
             let start =

@@ -1,7 +1,8 @@
 //! Dot products of the elements of two registers.
 
-use super::meaning::{Role, Sign};
+use super::meaning::Sign;
 use super::minifloat::Minifloat;
+use super::row::Role;
 use super::types::Ty;
 use super::{Lifter, Result, math, operand, operands, unknown};
 use crate::decode::Instruction;

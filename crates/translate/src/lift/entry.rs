@@ -55,11 +55,15 @@ impl Lifter<'_> {
             }
         }
         let wanted = 1 + self.setting(descriptor::WORKITEM_ID);
-        ids.iter_mut().skip(wanted).for_each(|id| *id = b.word(0));
+        for id in ids.iter_mut().skip(wanted) {
+            *id = b.word(0);
+        }
         if self.family.packs_thread_ids() {
             ids = [b.or(b.or(ids[0], b.shl(ids[1], 10)), b.shl(ids[2], 20)), b.word(0), b.word(0)];
         }
-        ids.into_iter().enumerate().for_each(|(axis, id)| self.set(Register::V0.plus(axis), id));
+        for (axis, id) in ids.into_iter().enumerate() {
+            self.set(Register::V0.plus(axis), id);
+        }
         self.commit();
     }
 
@@ -110,7 +114,9 @@ impl Lifter<'_> {
         ];
         let mut values = self.user_scalars();
         values.extend(system.into_iter().filter(|(field, _)| self.enables(*field)).map(|(_, value)| value));
-        values.into_iter().enumerate().for_each(|(index, value)| self.set(Register(0).plus(index), value));
+        for (index, value) in values.into_iter().enumerate() {
+            self.set(Register(0).plus(index), value);
+        }
         if self.family == Family::Gfx12 {
             // A kernel that does not ask for z takes the whole register as y.
             let y_and_z = if self.enables(descriptor::WORKGROUP_ID_Z) { b.insert_field(y, 16, 16, z) } else { y };

@@ -111,7 +111,8 @@ pub fn unfused_dx9(e: &Alu, a: Value, b: Value, c: Value) -> Value {
 
 pub fn fraction(e: &Alu, x: Value) -> Value {
     let precision = if e.source == Ty::F16 { 11 } else { Format::of(e.width(x)).fraction_bits as i32 + 1 };
-    let (rest, below_one) = (e.fsub(x, e.floor(x)), 1.0 - 2f64.powi(-precision));
+    let rest = e.fsub(x, e.floor(x));
+    let below_one = 1.0 - 2f64.powi(-precision);
     e.unless(rest, e.fgt(rest, below_one), below_one)
 }
 

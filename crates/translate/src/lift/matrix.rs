@@ -49,8 +49,10 @@ impl<'a> Form<'a> {
         let [side, _, rest] = rest.splitn(3, 'x').collect::<Vec<_>>().try_into().ok()?;
         let (inner, types) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
         let mut types = types.split('_').filter(|part| part.starts_with(char::is_alphabetic));
-        let (first, sparse) = (types.next()?, kind.starts_with('s'));
-        let (result, sources) = (Ty::parse(result)?, [first, types.next().unwrap_or(first)]);
+        let first = types.next()?;
+        let sparse = kind.starts_with('s');
+        let result = Ty::parse(result)?;
+        let sources = [first, types.next().unwrap_or(first)];
         Some(Self { sparse, scaled, result, side: side.parse().ok()?, inner: inner.parse().ok()?, sources })
     }
 }
@@ -129,7 +131,8 @@ impl Lifter<'_> {
 
     /// For each row of each block, its value and first lane.
     fn result_rows(&self, form: &Form, registers: usize) -> Vec<(usize, usize)> {
-        let (side, lanes) = (form.side, self.b.wave_size as usize);
+        let side = form.side;
+        let lanes = self.b.wave_size as usize;
         let runs = lanes / side;
         if !self.family.is_gfx9() {
             let place = |row: usize| match (self.family, lanes) {
@@ -155,7 +158,8 @@ impl Lifter<'_> {
 
     /// The registers of A (0) or B (1), after any broadcast, with consecutive steps in each lane.
     fn factor_words(&self, inst: &Instruction, form: &Form, index: usize) -> Result<Vec<Value>> {
-        let (b, words) = (self.b, self.tuple(operand(inst, index + 1)?)?);
+        let b = self.b;
+        let words = self.tuple(operand(inst, index + 1)?)?;
         if !self.family.is_gfx9() || form.result.bits == 64 {
             return Ok(words);
         }
@@ -175,7 +179,8 @@ impl Lifter<'_> {
             return Ok(words);
         }
         // The block with that number serves all of its 2^size neighbours.
-        let (side, neighbours) = (form.side as u32, (form.side as u32) << size);
+        let side = form.side as u32;
+        let neighbours = (form.side as u32) << size;
         let source = b.per_lane(|lane| match (index, pattern) {
             (0, _) => lane / neighbours * neighbours + block * side + lane % side,
             (_, 1 | 2) => lane % 32 + 32 * (pattern - 1),
@@ -236,7 +241,8 @@ impl Lifter<'_> {
 
     /// Each two elements become four: two bits of the index register say where each goes.
     fn spread_sparse(&self, inst: &Instruction, packed: &[Value]) -> Result<Vec<Value>> {
-        let (b, indices) = (self.b, self.read_all_lanes(operand(inst, 3)?, Ty::U32)?);
+        let b = self.b;
+        let indices = self.read_all_lanes(operand(inst, 3)?, Ty::U32)?;
         let by_block = inst.number("abid").filter(|_| inst.number("cbsz").unwrap_or(0) % 4 == 0);
         let first = inst.number("index_key").or(by_block).unwrap_or(0) as u32 * 2 * packed.len() as u32 % 32;
         let element = |step: usize| {
@@ -258,7 +264,9 @@ impl Lifter<'_> {
 
     /// The elements of C in each lane.
     fn addends(&self, inst: &Instruction, form: &Form, count: usize) -> Result<Vec<Value>> {
-        let (b, ty, source) = (self.b, form.result, operand(inst, if form.sparse { 0 } else { 3 })?);
+        let b = self.b;
+        let ty = form.result;
+        let source = operand(inst, if form.sparse { 0 } else { 3 })?;
         let one = |index: usize| {
             let bits = match source.kind {
                 Kind::Registers { first, .. } if ty.bits == 16 => {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::alu::Alu;
+use super::row::{Kind, Role, Row};
 use super::table::ROWS;
 use super::types::{Class, Ty};
 use super::{Lifter, OUTPUT_MODIFIERS, Result, math, refuse_modifiers, rounding, unknown, unsupported};
@@ -12,40 +13,6 @@ use crate::decode::Instruction;
 use crate::family::Family;
 use crate::flow::Rounding;
 use crate::ir::{DivisionStep, Op, Value};
-
-/// How an operation takes one of its operands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// As the mnemonic's source type.
-    Source,
-    /// Likewise, but a denormal is never flushed.
-    Exact,
-    /// The bits of the source type, with only its sign modifiers applied.
-    Bits,
-    /// As the mnemonic's result type.
-    Result,
-    /// The destination, as the result type. It is not in the operand list a second time.
-    Old,
-    /// A signed integer as wide as the source type, or 32 bits if that is less.
-    Count,
-    Word,
-    Mask,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
-    Int,
-    Float,
-}
-
-pub struct Row {
-    /// Stems or whole mnemonics, separated by spaces. One with its `s_` or `v_` is for that unit alone.
-    pub names: &'static str,
-    /// Of the source type.
-    pub kind: Kind,
-    pub roles: &'static [Role],
-    pub compute: fn(&Alu, &[Value]) -> Value,
-}
 
 /// Mnemonics whose suffixes do not say what their registers hold, under names that do.
 const RETYPED: &[(&str, &str)] = &[
@@ -210,7 +177,8 @@ impl<'a> Lifter<'a> {
 
     /// Applies the output modifiers and modes to a float, and gives its bits as `ty`.
     fn finish_rounded(&self, inst: &Instruction, mut value: Value, ty: Ty) -> Value {
-        let (b, is_gfx12) = (self.b, self.family == Family::Gfx12);
+        let b = self.b;
+        let is_gfx12 = self.family == Family::Gfx12;
         let mut flushes = self.mode.flushes_outputs(ty == Ty::F32);
         let factor = inst.number("mul").map(|by| by as f64).or(inst.number("div").map(|by| 1.0 / by as f64));
         if let Some(factor) = factor.filter(|_| is_gfx12 || flushes && !self.mode.is_ieee()) {

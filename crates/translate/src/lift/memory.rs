@@ -106,7 +106,8 @@ impl Lifter<'_> {
         let (places, data) = if unit == "buffer" {
             (self.buffer_places(inst, usize::from(!to_shared), bytes)?, inst.operands.first())
         } else {
-            let (at, has_data) = (usize::from(returns), usize::from(verb != "load"));
+            let at = usize::from(returns);
+            let has_data = usize::from(verb != "load");
             let base = inst.operands.get(at + 1 + has_data);
             (vec![self.flat_place(inst, unit, operand(inst, at)?, base)?], inst.operands.get(at + 1))
         };

@@ -102,8 +102,8 @@ impl Minifloat {
         let magnitude = b.select(b.flt(size, 2f64.powi(1 - self.bias)), denormal, normal);
         // After the greatest number comes infinity, or NaN where there is none.
         let limit = self.most() + i64::from(!saturates && self.specials != Specials::None);
-        let (magnitude, sign) =
-            (b.umin(magnitude, limit), b.and(b.lshr(x, i64::from(32 - self.bits)), self.sign_bit()));
+        let magnitude = b.umin(magnitude, limit);
+        let sign = b.and(b.lshr(x, i64::from(32 - self.bits)), self.sign_bit());
         let (code, nan) = match self.specials {
             Specials::NegativeZeroIsNan => (b.unless(b.or(magnitude, sign), b.eq(magnitude, 0), 0), self.sign_bit()),
             _ => (b.or(magnitude, sign), self.sign_bit() - 1),
@@ -129,7 +129,8 @@ impl Minifloat {
 
 /// The element with that `index`, of those of `bits` bits that fill `words` from the low end.
 pub fn packed_element(b: &Builder, words: &[Value], index: usize, bits: u32, signed: bool) -> Value {
-    let (word, start) = (index * bits as usize / 32, index as u32 * bits % 32);
+    let word = index * bits as usize / 32;
+    let start = index as u32 * bits % 32;
     if start + bits <= 32 {
         return b.field(words[word], start, bits, signed);
     }

@@ -1,6 +1,7 @@
 //! Operations on two halves of a register or pair, and those that mix halves with singles.
 
-use super::meaning::{Meaning, Role, Sign};
+use super::meaning::{Meaning, Sign};
+use super::row::Role;
 use super::types::Ty;
 use super::{Lifter, OUTPUT_MODIFIERS, Result, math, operand, operands, refuse_modifiers, unsupported, wrong_size};
 use crate::decode::{Instruction, Kind, Operand};
@@ -62,7 +63,8 @@ impl Lifter<'_> {
     pub fn mixed(&mut self, inst: &Instruction, name: &str) -> Result {
         let [destination, sources @ ..] = operands::<4>(inst)?;
         let [x, y, z] = [0, 1, 2].map(|index| {
-            let (source, half) = (&sources[index], inst.flag("op_sel_hi", index));
+            let source = &sources[index];
+            let half = inst.flag("op_sel_hi", index);
             let ty = if half { Ty::F16 } else { Ty::F32 };
             let bits = self.source_bits(inst, index, source, ty)?;
             let bits = if half && inst.flag("op_sel", index) { self.b.lshr(bits, 16) } else { bits };

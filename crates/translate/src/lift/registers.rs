@@ -126,7 +126,9 @@ impl Lifter<'_> {
     pub fn write_words(&mut self, operand: &Operand, words: &[Value], mask: Value) -> Result {
         match operand.first() {
             Some(first) if operand.count() >= words.len() => {
-                words.iter().enumerate().for_each(|(index, &word)| self.set_masked(first.plus(index), word, mask));
+                for (index, &word) in words.iter().enumerate() {
+                    self.set_masked(first.plus(index), word, mask);
+                }
                 Ok(())
             }
             None if operand.kind == Kind::Null => Ok(()),

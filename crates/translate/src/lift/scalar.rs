@@ -1,6 +1,7 @@
 //! Scalar arithmetic, which shares the vector unit's table and adds what it does to SCC and EXEC.
 
-use super::meaning::{Meaning, Role, Sign};
+use super::meaning::{Meaning, Sign};
+use super::row::Role;
 use super::types::Ty;
 use super::{Lifter, Result, operand, operands, unknown, unknown_form};
 use crate::decode::{Instruction, Operand, Register};
@@ -38,13 +39,17 @@ impl Lifter<'_> {
                 (Some(sum), Some(overflows(read(0)?, immediate, sum)))
             }
             "add" | "sub" | "addc" | "subb" if !ty.is_float() && ty.bits == 32 => {
-                let (x, y, subtract) = (read(1)?, read(2)?, stem.starts_with("sub"));
+                let x = read(1)?;
+                let y = read(2)?;
+                let subtract = stem.starts_with("sub");
                 let (result, carry) = self.add_or_subtract(subtract, x, y, (stem.len() == 4).then(|| self.scc()));
                 let overflow = overflows(x, if subtract { b.not(y) } else { y }, result);
                 (Some(result), Some(if ty.is_signed() { overflow } else { carry }))
             }
             "lshl1_add" | "lshl2_add" | "lshl3_add" | "lshl4_add" => {
-                let (x, y, count) = (read(1)?, read(2)?, i64::from(stem.as_bytes()[4] - b'0'));
+                let x = read(1)?;
+                let y = read(2)?;
+                let count = i64::from(stem.as_bytes()[4] - b'0');
                 let exact = b.add(b.shl(b.zero_extend(x), count), b.zero_extend(y));
                 (Some(b.add(b.shl(x, count), y)), Some(b.ne(b.high(exact), 0)))
             }
@@ -58,7 +63,9 @@ impl Lifter<'_> {
                 (None, picks_first.or(TESTS_RESULT.contains(&stem).then(|| b.ne(result, 0))))
             }
         };
-        scc.inspect(|&scc| self.set(Register::SCC, scc));
+        if let Some(scc) = scc {
+            self.set(Register::SCC, scc);
+        }
         result.map_or(Ok(()), |result| self.write(operand(inst, 0)?, result))
     }
 
@@ -87,7 +94,8 @@ impl Lifter<'_> {
         let [destination, source] = operands(inst)?;
         let Some((logic, kind)) = stem.rsplit_once('_') else { return unknown_form() };
         let exec = Operand::registers(Register::EXEC, ty.bits as usize / 32);
-        let (old, name) = (self.read(&exec, ty)?, format!("{logic}_b{}", ty.bits));
+        let old = self.read(&exec, ty)?;
+        let name = format!("{logic}_b{}", ty.bits);
         let new = self.apply(inst, &Meaning::find("s", &name)?, &[self.read(source, ty)?, old])?;
         self.set(Register::SCC, self.b.ne(new, 0));
         self.write(destination, if kind == "saveexec" { old } else { new })?;

@@ -32,7 +32,8 @@ impl Lifter<'_> {
             }
             register => b.zero_extend(self.read(register, Ty::U32)?),
         };
-        let (offset, further) = (b.add(offset, inst.number("offset").unwrap_or(0)), 4 * word as i64);
+        let offset = b.add(offset, inst.number("offset").unwrap_or(0));
+        let further = 4 * word as i64;
         let (base, within) = match *self.read_words(operand(inst, 1)?)? {
             [low, high] => (b.pair(low, high), b.boolean(true)),
             [low, high, records, _] => {
@@ -51,7 +52,8 @@ impl Lifter<'_> {
     }
 
     fn scalar_load(&mut self, inst: &Instruction, data: Data) -> Result {
-        let (b, coherent) = (self.b, self.is_coherent(inst) || self.invalidates_scalar_cache);
+        let b = self.b;
+        let coherent = self.is_coherent(inst) || self.invalidates_scalar_cache;
         let word = |index| {
             let (address, within) = self.scalar_address(inst, data.bytes, index)?;
             if !inst.name.contains("buffer") && !coherent && data.bytes >= 4 {
@@ -83,7 +85,8 @@ impl Lifter<'_> {
     }
 
     fn scalar_atomic(&mut self, inst: &Instruction, name: &str) -> Result {
-        let (atomic, data) = (parse_atomic(name)?, operand(inst, 0)?);
+        let atomic = parse_atomic(name)?;
+        let data = operand(inst, 0)?;
         let old = self.atomic(&[self.scalar_place(inst, 0)?], atomic, &self.read_words(data)?)?;
         if inst.has("glc") { self.write(data, self.b.read_lane(old, self.b.word(0))) } else { Ok(()) }
     }

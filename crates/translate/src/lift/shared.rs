@@ -94,7 +94,8 @@ impl Lifter<'_> {
 
     fn shared_atomic(&mut self, inst: &Instruction, name: &str) -> Result {
         let returns = name.contains("_rtn");
-        let (atomic, at) = (parse_atomic(&name.replace("_rtn", ""))?, usize::from(returns));
+        let atomic = parse_atomic(&name.replace("_rtn", ""))?;
+        let at = usize::from(returns);
         let place = self.shared_place(self.read(operand(inst, at)?, Ty::U32)?, inst.number("offset").unwrap_or(0));
         let mut words = self.read_words(operand(inst, at + 1)?)?;
         if atomic.0 == Atomic::CompareSwap {

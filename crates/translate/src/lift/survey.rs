@@ -152,10 +152,15 @@ fn blind_to_output_modifiers(target: &str) -> Vec<Instruction> {
     let processor = format!("gfx{target}");
     let family = Family::of(&processor).unwrap();
     let kernel = kernel(family);
-    let (b, disassembler) = (builder(&kernel), Disassembler::shared(&processor, kernel.wave_size).unwrap());
+    let b = builder(&kernel);
+    let disassembler = Disassembler::shared(&processor, kernel.wave_size).unwrap();
     let mut lifter = Lifter::new(&b, Guest { family, kernel: &kernel }, Start::Launch(Some([64, 1, 1])));
-    (0..16).for_each(|at| lifter.set(Register::V0.plus(at), b.phi(Width::B32, false)));
-    (0..2).for_each(|at| lifter.set(Register(0).plus(at), b.phi(Width::B32, true)));
+    for at in 0..16 {
+        lifter.set(Register::V0.plus(at), b.phi(Width::B32, false));
+    }
+    for at in 0..2 {
+        lifter.set(Register(0).plus(at), b.phi(Width::B32, true));
+    }
     lifter.commit();
     let before = lifter.registers.clone();
     let decode = |words: [u32; 2]| {

@@ -3,7 +3,7 @@
 //! A row is found by its stem (`add` for `v_add_u16`, `v_pk_add_i16` and `s_add_u64`) unless a longer name matches.
 
 use super::math;
-use super::meaning::{Kind, Role, Row};
+use super::row::{Kind, Role, Row};
 use crate::ir::{DivisionStep, Op};
 
 macro_rules! rows {

@@ -37,7 +37,8 @@ impl Lifter<'_> {
     fn transpose(&self, words: &[Value], bits: u32, source: impl Fn(u32, u32) -> (u32, u32)) -> Vec<Value> {
         let b = self.b;
         let element = |index: u32| {
-            let (lanes, start) = (b.per_lane(|lane| source(lane, index).0), |lane| source(lane, index).1 * bits);
+            let lanes = b.per_lane(|lane| source(lane, index).0);
+            let start = |lane| source(lane, index).1 * bits;
             let word = |ahead: u32| {
                 let holds = |at| b.lanes_where(|lane| start(lane) / 32 + ahead == at);
                 words

@@ -1,7 +1,9 @@
 //! Vector arithmetic: what each encoding does to the operands on their way in and the result on its way out.
 
 use super::conversion::Conversion;
-use super::meaning::{Meaning, Role, Sign};
+use super::meaning::{Meaning, Sign};
+use super::parts::{sub_dword, writes_high_half};
+use super::row::Role;
 use super::types::Ty;
 use super::{Lifter, Result, operand, operands, unknown_form, unsupported};
 use crate::decode::{Instruction, Kind, Operand, Register};
@@ -208,21 +210,5 @@ impl Lifter<'_> {
         let more = alu.sliding_sums(self.read(window, Ty::U64)?, self.read(reference, Ty::U32)?, true);
         let sums: Vec<_> = self.read_words(sums)?.into_iter().zip(more).map(|(sum, more)| alu.add(sum, more)).collect();
         self.write_words(to, &sums, self.exec)
-    }
-}
-
-pub fn writes_high_half(inst: &Instruction, destination: &Operand) -> bool {
-    // The last entry of `op_sel` is the destination's, except where the list has only sources.
-    let selected = inst.modifier("op_sel").is_some_and(|list| list.ends_with("1]")) && !inst.name.contains("_mix");
-    selected || matches!(destination.kind, Kind::Half { high: true, .. }) || inst.name.contains("_mixhi")
-}
-
-/// The start and length of the bits that SDWA selects.
-pub fn sub_dword(part: &str) -> Result<(u32, u32)> {
-    match part.split_once('_').map(|(unit, index)| (unit, index.parse::<u32>())) {
-        Some(("BYTE", Ok(index @ 0..4))) => Ok((8 * index, 8)),
-        Some(("WORD", Ok(index @ 0..2))) => Ok((16 * index, 16)),
-        None if part == "DWORD" => Ok((0, 32)),
-        _ => unsupported(format!("the selection {part}")),
     }
 }

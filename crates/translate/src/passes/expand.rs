@@ -50,7 +50,8 @@ fn multiply(b: &Builder, matrix: &Matrix, operands: &[Value]) -> Vec<Value> {
     };
     let one = |(index, &addend): (usize, &Value)| {
         (0..matrix.groups).fold(addend, |sum, group| {
-            let (first, sources) = (group * matrix.stride(), |lane: u32| matrix.sources(index, lane as usize));
+            let first = group * matrix.stride();
+            let sources = |lane: u32| matrix.sources(index, lane as usize);
             let rows = b.per_lane(|lane| (first + sources(lane).0) as u32);
             let columns = b.per_lane(|lane| (first + sources(lane).1) as u32);
             left.iter().zip(right).fold(sum, |sum, (&x, &y)| {
@@ -79,8 +80,10 @@ fn scaling(width: Width) -> f64 {
 
 /// `x`, which is one of the other two, scaled; and whether their quotient is then off by that factor.
 fn scale(b: &Builder, x: Value, denominator: Value, numerator: Value) -> (Value, Value) {
-    let (width, format) = (b.width(x), Format::of(b.width(x)));
-    let (up, down) = (b.fmul(x, scaling(width)), b.fmul(x, 1.0 / scaling(width)));
+    let width = b.width(x);
+    let format = Format::of(b.width(x));
+    let up = b.fmul(x, scaling(width));
+    let down = b.fmul(x, 1.0 / scaling(width));
     let only = |which: Value, scaled: Value| b.select(b.feq(x, which), scaled, x);
     let is_denormal = |value| b.flt(b.fabs(value), format.least_normal());
     let gap = b.sub(exponent(b, numerator), exponent(b, denominator));
@@ -163,7 +166,8 @@ mod tests {
             for (row, j) in (0..side * side * blocks).map(|at| (at / side, at % side)) {
                 let ((value, lane), block, i) = (matrix.rows[row], row / side, row % side);
                 let expected = (0..groups * depth).fold(element(2 * depth + value, lane + j), |sum, k| {
-                    let (first, t) = (side * (block + blocks * (k / depth)), k % depth);
+                    let first = side * (block + blocks * (k / depth));
+                    let t = k % depth;
                     element(t, first + i).mul_add(element(depth + t, first + j), sum)
                 });
                 assert_eq!(sums[value][lane + j], expected.to_bits());

@@ -25,9 +25,13 @@ pub fn free_loops(
     let mut users = vec![Vec::new(); function.insts.len()];
     for (id, block) in function.blocks.iter().enumerate() {
         for &user in &block.insts {
-            function[user].args.iter().for_each(|arg| users[arg.index()].push((id, Some(user))));
+            for arg in &function[user].args {
+                users[arg.index()].push((id, Some(user)));
+            }
         }
-        block.exit.operand().inspect(|value| users[value.index()].push((id, None)));
+        if let Some(value) = block.exit.operand() {
+            users[value.index()].push((id, None));
+        }
     }
     let only_tests_exec = |mut value: Value| loop {
         match users[value.index()][..] {
@@ -41,13 +45,15 @@ pub fn free_loops(
         }
     };
 
-    let (mut found, mut taken) = (Vec::new(), vec![false; function.blocks.len()]);
+    let mut found = Vec::new();
+    let mut taken = vec![false; function.blocks.len()];
     for head in 0..taken.len() {
         if taken[head] {
             continue;
         }
         let body = loop_body(function, head);
-        let (blocks, outside) = (|| body.iter().map(|&id| &function.blocks[id]), |id: &BlockId| !body.contains(id));
+        let blocks = || body.iter().map(|&id| &function.blocks[id]);
+        let outside = |id: &BlockId| !body.contains(id);
         let values = || blocks().flat_map(|block| &block.insts).copied();
         let is_free = |value: Value| {
             let inst = &function[value];
@@ -78,7 +84,9 @@ pub fn free_loops(
         {
             let mut blocks: Vec<_> = body.iter().copied().collect();
             blocks.sort_unstable();
-            blocks.iter().for_each(|&block| taken[block] = true);
+            for &block in blocks.iter() {
+                taken[block] = true;
+            }
             found.push(FreeLoop { blocks, entered_from, exit });
         }
     }

@@ -87,7 +87,9 @@ fn blocks_from(old: &Function, head: BlockId) -> (Vec<BlockId>, Vec<Block>) {
     let number_of: FxHashMap<_, _> = order.iter().copied().zip(0..).collect();
     let mut blocks = vec![Block::default(); order.len()];
     for (number, &id) in order.iter().enumerate() {
-        successors(id).iter().for_each(|next| blocks[number_of[next]].preds.push(number));
+        for next in successors(id).iter() {
+            blocks[number_of[next]].preds.push(number);
+        }
     }
     (order[1..].to_vec(), blocks)
 }

@@ -22,7 +22,9 @@ pub fn mark_polling_loops(function: &mut Function) {
 pub fn polling_blocks(function: &Function) -> Vec<bool> {
     let mut polling = vec![false; function.blocks.len()];
     let loops = (0..polling.len()).map(|head| body(function, head)).filter(|body| polls(function, body).is_some());
-    loops.flatten().for_each(|block| polling[block] = true);
+    for block in loops.flatten() {
+        polling[block] = true;
+    }
     polling
 }
 
@@ -61,7 +63,8 @@ fn polls(function: &Function, body: &FxHashSet<BlockId>) -> Option<bool> {
 
 /// Whether a scalar load reads the same word on every turn, and one that can change.
 fn stays_in_place(function: &Function, address: Value, is_outside: &dyn Fn(Value) -> bool) -> bool {
-    let (mut to_visit, mut seen) = (vec![address], FxHashSet::default());
+    let mut to_visit = vec![address];
+    let mut seen = FxHashSet::default();
     while let Some(value) = to_visit.pop() {
         if !is_outside(value) && seen.insert(value) {
             if function[value].op == Op::Phi {

@@ -114,7 +114,9 @@ fn resolve_phis(function: &Function, live: &[bool]) -> Vec<Value> {
     let is_phi = |value: &Value| function[*value].op == Op::Phi && live[value.index()];
     let phis: Vec<_> = function.blocks.iter().flat_map(|block| &block.insts).copied().filter(is_phi).collect();
     let mut same: Vec<_> = (0..function.insts.len() as u32).map(|index| Some(Value(index))).collect();
-    phis.iter().for_each(|phi| same[phi.index()] = None);
+    for phi in phis.iter() {
+        same[phi.index()] = None;
+    }
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &phi in &phis {

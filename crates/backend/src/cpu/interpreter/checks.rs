@@ -32,7 +32,8 @@ pub unsafe fn guard(context: &mut Context, site: Site, range: u32, mask: u64) ->
 /// # Safety
 /// The context is that of a checked workgroup.
 pub unsafe fn touch(context: &mut Context, site: Site, [mask, changes]: [u64; 2]) {
-    let (logged, size) = (context.checking.logged as usize, TOUCH_HEADER + 4 * context.wave_size as usize);
+    let logged = context.checking.logged as usize;
+    let size = TOUCH_HEADER + 4 * context.wave_size as usize;
     let header = [site.to_bits() | u64::from(context.wave) << 56, mask, changes];
     let entry = context.checking.log[logged..][..size].as_chunks_mut().0;
     for (place, word) in entry.iter_mut().zip(header.iter().chain(&context.addresses)) {

@@ -31,9 +31,9 @@ pub const STEP_NANOS: u64 = 4;
 const HELPER_COST: u32 = 10;
 const MATRIX_COST: u32 = 200;
 /// What a wave may spend in one turn before it yields, and what a sign of waiting takes from that.
-const PATIENCE: u32 = 1 << 16;
-const SLEEP_PATIENCE: u32 = PATIENCE / 256;
-const POLL_PATIENCE: u32 = PATIENCE / 64;
+const TURN_PATIENCE: u32 = 1 << 16;
+const SLEEP_PATIENCE: u32 = TURN_PATIENCE / 256;
+const POLL_PATIENCE: u32 = TURN_PATIENCE / 64;
 
 pub struct Routine {
     steps: Box<[Step]>,
@@ -125,7 +125,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn is_exhausted(&self) -> bool {
-        self.steps + self.waiting >= PATIENCE
+        self.steps + self.waiting >= TURN_PATIENCE
     }
 
     /// Compiled code does not count its steps, so a cycle that passes through it must spend something else.
@@ -150,7 +150,8 @@ impl Routine {
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2"))]
     pub unsafe fn run(&self, step: &mut u32, context: &mut Context, memory: WaveMemory, tally: &mut Tally) -> Pause {
         assert!(memory.frame.len() >= self.frame_chunks && memory.registers.len() >= self.register_chunks);
-        let (context, chunks) = (&raw mut *context, self.wave_size as usize / slots::LANES);
+        let context = &raw mut *context;
+        let chunks = self.wave_size as usize / slots::LANES;
         let areas = Areas::new(memory, &self.constants, context);
         let (mut next, mut steps) = (*step as usize, 0);
         // SAFETY: `prepare` keeps every slot within the lengths just checked. The rest is the caller's promise.
@@ -193,7 +194,7 @@ impl Routine {
                     Step::Fence(ordering) => fence(ordering),
                     Step::Poll => {
                         tally.has_polled = true;
-                        tally.waiting = PATIENCE.min(tally.waiting + POLL_PATIENCE);
+                        tally.waiting = TURN_PATIENCE.min(tally.waiting + POLL_PATIENCE);
                     }
                     Step::Barrier => break Pause::AtBarrier,
                     Step::Sleep => {

@@ -120,7 +120,8 @@ impl Placement {
         let mut free: [Vec<Slot>; MOST_CHUNKS + 1] = Default::default();
         let order = std::mem::take(&mut self.order);
         for (place, &value) in order.iter().flatten().enumerate() {
-            let (inst, life) = (&function[value], lives[value.index()]);
+            let inst = &function[value];
+            let life = lives[value.index()];
             let is_used = life.leaves_block || life.last_use > place;
             if inst.width != Width::Void && is_used && self.slots[value.index()].is_none() {
                 let varying = self.varying[value.index()];

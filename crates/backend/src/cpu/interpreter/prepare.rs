@@ -19,7 +19,9 @@ impl Routine {
         let mut starts = Vec::new();
         for (id, values) in std::mem::take(&mut preparer.placement.order).into_iter().enumerate() {
             starts.push(preparer.steps.len() as u32);
-            values.into_iter().for_each(|value| preparer.value(value));
+            for value in values {
+                preparer.value(value);
+            }
             preparer.exit(id);
         }
         let Preparer { mut steps, placement, .. } = preparer;

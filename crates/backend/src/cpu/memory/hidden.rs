@@ -15,7 +15,7 @@ use super::windows::CpuBlock;
 use super::{Blocks, CpuWindow};
 use crate::cpu::faults::Watch;
 use crate::free_ranges::FreeRanges;
-use crate::{Access, Address, Error, Result, Window};
+use crate::{Address, Error, Protection, Result, Window};
 
 /// The fault handler has no other way to it.
 static HIDDEN: OnceLock<Hidden> = OnceLock::new();
@@ -38,10 +38,11 @@ struct Books {
 
 impl Hidden {
     pub fn start(checker: &Arc<Checker>) -> Result<&'static Self> {
-        let (window, block) = (CpuWindow::new(2 * HIDDEN_BYTES, PAGE)?, Blocks::default().create(HIDDEN_BYTES)?);
+        let window = CpuWindow::new(2 * HIDDEN_BYTES, PAGE)?;
+        let block = Blocks::default().create(HIDDEN_BYTES)?;
         window.map(0..HIDDEN_BYTES, &block)?;
         window.map(HIDDEN_BYTES..2 * HIDDEN_BYTES, &block)?;
-        window.protect(HIDDEN_BYTES..2 * HIDDEN_BYTES, &[(0, Access::ReadWrite)])?;
+        window.protect(HIDDEN_BYTES..2 * HIDDEN_BYTES, &[(0, Protection::ReadWrite)])?;
         let mut books = Books::default();
         books.free.give(PAGE..HIDDEN_BYTES - PAGE);
         let books = Mutex::new(books);
@@ -95,7 +96,9 @@ impl Hidden {
 
     pub fn release(&self, address: Address) {
         let (start, Books { free, ends }) = (address - self.base(), &mut *self.books.lock());
-        ends.remove(&start).inspect(|&end| free.give(start..end));
+        if let Some(end) = ends.remove(&start) {
+            free.give(start..end);
+        }
     }
 
     /// If a fault at `address` is the program's use of this memory, reports it and lets the program go on.
@@ -105,7 +108,7 @@ impl Hidden {
         // A handler's stack may be too small to look up names on.
         std::thread::scope(|scope| _ = scope.spawn(|| hidden.checker.host_dereference(address, stack)));
         let opened =
-            hidden.reservation(address).map(|offsets| hidden.window.protect(offsets, &[(0, Access::ReadWrite)]));
+            hidden.reservation(address).map(|offsets| hidden.window.protect(offsets, &[(0, Protection::ReadWrite)]));
         opened.is_some_and(|outcome| outcome.is_ok())
     }
 

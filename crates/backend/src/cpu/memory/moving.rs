@@ -77,7 +77,8 @@ pub unsafe fn protect(range: &Range<Address>, protection: i32) -> io::Result<()>
 /// # Safety
 /// As for [`protect`].
 pub unsafe fn map_file(range: &Range<Address>, protection: i32, file: &File, position: u64) -> io::Result<()> {
-    let (bytes, flags) = ((range.end - range.start) as usize, libc::MAP_SHARED | libc::MAP_FIXED);
+    let bytes = (range.end - range.start) as usize;
+    let flags = libc::MAP_SHARED | libc::MAP_FIXED;
     // SAFETY: the caller's promise, and the advice changes no contents.
     unsafe {
         if libc::mmap(range.start as _, bytes, protection, flags, file.as_raw_fd(), position as i64) == libc::MAP_FAILED

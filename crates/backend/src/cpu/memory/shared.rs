@@ -74,7 +74,8 @@ impl Shares {
 
 impl Piece {
     fn new(range: Range<Address>, is_edge: bool, hidden: Option<&'static Hidden>) -> io::Result<Self> {
-        let (file, watch) = (new_shared_file(range.end - range.start)?, Watch::new());
+        let file = new_shared_file(range.end - range.start)?;
+        let watch = Watch::new();
         let start = if hidden.is_some() { Hidden::alias(range.start) } else { range.start };
         let end = start + (range.end - range.start);
         for first in (start..end).step_by(STRIDE as usize) {
@@ -200,7 +201,8 @@ mod tests {
     fn a_neighbour_loses_no_write_and_an_importer_outlives_the_owner() {
         let (heaps, shares) = (Heaps::default(), Shares::default());
         let [neighbour, address] = [256, 20_000].map(|bytes| heaps.reserve(Placement::Device(0), bytes).unwrap());
-        let (is_over, _watch) = (AtomicBool::new(false), Watch::new());
+        let is_over = AtomicBool::new(false);
+        let _watch = Watch::new();
         std::thread::scope(|scope| {
             let writer = scope.spawn(|| {
                 let writes = std::iter::repeat_with(|| word(neighbour).fetch_add(1, Relaxed));
@@ -208,13 +210,19 @@ mod tests {
             });
             for round in 1..200 {
                 let places = [0, 10_000, 19_992];
-                places.iter().for_each(|place| word(address + place).store(round, Relaxed));
+                for place in places.iter() {
+                    word(address + place).store(round, Relaxed);
+                }
                 let shared = shares.share(heaps.reservation(address), None).unwrap();
                 let files: Vec<_> = shared.files().iter().map(|file| file.try_clone().unwrap()).collect();
                 let view = Attachment::new(&files, shared.offset()).unwrap();
-                places.iter().for_each(|place| _ = word(address + place).fetch_add(round, Relaxed));
+                for place in places.iter() {
+                    word(address + place).fetch_add(round, Relaxed);
+                }
                 drop(shared);
-                places.iter().for_each(|place| word(address + place).store(0, Relaxed));
+                for place in places.iter() {
+                    word(address + place).store(0, Relaxed);
+                }
                 assert_eq!(places.map(|place| word(view.address() + place).load(Relaxed)), [2 * round; 3]);
             }
             is_over.store(true, Relaxed);

@@ -2,9 +2,9 @@
 
 use std::ptr;
 
-use crate::{Extent, Region};
+use crate::{Extent, Pitched};
 
-pub fn rows(region: Region, extent: Extent) -> impl Iterator<Item = *mut u8> {
+pub fn rows(region: Pitched, extent: Extent) -> impl Iterator<Item = *mut u8> {
     (0..extent.slices).flat_map(move |slice| {
         (0..extent.rows).map(move |row| (region.address + slice * region.slice_pitch + row * region.row_pitch) as _)
     })
@@ -12,7 +12,7 @@ pub fn rows(region: Region, extent: Extent) -> impl Iterator<Item = *mut u8> {
 
 /// # Safety
 /// Every row of `to` is writable, and every row of `from` readable.
-pub unsafe fn copy(to: Region, from: Region, extent: Extent) {
+pub unsafe fn copy(to: Pitched, from: Pitched, extent: Extent) {
     for (to, from) in rows(to, extent).zip(rows(from, extent)) {
         // SAFETY: the caller vouches for the rows, and they may overlap.
         unsafe {
@@ -28,7 +28,7 @@ pub unsafe fn copy(to: Region, from: Region, extent: Extent) {
 
 /// # Safety
 /// Every row of `to` is writable.
-pub unsafe fn fill(to: Region, pattern: &[u8], extent: Extent) {
+pub unsafe fn fill(to: Pitched, pattern: &[u8], extent: Extent) {
     let bytes = extent.row_bytes as usize;
     let line: [u8; 64] = std::array::from_fn(|index| pattern[index % pattern.len()]);
     let uniform = pattern.iter().all(|&byte| byte == line[0]);
@@ -39,7 +39,9 @@ pub unsafe fn fill(to: Region, pattern: &[u8], extent: Extent) {
                 row.write_bytes(line[0], bytes);
             } else {
                 let lines = bytes / line.len();
-                (0..lines).for_each(|index| row.cast::<[u8; 64]>().add(index).write(line));
+                for index in 0..lines {
+                    row.cast::<[u8; 64]>().add(index).write(line);
+                }
                 ptr::copy_nonoverlapping(line.as_ptr(), row.add(lines * line.len()), bytes % line.len());
             }
         }

@@ -17,7 +17,7 @@ use super::moving::{Move, READ_WRITE, explain, map_file, protect, write_sparsely
 use crate::cpu::faults::Watch;
 use crate::free_ranges::FreeRanges;
 use crate::sharing::SEALS;
-use crate::{Access, Address, Block, Error, Result, Window, new_shared_file};
+use crate::{Address, Block, Error, Protection, Result, Window, new_shared_file};
 
 const FILE_BYTES: u64 = 1 << 46;
 
@@ -27,7 +27,7 @@ static VIEWS: Mutex<BTreeMap<Address, View>> = Mutex::new(BTreeMap::new());
 struct View {
     end: Address,
     protection: i32,
-    home: Arc<Mutex<Home>>,
+    backing: Arc<Mutex<Backing>>,
 }
 
 /// The file is opened for the first block.
@@ -61,16 +61,16 @@ impl Blocks {
         };
         let start = file.free.lock().take(bytes);
         let start = start.ok_or_else(|| Error::OutOfMemory(format!("the host has no room for {bytes} more bytes")))?;
-        Ok(CpuBlock::new(bytes, Home::Range { file: file.clone(), start }))
+        Ok(CpuBlock::new(bytes, Backing::Range { file: file.clone(), start }))
     }
 }
 
 pub struct CpuBlock {
     bytes: u64,
-    home: Arc<Mutex<Home>>,
+    backing: Arc<Mutex<Backing>>,
 }
 
-enum Home {
+enum Backing {
     Range {
         file: Arc<MemoryFile>,
         start: u64,
@@ -85,8 +85,8 @@ enum Home {
 impl Block for CpuBlock {}
 
 impl CpuBlock {
-    fn new(bytes: u64, home: Home) -> Self {
-        Self { bytes, home: Arc::new(Mutex::new(home)) }
+    fn new(bytes: u64, backing: Backing) -> Self {
+        Self { bytes, backing: Arc::new(Mutex::new(backing)) }
     }
 
     pub fn of(block: &dyn Block) -> &Self {
@@ -96,7 +96,7 @@ impl CpuBlock {
     pub fn import(file: File) -> Option<(Box<dyn Block>, u64)> {
         let bytes = file.metadata().ok()?.len();
         let is_block = rustix::fs::fcntl_get_seals(&file).ok()?.contains(SEALS) && bytes > 0;
-        is_block.then(|| (Box::new(Self::new(bytes, Home::Own { file, _watch: None })) as _, bytes))
+        is_block.then(|| (Box::new(Self::new(bytes, Backing::Own { file, _watch: None })) as _, bytes))
     }
 
     /// Maps the block from `offset` on.
@@ -106,23 +106,23 @@ impl CpuBlock {
     pub unsafe fn show(&self, addresses: &Range<Address>, protection: i32, offset: u64) -> io::Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            match &*self.home.lock() {
-                Home::Range { file, start } => map_file(addresses, protection, &file.file, start + offset),
-                Home::Own { file, .. } => map_file(addresses, protection, file, offset),
+            match &*self.backing.lock() {
+                Backing::Range { file, start } => map_file(addresses, protection, &file.file, start + offset),
+                Backing::Own { file, .. } => map_file(addresses, protection, file, offset),
             }
         }
     }
 
     pub fn export(&self) -> Result<File> {
         let views = VIEWS.lock();
-        let mut home = self.home.lock();
-        let (old, start) = match &*home {
-            Home::Own { file, .. } => return file.try_clone().map_err(explain),
-            Home::Range { file, start } => (file.clone(), *start),
+        let mut backing = self.backing.lock();
+        let (old, start) = match &*backing {
+            Backing::Own { file, .. } => return file.try_clone().map_err(explain),
+            Backing::Range { file, start } => (file.clone(), *start),
         };
         let file = new_shared_file(self.bytes).map_err(explain)?;
         let exported = file.try_clone().map_err(explain)?;
-        let views: Vec<_> = views.iter().filter(|(_, view)| Arc::ptr_eq(&view.home, &self.home)).collect();
+        let views: Vec<_> = views.iter().filter(|(_, view)| Arc::ptr_eq(&view.backing, &self.backing)).collect();
         let each_view = |action: &dyn Fn(&Range<Address>, i32) -> io::Result<()>| {
             views.iter().try_for_each(|&(&address, view)| action(&(address..view.end), view.protection))
         };
@@ -137,7 +137,7 @@ impl CpuBlock {
                 return Err(explain(error));
             }
         }
-        *home = Home::Own { file, _watch: Some(watch) };
+        *backing = Backing::Own { file, _watch: Some(watch) };
         old.give_back(start..start + self.bytes);
         Ok(exported)
     }
@@ -164,7 +164,7 @@ impl MemoryFile {
 
 impl Drop for CpuBlock {
     fn drop(&mut self) {
-        if let Home::Range { file, start } = &*self.home.lock() {
+        if let Backing::Range { file, start } = &*self.backing.lock() {
             file.give_back(*start..start + self.bytes);
         }
     }
@@ -195,23 +195,24 @@ impl Window for CpuWindow {
     }
 
     fn map(&self, offsets: Range<u64>, block: &dyn Block) -> Result<()> {
-        let (addresses, block) = (self.locate(offsets), CpuBlock::of(block));
+        let addresses = self.locate(offsets);
+        let block = CpuBlock::of(block);
         let mut views = VIEWS.lock();
         // SAFETY: the range lies in this window, where no Rust value lives.
         unsafe { block.show(&addresses, libc::PROT_NONE, 0) }.map_err(|_| os_error("map", block.bytes))?;
         views.insert(
             addresses.start,
-            View { end: addresses.end, protection: libc::PROT_NONE, home: block.home.clone() },
+            View { end: addresses.end, protection: libc::PROT_NONE, backing: block.backing.clone() },
         );
         Ok(())
     }
 
-    fn protect(&self, offsets: Range<u64>, access: &[(usize, Access)]) -> Result<()> {
+    fn protect(&self, offsets: Range<u64>, access: &[(usize, Protection)]) -> Result<()> {
         // All devices share the process's page tables, so the widest access stands for each.
         let protection = match access.iter().map(|&(_, access)| access).max() {
-            None | Some(Access::None) => libc::PROT_NONE,
-            Some(Access::Read) => libc::PROT_READ,
-            Some(Access::ReadWrite) => READ_WRITE,
+            None | Some(Protection::None) => libc::PROT_NONE,
+            Some(Protection::Read) => libc::PROT_READ,
+            Some(Protection::ReadWrite) => READ_WRITE,
         };
         let addresses = self.locate(offsets);
         let mut views = VIEWS.lock();

@@ -58,7 +58,7 @@ pub struct Compilation<'a> {
 impl Compilation<'_> {
     fn key(&self, extent: Extent) -> Result<Key<Translation>> {
         let start = if extent == Extent::Ahead { Start::Launch(None) } else { self.start };
-        Ok(self.source.key(&format!("{} {start:?} {extent:?} {}", host_cpu()?.name(), self.checks)))
+        Ok(Key::of(self.source, &format!("{} {start:?} {extent:?} {}", host_cpu()?.name(), self.checks)))
     }
 
     /// The best that the cache has.

@@ -9,8 +9,8 @@ use parking_lot::{Condvar, Mutex};
 
 use super::account::PREPARE_NANOS_EACH;
 use super::{CompiledId, EntryId, Kernel};
+use crate::cpu::host::CORES;
 use crate::cpu::host::Tiers;
-use crate::cpu::pool::CORES;
 use crate::{Result, THREAD_STACK_BYTES};
 
 /// Once the process is exiting, nothing further is begun after this long.
@@ -35,7 +35,8 @@ impl Kernel {
             return;
         }
         let nanos = nanos + self.prepared.swap(0, Relaxed) * PREPARE_NANOS_EACH;
-        let (instructions, earlier) = (self.profile().instructions(), self.profile().earlier_time(self[id].start));
+        let instructions = self.profile().instructions();
+        let earlier = self.profile().earlier_time(self[id].start);
         if self[id].account.lock().add_interpreted(nanos, instructions, earlier.unwrap_or(0)) {
             queue(self, id);
         }

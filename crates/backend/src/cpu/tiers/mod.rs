@@ -198,7 +198,9 @@ impl Kernel {
     fn prepare(self: &Arc<Self>, id: EntryId) -> Result<()> {
         let mut instructions = 0;
         let prepare = || {
-            let (code, start, profile) = (self.source.code()?, self[id].start, self.profile());
+            let code = self.source.code()?;
+            let start = self[id].start;
+            let profile = self.profile();
             let explain = |error| self.source.explain(error);
             if self.checks.is_empty() {
                 let (function, count) = profile.listing(|listing| code.straight(listing, start)).map_err(explain)?;
@@ -228,7 +230,9 @@ impl Kernel {
 
     /// See [`link::Linked::set_executable`].
     pub fn set_executable(&self, executable: bool) {
-        self.compiled.iter().for_each(|(_, code)| code.set_executable(executable));
+        for (_, code) in self.compiled.iter() {
+            code.set_executable(executable);
+        }
     }
 
     /// Lets later runs do without LLVM, even if this one never exits in order.

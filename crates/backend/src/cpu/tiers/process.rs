@@ -20,7 +20,8 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 impl Kernel {
     pub fn shared(source: KernelSource, checks: Checks) -> Result<Arc<Self>> {
         host_cpu()?;
-        let (tiers, key) = (chosen_tiers()?, (source.identity(), checks.to_string()));
+        let tiers = chosen_tiers()?;
+        let key = (source.identity(), checks.to_string());
         let mut kernels = KERNELS.lock();
         if let Some(known) = kernels.get(&key).and_then(Weak::upgrade) {
             return Ok(known);
@@ -46,6 +47,8 @@ extern "C" fn at_exit() {
     }
     compiler::finish_overdue();
     let kernels: Vec<_> = KERNELS.lock().values().filter_map(Weak::upgrade).collect();
-    kernels.iter().for_each(|kernel| kernel.store_profile());
+    for kernel in kernels.iter() {
+        kernel.store_profile();
+    }
     cache::close();
 }

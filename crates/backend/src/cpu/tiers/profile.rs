@@ -35,7 +35,7 @@ pub struct Profile {
 
 impl Profile {
     pub fn load(source: &KernelSource, checks: Checks) -> Self {
-        let key = source.key(&format!("profile {checks}"));
+        let key = Key::of(source, &format!("profile {checks}"));
         let Stored { listing, nanos } = cache::get(&key, source).unwrap_or_default();
         let length = listing.len();
         Self {

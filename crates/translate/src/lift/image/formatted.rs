@@ -31,7 +31,8 @@ impl Lifter<'_> {
         let b = self.b;
         let parts: Vec<_> = name.split('_').collect();
         let &[verb @ ("load" | "store"), .., letters] = parts.as_slice() else { return unknown() };
-        let (data, count) = (operand(inst, 0)?, letters.len() as u32);
+        let data = operand(inst, 0)?;
+        let count = letters.len() as u32;
         let is_narrow = parts.contains(&"d16");
         let is_high = parts.contains(&"hi") || matches!(data.kind, Kind::Half { high: true, .. });
 

@@ -72,7 +72,8 @@ impl<'a> Lifter<'a> {
         let coordinates = Coordinates::read(self, inst, variant, &image)?;
         let wanted = inst.number("dmask").unwrap_or(0);
         let components: Vec<u32> = (0..4).filter(|component| wanted >> component & 1 == 1).collect();
-        let (data, is_narrow) = (operand(inst, 0)?, inst.has("d16"));
+        let data = operand(inst, 0)?;
+        let is_narrow = inst.has("d16");
         let values = match (verb, components.as_slice()) {
             (_, []) => return unknown_form(),
             ("gather4", &[component]) => self.gather(inst, &image, &coordinates, component)?,
@@ -93,7 +94,8 @@ impl<'a> Lifter<'a> {
     }
 
     fn described_image(&self, inst: &Instruction) -> Result<Image<'a>> {
-        let (b, words) = (self.b, self.read_words(operand(inst, 2)?)?);
+        let b = self.b;
+        let words = self.read_words(operand(inst, 2)?)?;
         if words.len() != 8 {
             return wrong_size();
         }

@@ -86,7 +86,8 @@ fn blend(
     };
     // A texel that has no share is not read, so that it may hold anything.
     let has_share = b.ne(weight, 0);
-    let (first, second) = (side(0, mask), side(1, b.merge(mask, has_share, 0)));
+    let first = side(0, mask);
+    let second = side(1, b.merge(mask, has_share, 0));
     let share = b.fmul(b.make(Op::IntToFloat { signed: true }, Width::B32, &[weight]), 1.0 / TEXEL as f64);
     let mixed = b.fma(second, share, b.fmul(first, b.fsub(b.like(share, 1.0), share)));
     b.select(b.and(has_share, b.ne(first, second)), mixed, first)

@@ -14,7 +14,7 @@ use sets::{ALL_LANES, Atom, NO_LANE, Set, Sets};
 use crate::ir::{BlockId, Exit, Function, Op, Value, Width};
 
 /// After this many rounds, a set that still grows becomes all lanes.
-const PATIENCE: usize = 12;
+const MOST_ROUNDS: usize = 12;
 
 struct Analysis<'a> {
     function: &'a Function,
@@ -46,7 +46,9 @@ pub fn strip_merges(function: &mut Function) {
 impl<'a> Analysis<'a> {
     fn new(function: &'a Function, order: &'a [Value]) -> Self {
         let (mut atoms, count) = (vec![0; function.insts.len()], function.insts.len());
-        order.iter().zip(1..).for_each(|(value, atom)| atoms[value.index()] = atom);
+        for (value, atom) in order.iter().zip(1..) {
+            atoms[value.index()] = atom;
+        }
         let phis = (0..function.blocks.len()).map(|block| {
             let first = function.phis(block).next().map_or(0, |phi| atoms[phi.index()]);
             first..first + function.phis(block).count() as Atom
@@ -184,5 +186,5 @@ impl<'a> Analysis<'a> {
 
 fn grown(sets: &mut Sets, set: Set, more: Set, round: usize) -> Set {
     let union = sets.or(set, more);
-    sets.manageable(union).filter(|_| union == set || round < PATIENCE).unwrap_or(ALL_LANES)
+    sets.manageable(union).filter(|_| union == set || round < MOST_ROUNDS).unwrap_or(ALL_LANES)
 }

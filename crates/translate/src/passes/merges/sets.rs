@@ -152,7 +152,8 @@ mod tests {
             let picks = [7, 13, 31].map(|factor| pool[(round * round * factor + factor) % pool.len()]);
             let ([x, y, z], [a, b, c]) = (picks, picks.map(|set| truth_table(&sets, set)));
             // Atom 6 chooses between the halves of a table.
-            let (on, off) = ((a >> 32) * 0x1_0000_0001, (a & 0xffff_ffff) * 0x1_0000_0001);
+            let on = (a >> 32) * 0x1_0000_0001;
+            let off = (a & 0xffff_ffff) * 0x1_0000_0001;
             let (set, expected) = match round % 7 {
                 0 => (sets.and(x, y), a & b),
                 1 => (sets.or(x, y), a | b),

@@ -100,8 +100,10 @@ impl Trial {
     fn assert_gives(&self, kernel: &Arc<Kernel>, expected: &[u32], how: &str) {
         let got = self.run_on(kernel, &self.input);
         let Some(at) = got.iter().zip(expected).position(|(got, expected)| got != expected) else { return };
-        let (row, thread) = ((at - INPUT_WORDS) / THREADS, (at - INPUT_WORDS) % THREADS);
-        let (name, processor) = (&kernel.name, self.module.code.processor());
+        let row = (at - INPUT_WORDS) / THREADS;
+        let thread = (at - INPUT_WORDS) % THREADS;
+        let name = &kernel.name;
+        let processor = self.module.code.processor();
         panic!(
             "{name} for {processor}, {how}: row {row} of thread {thread} is {:#x}, not {:#x}",
             got[at], expected[at]
@@ -222,7 +224,8 @@ fn modules(seed: u64) -> Vec<Arc<CpuModule>> {
     std::fs::write(&source, Generator::new(seed).source(KERNELS)).unwrap();
     let build = Build::new(source).targets(["gfx942", "gfx1100"]).flags(["--cuda-device-only", "-c", "-w"]);
     let bytes = std::fs::read(build.compile()).unwrap();
-    let (bundle, services) = (Bundle::parse(&bytes).unwrap(), Arc::new(Services::new(Arc::default(), None, 0)));
+    let bundle = Bundle::parse(&bytes).unwrap();
+    let services = Arc::new(Services::new(Arc::default(), None, 0));
     let objects = bundle.entries().iter().filter_map(|entry| bundle.code_object(entry).ok());
     objects.map(|object| Arc::new(CpuModule::load(object.into(), services.clone()).unwrap())).collect()
 }

@@ -1,5 +1,7 @@
 //! The process's one runtime.
 
+pub mod exit;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock, Once, OnceLock};
@@ -86,7 +88,7 @@ pub fn start() -> Result<&'static Runtime> {
         HOOKS.call_once(|| {
             // SAFETY: the handler only uses atomics, and this library is never unloaded.
             unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
-            crate::exit::watch();
+            exit::watch();
         });
         let runtime = Runtime::from_env(REGISTRY.clone()).map_err(diagnostics::say).ok()?;
         if runtime.hides_memory() {
