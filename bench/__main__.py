@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean
 
+from conformance.clients.debian import GGML, ggml_environment
 from conformance.clients.python import Triton
 from conformance.table import print_table
 from conformance.workspace import CACHE, REPOSITORY, apt_install, build_anygpu, conda_install, hipcc, installed, make
@@ -210,8 +211,22 @@ class Benchmark:
 
         self.per_gpu("1024³ matrix product on one core", measure)
 
+    def sgemm(self) -> None:
+        GGML.install()
+        program = GGML.compile("rocblas_sgemm", "librocblas.so.4", "openblas-serial/libopenblas.so.0", folder=SOURCES)
+
+        def measure(gpu: str) -> dict[str, str | float]:
+            ours, blas = map(float, pinned(self.under(gpu, *GGML.start(program)), 1, ggml_environment()).split())
+            return {"rocBLAS sgemm, ms": ours, "OpenBLAS sgemm, ms": blas, "ratio": ours / blas}
+
+        # Debian's rocBLAS has no kernels for gfx942.
+        replace(self, gpus=[gpu.replace("mi300x", "mi210") for gpu in self.gpus]).per_gpu("rocBLAS, 1024³", measure)
+
     def llama(self) -> None:
         clients.llama(self.under(clients.GPU))
+
+    def jax(self) -> None:
+        clients.jax(self.under)
 
     def translation(self) -> None:
         targets = ("--offload-arch=gfx1100", "--offload-arch=gfx90a")
@@ -229,7 +244,8 @@ def cpu_field(name: str) -> str:
 
 
 def main() -> None:
-    parts = ["kernels", "starting", "overheads", "scaling", "checking", "matmul", "llama", "translation", "clients"]
+    parts = ["kernels", "starting", "overheads", "scaling", "checking", "matmul", "sgemm", "llama", "jax"]
+    parts += ["translation", "clients"]
     parser = argparse.ArgumentParser("bench/run", description=__doc__)
     parser.add_argument("kernel", nargs="*", help="time only these kernels, and only the first part unless told")
     parser.add_argument("--part", action="append", choices=parts, help="run only this part; may be repeated")

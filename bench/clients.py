@@ -1,20 +1,20 @@
-"""Times real software: each client with a cold and a warm cache, and llama.cpp beside its CPU back end."""
+"""Times real software: each client with a cold and a warm cache, and llama.cpp and JAX beside their CPU back ends."""
 
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance.client import INSTALLS, Client, Command
+from conformance.client import Client, Command
 from conformance.clients import CLIENTS
 from conformance.clients.debian import GGML
+from conformance.clients.frameworks import Jax
+from conformance.clients.llama import LlamaChat
 from conformance.table import print_table
-from conformance.workspace import call, installed
 
 GPU = "rx7900xtx"
 #: For each client, a suite whose first case is timed.
@@ -65,16 +65,20 @@ def cold_and_warm(under: Callable[[str], Command]) -> None:
     print_table(["one case, start to exit", "cold, s", "warm, s"], rows)
 
 
-def write_model(folder: Path) -> None:
-    call(sys.executable, "-m", "venv", folder)
-    call(folder / "bin" / "python", "-m", "pip", "install", "--quiet", "gguf==0.19.0")
-    call(folder / "bin" / "python", "-m", "bench.random_model", folder / "model.gguf")
+def jax(under: Callable[[str], Command]) -> None:
+    client = Jax()
+    client.install()
+    command = [*under("mi210"), *client.start_python(), "-m", "bench.jax_step"]
+    ours, theirs = map(float, client.output(command).split())
+    print_table(
+        ["JAX", "anygpu, mi210", "its CPU back end", "ratio"], [["a training step, ms", ours, theirs, ours / theirs]]
+    )
 
 
 def llama(prefix: Command) -> None:
-    client = CLIENTS["llama-models"]
+    client = LlamaChat()
     client.install()
-    model = installed(INSTALLS / "random-model", "gguf==0.19.0", write_model) / "model.gguf"
+    model = client.models / "Q8_0.gguf"
     program = GGML.start(GGML.root / "usr" / "bin" / "llama-bench")
     cores = str(len(os.sched_getaffinity(0)))
 
@@ -85,7 +89,10 @@ def llama(prefix: Command) -> None:
 
     ours, theirs = speeds("-ngl", "99"), speeds("-ngl", "0", "-dev", "none")
     rows = zip(("tokens a second, prompt of 32", "tokens a second, generating"), ours, theirs, strict=True)
-    print_table([f"llama.cpp on {cores} cores", f"anygpu, {GPU}", "its CPU back end"], map(list, rows))
+    print_table(
+        [f"llama.cpp on {cores} cores", f"anygpu, {GPU}", "its CPU back end", "ratio"],
+        ([label, virtual, native, native / virtual] for label, virtual, native in rows),
+    )
 
     with tempfile.TemporaryDirectory() as cpu_only:
         for backend in client.folder().glob("libggml-cpu*"):

@@ -39,12 +39,12 @@ class Unpacked:
         folders = (self.libraries / folder for folder in ("", "openblas-serial", "llama", "../llvm-19/lib"))
         return [loader, "--library-path", ":".join(map(str, folders)), program]
 
-    def compile(self, name: str, *libraries: str) -> Path:
+    def compile(self, name: str, *libraries: str, folder: Path = PROGRAMS) -> Path:
         """Builds one of our programs against these libraries. Their headers come last, after the system's C library."""
         headers = ["-D__HIP_PLATFORM_AMD__", f"-idirafter{self.root}/usr/include"]
         flags = ["-std=c++17", "-O1", *headers, "-Wl,--allow-shlib-undefined"]
         linked = [self.libraries / library for library in libraries]
-        return make(BUILT / name, PROGRAMS, ["c++", *flags, PROGRAMS / f"{name}.cpp", *linked])
+        return make(BUILT / name, folder, ["c++", *flags, folder / f"{name}.cpp", *linked])
 
 
 #: llama.cpp stands on rocBLAS, which takes 4 GB, so they share a folder.
