@@ -5,3 +5,5 @@
 #include "threads/calls.h"
 #include "threads/private_memory.h"
 #include "threads/slices.h"
+#include "threads/strides.h"
+#include "threads/usual_waves.h"

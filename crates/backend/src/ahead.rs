@@ -14,6 +14,8 @@ pub enum Stage {
     /// The AMD instructions that a kernel can reach.
     Assembly,
     WaveIr,
+    /// How the CPU makes each memory access.
+    Plans,
     Llvm,
     Ptx,
 }
@@ -47,6 +49,10 @@ impl Translator {
                 Ok(self.program(kernel)?.instructions().iter().map(line).collect())
             }),
             (Stage::WaveIr, _) => sections(&|kernel| Ok(self.program(kernel)?.wave_ir().to_string())),
+            (Stage::Plans, BackendName::Cpu) => sections(&|kernel| Ok(self.program(kernel)?.plans(host_cpu()?))),
+            (Stage::Plans, BackendName::Cuda) => {
+                Err(Error::Unsupported("only the CPU back end plans memory accesses".into()))
+            }
             (Stage::Llvm, BackendName::Cpu) => {
                 sections(&|kernel| Ok(self.program(kernel)?.for_cpu(host_cpu()?, Checks::default()).llvm_ir))
             }

@@ -32,6 +32,7 @@ pub fn run(options: &[String], file: &Path) -> Result<bool> {
     let stage = match stage.as_str() {
         "asm" => Stage::Assembly,
         "ir" => Stage::WaveIr,
+        "plans" => Stage::Plans,
         "llvm" => Stage::Llvm,
         "ptx" => Stage::Ptx,
         _ => return fill_cache(translator, &kernels),

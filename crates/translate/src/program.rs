@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::abi::register_file;
 use crate::decode::Instruction;
+use crate::emit::cpu::Outline;
 use crate::flow::{Flow, Node, Start};
 use crate::ir::{Function, Op, address_in_object};
 use crate::lift::{Guest, Outside, lift_graph};
@@ -111,10 +112,25 @@ impl Program<'_> {
         (passes::run(function, &passes::for_cpu(cpu == Cpu::Avx512), self.launches()), handovers)
     }
 
+    fn is_whole_kernel(&self, function: &Function) -> bool {
+        matches!(self.start, Start::Launch(_)) && function.registers().next().is_none()
+    }
+
+    fn outline<'f>(&self, function: &'f mut Function, cpu: Cpu) -> Outline<'f> {
+        let is_whole_kernel = self.is_whole_kernel(function);
+        Outline::new(function, &self.tests_exec(), cpu, self.guest.kernel, is_whole_kernel)
+    }
+
+    /// How the CPU makes each memory access, as text.
+    pub fn plans(&self, cpu: Cpu) -> String {
+        let (mut function, _) = self.cpu_ir(cpu, Checks::default());
+        self.outline(&mut function, cpu).describe_plans(self.guest.kernel.entry)
+    }
+
     pub fn for_cpu(&self, cpu: Cpu, checks: Checks) -> CpuFunction {
         let (mut function, handovers) = self.cpu_ir(cpu, checks);
-        let is_whole_kernel = matches!(self.start, Start::Launch(_)) && function.registers().next().is_none();
-        let lowered = emit::cpu::lower(&mut function, &self.tests_exec(), cpu, self.guest.kernel, is_whole_kernel);
+        let is_whole_kernel = self.is_whole_kernel(&function);
+        let lowered = emit::cpu::lower(&self.outline(&mut function, cpu));
         let brought = handovers.iter().flat_map(|handover| handover.words.clone());
         let needs = Needs {
             frame_bytes: lowered.frame_bytes,

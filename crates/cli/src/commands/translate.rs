@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_block)]
     block: Option<[u32; 3]>,
     /// Print this stage, and leave the cache alone
-    #[arg(long, value_name = "STAGE", value_parser = ["asm", "ir", "llvm", "ptx"])]
+    #[arg(long, value_name = "STAGE", value_parser = ["asm", "ir", "plans", "llvm", "ptx"])]
     emit: Option<String>,
 }
 

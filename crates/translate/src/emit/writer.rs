@@ -276,6 +276,22 @@ impl Writer {
         self.line(format_args!("store {value}, {pointer}, align {align}"));
     }
 
+    /// Whether all of these hold.
+    pub fn all(&mut self, conditions: &[Val]) -> Val {
+        let all = conditions.iter().cloned().reduce(|a, b| self.binary("and", &a, &b));
+        all.unwrap_or_else(|| Type::int(1).constant(1))
+    }
+
+    /// At the start of a block, the values that come to it, given each predecessor's label and its own.
+    pub fn join(&mut self, ways_in: &[(String, Vec<Val>)]) -> Vec<Val> {
+        let phi = |(index, first): (usize, &Val)| {
+            let incoming: Vec<_> =
+                ways_in.iter().map(|(label, values)| format!("[{}, %{label}]", values[index].name)).collect();
+            self.define(first.ty, format_args!("phi {} {}", first.ty, incoming.join(", ")))
+        };
+        if let [(_, only)] = ways_in { only.clone() } else { ways_in[0].1.iter().enumerate().map(phi).collect() }
+    }
+
     /// A branch that almost always takes `usual`.
     pub fn branch_likely(&mut self, condition: &Val, usual: &str, rare: &str) {
         self.declarations.insert(r#"!0 = !{!"branch_weights", i32 1000, i32 1}"#.to_owned());

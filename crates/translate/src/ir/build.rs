@@ -198,9 +198,7 @@ impl Builder {
 
     /// The operands of `value`, if it is an `op`.
     pub fn operands<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
-        let function = self.function();
-        let inst = &function[value];
-        if inst.op == op { inst.args.as_slice().try_into().ok() } else { None }
+        self.function().operands(value, op)
     }
 
     /// `value` as some other value plus a constant.

@@ -45,6 +45,7 @@ impl Builder {
             (Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::StopIf(_), _) if self.known(first) == Some(0) => {
                 Some(self.constant(width, 0))
             }
+            (Op::Assume, _) => (self.known(first) == Some(1)).then(|| self.constant(width, 0)),
             (Op::WriteRegister(register), &[value]) => {
                 self.operands::<0>(value, Op::ReadRegister(*register)).map(|_| self.constant(width, 0))
             }

@@ -68,6 +68,8 @@ pub struct Block {
     pub exit: Exit,
     /// The address of the guest instruction that the exit came from.
     pub exit_origin: u32,
+    /// A hint about its branch.
+    pub usually_says_yes: bool,
 }
 
 /// How a block ends. Conditions are uniform: a wave has one program counter.
@@ -184,6 +186,11 @@ impl Function {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// The operands of `value`, if it is an `op`.
+    pub fn operands<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+        if self[value].op == op { self[value].args.as_slice().try_into().ok() } else { None }
     }
 
     /// `value` as some other value plus a constant.

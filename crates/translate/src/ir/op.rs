@@ -183,6 +183,11 @@ pub enum Op {
     /// `condition`: stops the kernel with that entry of `Function::stops`.
     StopIf(u32),
 
+    /// These two last only within the pass that speculates. The first chooses between two versions of some code.
+    Attempt,
+    /// `condition`, uniform: unless it holds, the wave starts again in the other version.
+    Assume,
+
     /// What the wave's register held when the function was entered. These stand in the entry block.
     ReadRegister(Register),
     /// `value`: what the register holds once the function is left. These stand in blocks that leave it.
@@ -231,6 +236,8 @@ impl Op {
                 | Op::Poll { .. }
                 | Op::Fence(_)
                 | Op::StopIf(_)
+                | Op::Attempt
+                | Op::Assume
                 | Op::WriteRegister(_)
                 | Op::Guard(_)
                 | Op::Touch(_)

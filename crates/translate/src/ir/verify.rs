@@ -185,7 +185,8 @@ impl Verifier<'_> {
             Barrier | Sleep | Poll { .. } | Fence(_) => (Void, vec![]),
             SleepWhile => (Void, vec![B64, B32]),
             Clock => (B64, vec![]),
-            StopIf(_) | Suspect(_) => (Void, vec![Bool]),
+            Attempt => (Bool, vec![]),
+            StopIf(_) | Assume | Suspect(_) => (Void, vec![Bool]),
             ReadRegister(_) => (B32, vec![]),
             WriteRegister(_) => (Void, vec![B32]),
             Guard(site) => {

@@ -13,6 +13,7 @@ pub mod rebuild;
 mod retype;
 mod shapes;
 mod specialise;
+mod speculate;
 
 use anygpu_binary::Kernel;
 use anygpu_session::Checks;
@@ -39,6 +40,7 @@ pub enum Pass {
         has_ldexp: bool,
     },
     ExpandMatrices,
+    Speculate,
     SpreadAddresses,
     Prefetch,
     Finish,
@@ -63,8 +65,15 @@ pub fn simplification(wave_size: u32) -> Vec<Pass> {
 }
 
 /// Prepares simplified code for the CPU's lowering.
-pub fn for_cpu(has_ldexp: bool) -> [Pass; 5] {
-    [Pass::Expand { has_ldexp }, Pass::SpreadAddresses, Pass::Prefetch, Pass::Finish, Pass::MarkPollingLoops]
+pub fn for_cpu(has_ldexp: bool) -> [Pass; 6] {
+    [
+        Pass::Expand { has_ldexp },
+        Pass::Speculate,
+        Pass::SpreadAddresses,
+        Pass::Prefetch,
+        Pass::Finish,
+        Pass::MarkPollingLoops,
+    ]
 }
 
 pub const FOR_CARD: [Pass; 3] = [Pass::ExpandMatrices, Pass::Expand { has_ldexp: false }, Pass::Finish];
@@ -105,6 +114,7 @@ impl Pass {
             }
             Self::Expand { has_ldexp } => function = expand::expand(&function, has_ldexp),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
+            Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),
             Self::Prefetch => function = prefetch::prefetch(&function),
             Self::Finish => function = finish(&function),

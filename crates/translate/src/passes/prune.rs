@@ -16,9 +16,13 @@ pub fn prune_branches(function: &mut Function) {
         function.blocks[id].exit = Exit::Jump(only);
         pruned = true;
     }
-    if !pruned {
-        return;
+    if pruned {
+        reorder_blocks(function);
     }
+}
+
+/// After a change of exits: restores the reverse postorder, and drops the edges and blocks that are no longer taken.
+pub fn reorder_blocks(function: &mut Function) {
     let successors: Vec<_> = function.blocks.iter().map(|block| block.exit.successors()).collect();
     let order = reverse_postorder(successors.len(), |id| successors[id].clone());
     let mut position = vec![None; successors.len()];

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::ops::Deref;
 
-use crate::ir::{Args, Block, Builder, Function, Op, Value, Width};
+use crate::ir::{Args, Block, Builder, Exit, Function, Op, Value, Width};
 
 /// Gives a new phi's operand for the predecessor with that index. It may build, at the end of that predecessor.
 type Incoming<'a> = Box<dyn Fn(&Rebuilder<'a>, usize) -> Value + 'a>;
@@ -33,7 +33,8 @@ pub fn refold(old: &Function) -> Function {
 
 /// `replace` sees each live value after its operands, and gives its replacement or `None` to copy it.
 pub fn rebuild<'a>(old: &'a Function, mut replace: impl FnMut(&Rebuilder<'a>, Value) -> Option<Value>) -> Function {
-    let blocks = old.blocks.iter().map(|block| Block { preds: block.preds.clone(), ..Block::default() }).collect();
+    let emptied = |block: &Block| Block { insts: Vec::new(), preds: block.preds.clone(), exit: Exit::End, ..*block };
+    let blocks = old.blocks.iter().map(emptied).collect();
     let builder =
         Builder::new(Function { wave_size: old.wave_size, insts: Vec::new(), blocks, stops: old.stops.clone() });
     let live = old.live();

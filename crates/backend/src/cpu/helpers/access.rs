@@ -59,12 +59,12 @@ pub fn private_byte(context: &Context, lane: usize, offset: u32) -> *mut u8 {
 pub fn function<const STORE: bool>(addressing: Addressing, bytes: u8) -> Function {
     fn sized<const STORE: bool, const ADDRESSING: u8>(bytes: u8) -> Function {
         match bytes {
-            1 => access::<STORE, ADDRESSING, 1>,
-            2 => access::<STORE, ADDRESSING, 2>,
-            4 => access::<STORE, ADDRESSING, 4>,
-            8 => access::<STORE, ADDRESSING, 8>,
-            12 => access::<STORE, ADDRESSING, 12>,
-            _ => access::<STORE, ADDRESSING, 16>,
+            1 => fastest::<STORE, ADDRESSING, 1>(),
+            2 => fastest::<STORE, ADDRESSING, 2>(),
+            4 => fastest::<STORE, ADDRESSING, 4>(),
+            8 => fastest::<STORE, ADDRESSING, 8>(),
+            12 => fastest::<STORE, ADDRESSING, 12>(),
+            _ => fastest::<STORE, ADDRESSING, 16>(),
         }
     }
     match addressing {
@@ -77,9 +77,18 @@ pub fn function<const STORE: bool>(addressing: Addressing, bytes: u8) -> Functio
     }
 }
 
+fn fastest<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>() -> Function {
+    #[cfg(target_arch = "x86_64")]
+    if ADDRESSING != PRIVATE && anygpu_translate::Cpu::Avx2.is_available() {
+        return super::eights::access::<STORE, ADDRESSING, BYTES>;
+    }
+    by_lanes::<STORE, ADDRESSING, BYTES>
+}
+
 /// # Safety
 /// Only translated code may call this: it trusts guest addresses, and relies on the fault handler.
-unsafe extern "C" fn access<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(
+#[inline(never)]
+pub unsafe extern "C" fn by_lanes<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(
     context: &mut Context,
     mask: u64,
     _: u32,
@@ -127,7 +136,7 @@ unsafe extern "C" fn access<const STORE: bool, const ADDRESSING: u8, const BYTES
 
 /// Moves the bytes in one instruction where there is one, since the guest's atomic loads and stores come here too.
 #[inline(always)]
-unsafe fn transfer<const STORE: bool, const BYTES: usize>(own: *mut u8, guest: *mut u8) {
+pub unsafe fn transfer<const STORE: bool, const BYTES: usize>(own: *mut u8, guest: *mut u8) {
     #[cfg(target_arch = "aarch64")]
     use std::arch::aarch64::uint32x4_t as Quad;
     #[cfg(target_arch = "x86_64")]
@@ -142,10 +151,10 @@ unsafe fn transfer<const STORE: bool, const BYTES: usize>(own: *mut u8, guest: *
         let (own, whole, unaligned) = (own.cast::<T>(), guest.cast::<T>(), guest.cast::<Unaligned<T>>());
         // SAFETY: the caller's promise.
         unsafe {
-            match (STORE, whole.is_aligned()) {
+            match (STORE, size_of::<T>() > 4 && (guest as usize).is_multiple_of(size_of::<T>())) {
                 (true, true) => whole.write_volatile(own.read_unaligned()),
                 (false, true) => own.write_unaligned(whole.read_volatile()),
-                // The compiler may do these in pieces.
+                // The compiler may do these in pieces, if they are longer than a word.
                 (true, false) => unaligned.write_volatile(Unaligned(own.read_unaligned())),
                 (false, false) => own.cast::<Unaligned<T>>().write(unaligned.read_volatile()),
             }

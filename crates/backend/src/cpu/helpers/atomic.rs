@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use anygpu_translate::abi::{ATOMICS, Addressing, Context};
+use anygpu_translate::abi::{ATOMICS, Addressing, Context, shared};
 use anygpu_translate::ir::Atomic;
 use half::{bf16, f16};
 
@@ -11,6 +11,10 @@ use super::{Function, for_each_lane};
 
 pub fn function(addressing: Addressing, bytes: u8) -> Function {
     fn sized<const ADDRESSING: u8>(bytes: u8) -> Function {
+        #[cfg(target_arch = "x86_64")]
+        if ADDRESSING == SHARED && bytes == 4 && anygpu_translate::Cpu::Avx2.is_available() {
+            return shared_word_with_avx2;
+        }
         if bytes == 8 { atomic::<ADDRESSING, true> } else { atomic::<ADDRESSING, false> }
     }
     match addressing {
@@ -23,7 +27,17 @@ pub fn function(addressing: Addressing, bytes: u8) -> Function {
 }
 
 /// # Safety
+/// As for [`atomic`], and the CPU has AVX2.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe extern "C" fn shared_word_with_avx2(context: &mut Context, mask: u64, operation: u32) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { atomic::<SHARED, false>(context, mask, operation) }
+}
+
+/// # Safety
 /// Only translated code may call this: it trusts guest addresses, and relies on the fault handler.
+#[inline(always)]
 unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
     context: &mut Context,
     mask: u64,
@@ -58,47 +72,144 @@ unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
     mask: u64,
     operation: impl Fn(u64, u64, u64) -> u64,
 ) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match ADDRESSING {
+            SHARED if is_all_allocated::<WIDE>(context) => in_shared::<WIDE>(context, mask, operation),
+            GLOBAL | INDEXED => in_runs::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
+            _ => anywhere::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
+        }
+    }
+}
+
+/// A lane's operand (0), or the value that it expects (1).
+#[inline(always)]
+fn operand<const WIDE: bool>(context: &Context, lane: usize, index: usize) -> u64 {
+    let word = |row: usize| u64::from(context.data[row][lane & 63]);
+    if WIDE { word(2 * index) | word(2 * index + 1) << 32 } else { word(index) }
+}
+
+#[inline(always)]
+fn give<const WIDE: bool>(context: &mut Context, lane: usize, old: u64) {
+    context.data[0][lane & 63] = old as u32;
+    if WIDE {
+        context.data[1][lane & 63] = (old >> 32) as u32;
+    }
+}
+
+#[inline(always)]
+fn shared_addresses(context: &Context) -> &[u32; 64] {
+    // SAFETY: there is room for twice as many words.
+    unsafe { &*context.addresses.as_ptr().cast() }
+}
+
+/// Whether every lane, active or not, is evidently within the workgroup's shared memory.
+#[inline(always)]
+fn is_all_allocated<const WIDE: bool>(context: &Context) -> bool {
+    let (halves, _) = shared_addresses(context).as_chunks::<32>();
+    let most = |half: &[u32; 32]| half.iter().fold(0, |most, &address| most.max(address));
+    let highest = if context.wave_size == 64 { most(&halves[0]).max(most(&halves[1])) } else { most(&halves[0]) };
+    u64::from(highest) + if WIDE { 8 } else { 4 } <= context.shared_bytes.into()
+}
+
+#[inline(always)]
+unsafe fn in_shared<const WIDE: bool>(context: &mut Context, mask: u64, operation: impl Fn(u64, u64, u64) -> u64) {
+    let origin = (context.shared + u64::from(shared::ORIGIN)) as *mut u8;
     for_each_lane(
         mask,
         #[inline(always)]
         |lane| {
-            let data = &context.data;
-            let value = |index: usize| match WIDE {
-                true => u64::from(data[2 * index][lane]) | u64::from(data[2 * index + 1][lane]) << 32,
-                false => data[index][lane].into(),
-            };
-            let (operand, expected) = (value(0), value(1));
-            let update = |old| operation(old, operand, expected);
-            // SAFETY: the caller's promise.
-            let old = unsafe {
-                match locate::<ADDRESSING>(context, lane, if WIDE { 8 } else { 4 }) {
-                    Location::Nowhere => 0,
-                    Location::Host(at) if ADDRESSING == SHARED => unshared::<WIDE>([at, at.wrapping_add(4)], update),
-                    Location::Host(at) => {
-                        let at = (at as usize & if WIDE { !7 } else { !3 }) as *mut u8;
-                        // A bad address faults here, before anything takes it for a reference.
-                        at.read_volatile();
-                        match (WIDE, ADDS) {
-                            (true, true) => AtomicU64::from_ptr(at.cast()).fetch_add(operand, SeqCst),
-                            (false, true) => AtomicU32::from_ptr(at.cast()).fetch_add(operand as u32, SeqCst).into(),
-                            (true, _) => AtomicU64::from_ptr(at.cast()).update(SeqCst, SeqCst, update),
-                            (false, _) => AtomicU32::from_ptr(at.cast())
-                                .update(SeqCst, SeqCst, |old| update(old.into()) as u32)
-                                .into(),
-                        }
-                    }
-                    Location::Private(offset) => unshared::<WIDE>(
-                        [0, 4].map(|word| private_byte(context, lane, (offset & !3).saturating_add(word))),
-                        update,
-                    ),
-                }
-            };
-            context.data[0][lane] = old as u32;
-            if WIDE {
-                context.data[1][lane] = (old >> 32) as u32;
-            }
+            let at = origin.wrapping_add(shared_addresses(context)[lane & 63] as usize);
+            let update = |old| operation(old, operand::<WIDE>(context, lane, 0), operand::<WIDE>(context, lane, 1));
+            // SAFETY: the caller has tested the address.
+            let old = unsafe { unshared::<WIDE>([at, at.wrapping_add(4)], update) };
+            give::<WIDE>(context, lane, old);
         },
     );
+}
+
+/// Neighbours with the same address share one locked instruction, which leaves what they would one after another.
+#[inline(always)]
+unsafe fn in_runs<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: impl Fn(u64, u64, u64) -> u64,
+) {
+    let lowest = |lanes: u64| lanes.trailing_zeros() as usize & 63;
+    let place = |context: &Context, lanes: u64| match locate::<ADDRESSING>(context, lowest(lanes), 0) {
+        Location::Host(at) => at,
+        _ => unreachable!("the address is global"),
+    };
+    let step = |context: &Context, old: u64, lane: usize| {
+        let new = operation(old, operand::<WIDE>(context, lane, 0), operand::<WIDE>(context, lane, 1));
+        if WIDE { new } else { new & u64::from(u32::MAX) }
+    };
+    let mut left = mask;
+    while left != 0 {
+        let (at, before) = (place(context, left), left);
+        left &= left - 1;
+        if left == 0 || place(context, left) != at {
+            let lane = lowest(before);
+            // SAFETY: the caller's promise.
+            let old = unsafe { locked::<WIDE, ADDS>(at, |old| step(context, old, lane)) };
+            give::<WIDE>(context, lane, old);
+            continue;
+        }
+        while left != 0 && place(context, left) == at {
+            left &= left - 1;
+        }
+        let all_steps = |mut value| {
+            for_each_lane(before ^ left, |lane| value = step(context, value, lane));
+            value
+        };
+        // SAFETY: the caller's promise.
+        let mut value = unsafe { locked::<WIDE, ADDS>(at, all_steps) };
+        for_each_lane(before ^ left, |lane| {
+            let new = step(context, value, lane);
+            give::<WIDE>(context, lane, std::mem::replace(&mut value, new));
+        });
+    }
+}
+
+#[inline(always)]
+unsafe fn anywhere<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: impl Fn(u64, u64, u64) -> u64,
+) {
+    for_each_lane(mask, |lane| {
+        let update = |old| operation(old, operand::<WIDE>(context, lane, 0), operand::<WIDE>(context, lane, 1));
+        // SAFETY: the caller's promise.
+        let old = unsafe {
+            match locate::<ADDRESSING>(context, lane, if WIDE { 8 } else { 4 }) {
+                Location::Nowhere => 0,
+                Location::Host(at) if ADDRESSING == SHARED => unshared::<WIDE>([at, at.wrapping_add(4)], update),
+                Location::Host(at) => locked::<WIDE, ADDS>(at, update),
+                Location::Private(offset) => unshared::<WIDE>(
+                    [0, 4].map(|word| private_byte(context, lane, (offset & !3).saturating_add(word))),
+                    update,
+                ),
+            }
+        };
+        give::<WIDE>(context, lane, old);
+    });
+}
+
+/// On memory that other threads may touch. Gives the old contents.
+#[inline(always)]
+unsafe fn locked<const WIDE: bool, const ADDS: bool>(at: *mut u8, update: impl Fn(u64) -> u64) -> u64 {
+    let at = (at as usize & if WIDE { !7 } else { !3 }) as *mut u8;
+    // SAFETY: the caller's promise.
+    unsafe {
+        // A bad address faults here, before anything takes it for a reference.
+        at.read_volatile();
+        match (WIDE, ADDS) {
+            (true, true) => AtomicU64::from_ptr(at.cast()).fetch_add(update(0), SeqCst),
+            (false, true) => AtomicU32::from_ptr(at.cast()).fetch_add(update(0) as u32, SeqCst).into(),
+            (true, _) => AtomicU64::from_ptr(at.cast()).update(SeqCst, SeqCst, update),
+            (false, _) => AtomicU32::from_ptr(at.cast()).update(SeqCst, SeqCst, |old| update(old.into()) as u32).into(),
+        }
+    }
 }
 
 /// On memory that only this thread touches, given as the places of its words.

@@ -5,6 +5,8 @@
 mod access;
 mod atomic;
 mod check;
+#[cfg(target_arch = "x86_64")]
+mod eights;
 mod matrix;
 
 use std::collections::HashMap;
@@ -43,6 +45,8 @@ pub fn function(helper: Helper) -> Function {
         Helper::Load(addressing, bytes) => access::function::<false>(addressing, bytes),
         Helper::Store(addressing, bytes) => access::function::<true>(addressing, bytes),
         Helper::Atomic(addressing, bytes) => atomic::function(addressing, bytes),
+        #[cfg(target_arch = "x86_64")]
+        Helper::Permute if anygpu_translate::Cpu::Avx2.is_available() => eights::permute,
         Helper::Permute => permute,
         Helper::Scatter => scatter,
         Helper::Clock => clock,

@@ -22,7 +22,7 @@ impl<'a> Emitter<'a> {
     pub fn blocks(&mut self) -> String {
         let mut bodies = Vec::new();
         for id in 0..self.function.blocks.len() {
-            match self.regions.loop_around(id) {
+            match self.outline.regions.loop_around(id) {
                 None => bodies.push((id, self.block(id))),
                 Some(sliced) if sliced.free.blocks[0] == id => self.sliced_loop(sliced, &mut bodies),
                 Some(_) => {}
@@ -45,6 +45,10 @@ impl<'a> Emitter<'a> {
         let (successors, edge) = (exit.successors(), |to: &BlockId| format!("label %b{id}.{to}"));
         match (exit, successors.as_slice()) {
             (_, &[only]) => self.follow(id, only),
+            (Exit::Branch { condition, yes, no }, _) if self.function.blocks[id].usually_says_yes => {
+                let condition = self.get(*condition);
+                self.w.branch_likely(&condition, &format!("b{id}.{yes}"), &format!("b{id}.{no}"));
+            }
             (Exit::Branch { condition, yes, no }, _) => {
                 let condition = self.get(*condition);
                 self.w.line(format_args!("br {condition}, {}, {}", edge(yes), edge(no)));
@@ -73,7 +77,7 @@ impl<'a> Emitter<'a> {
         self.made.clear();
         let (mut rest, mut length) = (self.function.blocks[id].insts.as_slice(), 0);
         while let Some(&value) = rest.first() {
-            if let Some(run) = self.regions.runs.get(&value) {
+            if let Some(run) = self.outline.regions.run_from(value) {
                 self.run(run);
                 (rest, length) = (&rest[run.values.len()..], 0);
                 continue;
@@ -93,7 +97,8 @@ impl<'a> Emitter<'a> {
 
     /// The edges into and out of a sliced loop are emitted with that loop.
     fn follow(&mut self, from: BlockId, to: BlockId) {
-        let [left, entered] = [from, to].map(|id| self.regions.loop_around(id).map(|sliced| sliced.free.blocks[0]));
+        let [left, entered] =
+            [from, to].map(|id| self.outline.regions.loop_around(id).map(|sliced| sliced.free.blocks[0]));
         match (left.filter(|_| self.slicing.is_some()), entered) {
             (left, entered) if left == entered => self.edge(from, to),
             (Some(head), _) => self.w.line(format_args!("br label %leave{head}")),

@@ -19,7 +19,7 @@ struct Allowed {
 
 impl Emitter<'_> {
     pub fn guard(&mut self, guard: Value, site: Site) {
-        let (args, parts) = (&self.function[guard].args, self.parts.remove(&guard).unwrap_or_default());
+        let (args, parts) = (&self.function[guard].args, self.outline.parts_of(guard));
         self.guards += 1;
         let slot = range_of(site, self.guards);
         let range = self.allowed(site, slot);
@@ -52,7 +52,10 @@ impl Emitter<'_> {
             self.w.define(*ty, format_args!("phi {ty} [zeroinitializer, %{fine}], [{name}, %{helper}]"))
         };
         let results: Vec<_> = answers.iter().map(phi).collect();
-        std::iter::once(guard).chain(parts).zip(results).for_each(|(value, result)| self.define(value, result));
+        std::iter::once(guard)
+            .chain(parts.iter().copied())
+            .zip(results)
+            .for_each(|(value, result)| self.define(value, result));
     }
 
     /// The active lanes that lie outside the range.
@@ -82,14 +85,13 @@ impl Emitter<'_> {
         if spread.offsets.iter().any(|offset| offset.unsigned_abs() >= 1 << 30) {
             return None;
         }
-        let mut conditions = Vec::new();
-        self.require_no_wrap(spread, &inst.args, &mut conditions);
+        let mut conditions = self.has_no_wrap(spread, &inst.args);
         for (&base, offsets) in inst.args.iter().zip(spread.offsets.chunks(spread.group)) {
             let (base, least, most) = (self.integer(base), offsets.iter().min()?, offsets.iter().max()?);
             let lowest = self.w.with_constant("add", &base, *least);
             conditions.push(self.compare_with_range("icmp ult", &lowest, range, most - least));
         }
-        conditions.into_iter().reduce(|a, b| self.w.binary("and", &a, &b))
+        Some(self.w.all(&conditions))
     }
 
     /// The segment, or the range that the checker last vouched for.

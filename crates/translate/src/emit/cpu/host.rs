@@ -42,8 +42,18 @@ impl Cpu {
         }
     }
 
+    /// Whether it has mask registers, and moves that honour them.
+    pub(super) fn has_masks(self) -> bool {
+        self == Self::Avx512
+    }
+
     /// The words in a vector register. NEON's count as pairs.
     pub(super) fn register_lanes(self) -> usize {
+        if self == Self::Avx512 { 16 } else { 8 }
+    }
+
+    /// How many sums a tile keeps in registers.
+    pub(super) fn sums_in_registers(self) -> usize {
         if self == Self::Avx512 { 16 } else { 8 }
     }
 

@@ -13,7 +13,11 @@ impl Emitter<'_> {
     pub fn mask_logic(&mut self, value: Value) -> Val {
         let inst = &self.function[value];
         // Where the operands are at hand as vectors, a select that follows need not go through integers.
-        if inst.args.iter().all(|&arg| !self.varying[arg.index()] || self.made.contains_key(&(arg, Form::Vector))) {
+        if inst
+            .args
+            .iter()
+            .all(|&arg| !self.outline.varying[arg.index()] || self.made.contains_key(&(arg, Form::Vector)))
+        {
             let vectors: Vec<_> = inst.args.iter().map(|&arg| self.vector(arg)).collect();
             let vector = lanewise(&mut self.w, &inst.op, Width::Bool, &vectors);
             self.made.insert((value, Form::Vector), vector);
@@ -61,18 +65,18 @@ impl Emitter<'_> {
 
     fn permute(&mut self, from: Value, source: Value) -> Val {
         let (data, lanes) = (self.integer(from), self.lanes);
-        if !self.varying[from.index()] {
+        if !self.outline.varying[from.index()] {
             return data;
         }
         if let Op::LaneConstant(sources) = &self.function[source].op {
             return self.w.shuffle(&data, None, sources.iter().map(|&lane| lane as usize % lanes));
         }
         let sources = self.integer(source);
-        if !self.varying[source.index()] {
+        if !self.outline.varying[source.index()] {
             let lane = self.w.with_constant("and", &sources, lanes as i64 - 1);
             return self.w.extract(&data, &lane);
         }
-        if self.cpu != Cpu::Avx512 {
+        if self.outline.cpu != Cpu::Avx512 {
             return self.permute_in_helper(Helper::Permute, None, from, source);
         }
         let quarters = |e: &mut Self, vector: &Val| -> Vec<_> {

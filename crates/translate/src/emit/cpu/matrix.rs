@@ -28,7 +28,7 @@ impl Emitter<'_> {
         let table = Type::int(64).named(format_args!("ptrtoint (ptr {name} to i64)"));
         let args = [&Type::POINTER.named("%context"), &table, &Type::int(32).constant(0)];
         self.w.call_for(&Helper::Matrix(matrix.number).symbol(), Type::int(64), &args);
-        for part in self.parts.remove(&product).unwrap_or_default() {
+        for &part in self.outline.parts_of(product) {
             let field = place(self, starts[2] + self.first_word(part) * self.lanes);
             let sum = self.w.load(element.times(self.lanes), &field, 64);
             self.define(part, sum);

@@ -2,45 +2,40 @@
 //! A per-lane value is a vector as wide as the wave, and a mask an integer.
 //!
 //! ```text
-//! regions      which code runs a few lanes at a time; reorders each block
-//! late_loads   which loaded words are read only where they are used
-//! homes        which values are kept in memory, and where
-//! blocks       emits each block: arithmetic, lanes, memory, matrix and guards, whole or in slices
-//! turns        emits the loop around them, which runs each wave up to its next suspension
+//! outline   decides: which `regions` run a few lanes at a time, and which values have `homes` in memory
+//! blocks    emits each block: arithmetic, `lanes`, `access`, `matrix` and `guards`, whole or in `slices`
+//! turns     emits the loop around them, which runs each wave up to its next suspension
 //! ```
 
 pub mod abi;
+mod access;
 mod blocks;
 mod guards;
 mod homes;
 mod host;
 mod idle_waves;
 mod lanes;
-mod late_loads;
-mod layout;
 mod matrix;
-mod memory;
-mod plan;
+mod outline;
 mod regions;
 mod register_file;
 mod slices;
 mod spreads;
+mod tiles;
 mod turns;
 mod values;
-mod vector_access;
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub use host::Cpu;
+pub use outline::Outline;
 
 use super::arithmetic::lanewise;
 use super::writer::{Type, Val, Writer};
-use crate::ir::{Fence, Function, Op, Space, Spread, Value, Width};
+use crate::ir::{Fence, Function, Op, Spread, Value, Width};
 use abi::Helper;
-use homes::Homes;
-use regions::Regions;
 use slices::Slicing;
 use values::Form;
 
@@ -54,92 +49,48 @@ pub struct Lowered {
     pub frame_bytes: usize,
 }
 
+/// What changes while a function is emitted.
 struct Emitter<'a> {
+    outline: &'a Outline<'a>,
+    /// The outline's own.
     function: &'a Function,
-    cpu: Cpu,
     w: Writer,
     /// The wave size, or that of a slice.
     lanes: usize,
-    /// What every launch gives each lane at least.
-    private_bytes: u32,
-    /// And each workgroup.
-    shared_bytes: u32,
-    varying: Vec<bool>,
-    defined: Vec<Option<Val>>,
-    regions: &'a Regions,
     /// The region that is being emitted.
     slicing: Option<Slicing<'a>>,
-    homes: Homes,
-    /// For the homes there, and what regions put after them.
-    stack_bytes: usize,
+    defined: Vec<Option<Val>>,
     /// What the current stretch of straight code has already made.
     made: FxHashMap<(Value, Form), Val>,
-    /// For each load, its words that are used.
-    parts: FxHashMap<Value, Vec<Value>>,
-    /// The words that may be read late, and the sources of those that are.
-    late: FxHashSet<Value>,
+    /// For each word that is read late, where from.
     sources: FxHashMap<Value, Vec<Val>>,
+    phis: blocks::Phis,
     /// The number of the function that stages each shape of address, at each width.
     stagers: FxHashMap<(Rc<Spread>, u32), usize>,
-    phis: blocks::Phis,
-    /// For each barrier, the waves that have nothing to do after it.
-    idle_after: FxHashMap<Value, u32>,
+    /// For the homes on the stack, and what regions put after them.
+    stack_bytes: usize,
     resume_points: u32,
-    releases_barriers: bool,
     guards: usize,
-    /// Whether a store of this kernel could be overtaken by a later coherent load.
-    stores_globally: bool,
 }
 
-/// `function` has no dead values. `is_whole_kernel` says that waves start in it and never leave it.
-pub fn lower(
-    function: &mut Function,
-    tests_exec: &dyn Fn(u32) -> bool,
-    cpu: Cpu,
-    kernel: &anygpu_binary::Kernel,
-    is_whole_kernel: bool,
-) -> Lowered {
-    let varying = function.varying();
-    let regions = &Regions::choose(function, &varying, cpu, tests_exec);
-    let function = &*function;
-    let is_global_store =
-        |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
+pub fn lower(outline: &Outline) -> Lowered {
+    let function = outline.function;
     let mut emitter = Emitter {
+        outline,
         function,
-        cpu,
         w: Writer::default(),
         lanes: function.wave_size as usize,
-        private_bytes: kernel.private_bytes,
-        shared_bytes: kernel.shared_bytes.min(abi::shared::MOST_BYTES).next_multiple_of(crate::LEAST_SHARED_GRANULE),
-        late: late_loads::find(function, &varying, cpu.words_in_registers(function.wave_size)),
-        sources: FxHashMap::default(),
-        idle_after: idle_waves::find(function),
-        varying,
-        defined: vec![None; function.insts.len()],
-        regions,
         slicing: None,
-        homes: Homes::default(),
-        stack_bytes: 0,
+        defined: vec![None; function.insts.len()],
         made: FxHashMap::default(),
-        parts: FxHashMap::default(),
-        stagers: FxHashMap::default(),
+        sources: FxHashMap::default(),
         phis: FxHashMap::default(),
+        stagers: FxHashMap::default(),
+        stack_bytes: outline.homes.stack_bytes,
         resume_points: 0,
-        releases_barriers: is_whole_kernel && turns::has_only_plain_barriers(function),
         guards: 0,
-        // Code that it shares the kernel with may store too.
-        stores_globally: !is_whole_kernel || function.insts.iter().any(|inst| is_global_store(&inst.op)),
     };
-    for &value in function.blocks.iter().flat_map(|block| &block.insts) {
-        if let Op::Part(_) = function[value].op {
-            emitter.parts.entry(function[value].args[0]).or_default().push(value);
-        }
-    }
-    let needs_home = |value: &Value| emitter.type_of(*value).lanes > 0 && !function[*value].op.is_made_where_used();
-    let at_borders = regions.at_borders().filter(needs_home).chain(emitter.late.iter().copied()).collect();
-    emitter.homes = Homes::assign(function, at_borders, &|value| emitter.type_of(value).bytes());
-    emitter.stack_bytes = emitter.homes.stack_bytes;
-    let (blocks, frame_bytes) = (emitter.blocks(), emitter.homes.frame_bytes);
+    let blocks = emitter.blocks();
     emitter.turns();
     let Writer { text, declarations, .. } = emitter.w;
     let declarations: Vec<_> = declarations.into_iter().collect();
@@ -148,7 +99,7 @@ pub fn lower(
         abi::ENTRY,
         declarations.join("\n")
     );
-    Lowered { llvm_ir, frame_bytes }
+    Lowered { llvm_ir, frame_bytes: outline.homes.frame_bytes }
 }
 
 impl Emitter<'_> {
@@ -159,9 +110,9 @@ impl Emitter<'_> {
             Op::Part(_) => return,
             Op::Phi if self.resident(value).is_some() => return,
             Op::Phi => self.type_of_phi(value).named(format_args!("%p{}", value.0)),
-            Op::Load(access) => return self.load(value, *access),
-            Op::Store(access) => return self.store(value, *access),
-            Op::Atomic(access, atomic) => self.atomic(value, *access, *atomic),
+            Op::Load(_) => return self.load(value),
+            Op::Store(_) => return self.store(value),
+            Op::Atomic(_, atomic) => self.atomic(value, *atomic),
             Op::Matrix(matrix) => return self.matrix(value, matrix),
             Op::LoadConstant => {
                 let pointer = self.pointer(inst.args[0]);
@@ -170,7 +121,7 @@ impl Emitter<'_> {
             op if op.suspends() => return self.suspend(value),
             // A workgroup's waves share one thread.
             Op::Fence(Fence::Workgroup) => return,
-            Op::Fence(Fence::Wait | Fence::WaitForLoads) if !self.stores_globally => return,
+            Op::Fence(Fence::Wait | Fence::WaitForLoads) if !self.outline.stores_globally => return,
             Op::Fence(Fence::Wait | Fence::WaitForLoads) => return self.w.line("fence acq_rel"),
             Op::Fence(Fence::System) => return self.w.line("fence seq_cst"),
             Op::Prefetch => {
@@ -189,10 +140,10 @@ impl Emitter<'_> {
             op if !op.is_lanewise() => self.cross_lane(value),
             Op::And | Op::Or | Op::Xor | Op::Select | Op::Merge if self.is_mask(value) => self.mask_logic(value),
             op => {
-                let lanes = if self.varying[value.index()] { self.lanes } else { 0 };
+                let lanes = if self.outline.varying[value.index()] { self.lanes } else { 0 };
                 let args: Vec<_> = (inst.args.iter().enumerate())
                     .map(|(index, &arg)| match (op, index) {
-                        (Op::Select | Op::Merge, 0) if !self.varying[arg.index()] => self.get(arg),
+                        (Op::Select | Op::Merge, 0) if !self.outline.varying[arg.index()] => self.get(arg),
                         _ if lanes > 0 => self.vector(arg),
                         _ => self.get(arg),
                     })
@@ -215,7 +166,7 @@ impl Emitter<'_> {
     }
 
     fn is_mask(&self, value: Value) -> bool {
-        self.function[value].width == Width::Bool && self.varying[value.index()]
+        self.function[value].width == Width::Bool && self.outline.varying[value.index()]
     }
 
     /// The address of a field of the context.

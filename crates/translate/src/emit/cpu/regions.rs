@@ -9,12 +9,20 @@ use std::ops::RangeInclusive;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cpu;
-use super::plan::is_loaded;
+use super::access::plan::is_loaded;
+use super::access::rereads::may_change_shared;
+use super::tiles::{Tiling, tile};
 use crate::ir::{BlockId, Function, Op, Value, Width};
 use crate::passes::{FreeLoop, free_loops};
 
 /// In operations. A shorter one does not repay the loop, and a longer is slow to compile.
 const RUN_LENGTHS: RangeInclusive<usize> = 12..=400;
+/// The most that are put off at a time.
+const LONGEST_STRETCH: usize = 1200;
+/// So many operations may be the terms of a matrix product.
+const MANY: usize = 32;
+/// Code that holds so many times what the registers do has its values in memory in any case.
+const CROWDED: usize = 6;
 const SHORTEST_LOOP: usize = 8;
 /// The most operations that are left out of a run so that it can go on past their use.
 const FEW: usize = 8;
@@ -37,9 +45,15 @@ pub struct Loop {
     pub free: FreeLoop,
 }
 
+#[derive(Default)]
+struct Runs {
+    by_first: FxHashMap<Value, Region>,
+    /// The values of those that are tiles.
+    in_tiles: FxHashSet<Value>,
+}
+
 pub struct Regions {
-    /// By their first values.
-    pub runs: FxHashMap<Value, Region>,
+    runs: Runs,
     loops: Vec<Loop>,
     /// For a block, an index into `loops`.
     loop_of: FxHashMap<BlockId, usize>,
@@ -60,11 +74,19 @@ impl Regions {
         let loops: Vec<_> = free.into_iter().filter_map(slice).collect();
         let members =
             loops.iter().enumerate().flat_map(|(index, one)| one.free.blocks.iter().map(move |&id| (id, index)));
-        let (loop_of, mut runs): (FxHashMap<_, _>, _) = (members.collect(), FxHashMap::default());
+        let (loop_of, mut runs): (FxHashMap<_, _>, _) = (members.collect(), Runs::default());
         let others = (0..function.blocks.len()).filter(|id| !loop_of.contains_key(id));
         let orders: Vec<_> = others.map(|id| (id, chooser.gather_runs(id, &mut runs))).collect();
         orders.into_iter().for_each(|(id, order)| function.blocks[id].insts = order);
         Self { runs, loops, loop_of }
+    }
+
+    pub fn run_from(&self, first: Value) -> Option<&Region> {
+        self.runs.by_first.get(&first)
+    }
+
+    pub fn is_in_tile(&self, value: Value) -> bool {
+        self.runs.in_tiles.contains(&value)
     }
 
     pub fn loop_around(&self, block: BlockId) -> Option<&Loop> {
@@ -73,7 +95,7 @@ impl Regions {
 
     /// The values that pass into or out of any.
     pub fn at_borders(&self) -> impl Iterator<Item = Value> {
-        let all = self.runs.values().chain(self.loops.iter().map(|sliced| &sliced.region));
+        let all = self.runs.by_first.values().chain(self.loops.iter().map(|sliced| &sliced.region));
         all.flat_map(|region| region.inputs.iter().chain(&region.outputs)).copied()
     }
 }
@@ -106,38 +128,77 @@ impl Chooser<'_> {
 
     /// Puts off each operation that crosses no lanes until something else needs it, and gives the block's new order.
     /// Those that end up in no run stay where they were.
-    fn gather_runs(&self, block: BlockId, runs: &mut FxHashMap<Value, Region>) -> Vec<Value> {
+    fn gather_runs(&self, block: BlockId, runs: &mut Runs) -> Vec<Value> {
         let insts = &self.function.blocks[block].insts;
         let (mut order, mut waiting, mut start) = (Vec::new(), FxHashSet::default(), 0);
         let mut settle = |waiting: &mut FxHashSet<Value>, end: usize| {
             let stretch = &insts[std::mem::replace(&mut start, end)..end];
-            let (run, others) = stretch.iter().partition(|value| waiting.contains(value));
-            waiting.clear();
-            match self.worthwhile_run(run) {
-                Some(run) => {
-                    order.extend(others.iter().chain(&run.values));
-                    runs.insert(run.values[0], run);
-                }
-                None => order.extend(stretch),
-            }
+            order.extend(self.arrange(stretch, &std::mem::take(waiting), runs));
         };
         for (index, &value) in insts.iter().enumerate() {
             let inst = &self.function[value];
             // Logic on masks that are at hand is a scalar instruction.
             let is_scalar = || inst.args.iter().all(|arg| !self.is_vector(*arg) && !waiting.contains(arg));
             let is_lanewise = self.varying[value.index()] && inst.op.is_lanewise() && !matches!(inst.op, Op::Part(_));
+            // Tiles can read their factors from shared memory only until it changes.
+            let spoils_factors =
+                || may_change_shared(&inst.op) && waiting.len() >= MANY && !self.sums_go_on(&insts[index..]);
+            let ends_stretch = inst.op.suspends() || spoils_factors();
             if is_lanewise && (self.is_vector(value) || !is_scalar()) {
                 waiting.insert(value);
-                if waiting.len() == *RUN_LENGTHS.end() {
+                if waiting.len() == LONGEST_STRETCH {
                     settle(&mut waiting, index + 1);
                 }
-            } else if let Some(few) = self.few_needed(value, &waiting).filter(|_| !inst.op.suspends()) {
+            } else if let Some(few) = self.few_needed(value, &waiting).filter(|_| !ends_stretch) {
                 few.iter().for_each(|value| _ = waiting.remove(value));
             } else {
                 settle(&mut waiting, index);
             }
         }
         settle(&mut waiting, insts.len());
+        order
+    }
+
+    /// Whether many multiply-adds come before the next suspension.
+    fn sums_go_on(&self, rest: &[Value]) -> bool {
+        let ops = rest.iter().take(LONGEST_STRETCH).map(|&value| &self.function[value].op);
+        ops.take_while(|op| !op.suspends()).filter(|op| **op == Op::Fma).nth(MANY).is_some()
+    }
+
+    /// The order of a stretch of code, in which nothing else depends on the `waiting` values.
+    fn arrange(&self, stretch: &[Value], waiting: &FxHashSet<Value>, runs: &mut Runs) -> Vec<Value> {
+        let values: Vec<_> = stretch.iter().copied().filter(|value| waiting.contains(value)).collect();
+        let Some(Tiling { others, tiles }) = tile(self.function, &values, self.cpu.sums_in_registers()) else {
+            return self.arrange_in_runs(stretch, waiting, runs);
+        };
+        let others: FxHashSet<_> = others.into_iter().collect();
+        let is_outside = |value: &Value| !waiting.contains(value) || others.contains(value);
+        let mut order =
+            self.arrange_in_runs(&stretch.iter().copied().filter(is_outside).collect::<Vec<_>>(), &others, runs);
+        for values in tiles {
+            order.extend(&values);
+            runs.in_tiles.extend(&values);
+            runs.by_first.insert(values[0], Region { lanes: self.cpu.register_lanes(), ..self.region(values, []) });
+        }
+        order
+    }
+
+    fn arrange_in_runs(&self, stretch: &[Value], waiting: &FxHashSet<Value>, runs: &mut Runs) -> Vec<Value> {
+        let (mut order, mut count) = (Vec::new(), 0);
+        let fills_a_run = |value: &Value| {
+            count += usize::from(waiting.contains(value));
+            waiting.contains(value) && count % RUN_LENGTHS.end() == 0
+        };
+        for part in stretch.split_inclusive(fills_a_run) {
+            let (run, others) = part.iter().partition(|value| waiting.contains(value));
+            match self.worthwhile_run(run) {
+                Some(run) => {
+                    order.extend(others.iter().chain(&run.values));
+                    runs.by_first.insert(run.values[0], run);
+                }
+                None => order.extend(part),
+            }
+        }
         order
     }
 
@@ -169,7 +230,8 @@ impl Chooser<'_> {
         // Where the operations wait for each other, more lanes must fill the gaps.
         let registers = (PARALLELISM * self.longest_chain(&run.values)).div_ceil(work).next_power_of_two();
         let lanes = registers * self.cpu.register_lanes();
-        let pays = work >= 2 * traffic && self.spills(self.most_words(&run));
+        let words = self.most_words(&run);
+        let pays = (work >= 2 * traffic && self.spills(words)) || (work >= MANY && self.spills(words / CROWDED));
         (pays && lanes < self.function.wave_size as usize).then_some(Region { lanes, ..run })
     }
 

@@ -39,7 +39,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn start_slices(&mut self, region: &'a Region) {
-        let mut spare = self.homes.stack_bytes;
+        let mut spare = self.outline.homes.stack_bytes;
         let inputs = region.inputs.iter().map(|&input| (input, self.offer(input, &mut spare))).collect();
         self.stack_bytes = self.stack_bytes.max(spare);
         let (before, name, mask) = (self.w.label.clone(), self.w.fresh("slice"), self.mask_type());
@@ -58,7 +58,10 @@ impl<'a> Emitter<'a> {
         if self.type_of(input).lanes == 0 {
             return self.get(input);
         }
-        if let Some(home) = self.homes.resident(input).filter(|_| !self.sources.contains_key(&input)) {
+        if self.outline.is_reread(input) {
+            return self.sources[&input][0].clone();
+        }
+        if let Some(home) = self.outline.homes.resident(input).filter(|_| !self.sources.contains_key(&input)) {
             return self.address_in(home.area, home.offset);
         }
         let (vector, pointer) = (self.integer(input), self.address_in(Area::Stack, *spare));
@@ -70,8 +73,9 @@ impl<'a> Emitter<'a> {
     /// The current slice of a value from outside the region.
     pub fn input_slice(&mut self, value: Value) -> Option<Val> {
         let whole = self.slicing.as_ref()?.inputs.get(&value)?.clone();
-        Some(match self.varying[value.index()] {
+        Some(match self.outline.varying[value.index()] {
             true if self.is_mask(value) => self.slice_of_mask(&whole),
+            true if self.outline.is_reread(value) => self.reread(value, &whole, &self.slicing.as_ref()?.first_lane()),
             true => {
                 let (ty, pointer) = (self.type_of(value), self.slice_address(value, &whole));
                 self.w.load(ty, &pointer, ty.bytes().min(64))
@@ -95,7 +99,7 @@ impl<'a> Emitter<'a> {
 
     /// Puts the current slice of an output in its home, unless it is a mask.
     pub fn deliver_slice(&mut self, output: Value) {
-        if let Some(home) = self.homes.resident(output).filter(|_| !self.is_mask(output)) {
+        if let Some(home) = self.outline.homes.resident(output).filter(|_| !self.is_mask(output)) {
             let (slice, whole) = (self.integer(output), self.address_in(home.area, home.offset));
             let pointer = self.slice_address(output, &whole);
             self.w.store(&slice, &pointer, slice.ty.bytes().min(64));

@@ -37,7 +37,7 @@ impl Emitter<'_> {
         self.w.line("br label %turn");
 
         self.w.start_block("turn");
-        let further_rounds = if self.releases_barriers { ", [%released, %release]" } else { "" };
+        let further_rounds = if self.outline.releases_barriers { ", [%released, %release]" } else { "" };
         self.w.line(format_args!("%waves = phi i64 [%order, %entry], [%waves.left, %next]{further_rounds}"));
         let waves = Type::int(64).named("%waves");
         let lowest = self.w.intrinsic("cttz", &[&waves, &Type::int(1).constant(1)]);
@@ -49,7 +49,10 @@ impl Emitter<'_> {
         let running = self.field(offset_of!(Context, wave));
         self.w.line(format_args!("store i32 %wave, {running}"));
         self.w.line(format_args!("store i32 {}, ptr %patience", patience::TURN));
-        self.w.line(format_args!("%frame = getelementptr [{} x i8], ptr %frames, i64 %wave64", self.homes.frame_bytes));
+        self.w.line(format_args!(
+            "%frame = getelementptr [{} x i8], ptr %frames, i64 %wave64",
+            self.outline.homes.frame_bytes
+        ));
         let points = self.field(offset_of!(Context, resume));
         self.w.line(format_args!("%resume = getelementptr i32, {points}, i64 %wave64"));
         let point = self.w.load(Type::int(32), &Type::POINTER.named("%resume"), 4);
@@ -63,7 +66,7 @@ impl Emitter<'_> {
         let more = self.w.compare_to("icmp ne", &Type::int(64).named("%waves.left"), 0);
         self.w.line(format_args!("br {more}, label %turn, label %release"));
         self.w.start_block("release");
-        if self.releases_barriers {
+        if self.outline.releases_barriers {
             self.release_barrier();
         }
         self.w.line("ret i32 0");
@@ -85,7 +88,7 @@ impl Emitter<'_> {
 
     fn allocate_stack(&mut self) {
         let mut variables: Vec<_> =
-            self.homes.of.iter().filter(|(_, home)| home.is_variable).map(|(&value, _)| value).collect();
+            self.outline.homes.of.iter().filter(|(_, home)| home.is_variable).map(|(&value, _)| value).collect();
         variables.sort_unstable();
         for value in variables {
             self.w.line(format_args!("%home{} = alloca {}, align 64", value.0, self.type_of(value)));
@@ -98,7 +101,7 @@ impl Emitter<'_> {
 
     /// Adds the wave to the set at that offset of the context.
     fn mark_wave(&mut self, set: usize) {
-        let field = if self.releases_barriers { Type::POINTER.named("%arrived") } else { self.field(set) };
+        let field = if self.outline.releases_barriers { Type::POINTER.named("%arrived") } else { self.field(set) };
         let before = self.w.load(Type::int(32), &field, 4);
         let after = self.w.binary("or", &before, &Type::int(32).named("%bit"));
         self.w.store(&after, &field, 4);
@@ -137,7 +140,7 @@ impl Emitter<'_> {
             self.w.branch_likely(&changed, &onwards, &asleep);
             self.w.start_block(&asleep);
         }
-        if let Some(&idle) = self.idle_after.get(&at).filter(|&&idle| idle != 0) {
+        if let Some(&idle) = self.outline.idle_after.get(&at).filter(|&&idle| idle != 0) {
             let done = self.w.with_constant("and", &Type::int(32).named("%bit"), idle.into());
             let done = self.w.compare_to("icmp ne", &done, 0);
             self.w.line(format_args!("br {done}, label %next, label %busy{point}"));
@@ -146,8 +149,11 @@ impl Emitter<'_> {
         if matches!(op, Op::Sleep | Op::SleepWhile) {
             self.mark_wave(offset_of!(Context, sleeping));
         }
-        let variables: Vec<_> =
-            self.homes.across[&at].iter().copied().filter(|value| self.homes.of[value].is_variable).collect();
+        let variables: Vec<_> = self.outline.homes.across[&at]
+            .iter()
+            .copied()
+            .filter(|value| self.outline.homes.of[value].is_variable)
+            .collect();
         self.move_variables(&variables, true);
         self.w.line(format_args!("store i32 {point}, ptr %resume"));
         self.end_turn(Some(if *op == Op::Barrier {

@@ -16,12 +16,7 @@ pub enum Form {
 
 impl Emitter<'_> {
     pub fn type_of(&self, value: Value) -> Type {
-        let ty = Type::of(self.function[value].width);
-        match self.varying[value.index()] {
-            true if self.is_mask(value) => self.mask_type(),
-            true => ty.times(self.lanes),
-            false => ty,
-        }
+        self.outline.type_of(value, self.lanes)
     }
 
     /// A scalar sum would otherwise move between integer and float registers on every turn.
@@ -40,7 +35,7 @@ impl Emitter<'_> {
 
     /// The home of a value that is always there. Within a region, its own values are not there yet.
     pub fn resident(&self, value: Value) -> Option<Home> {
-        self.homes.resident(value).filter(|_| self.slicing.is_none())
+        self.outline.homes.resident(value).filter(|_| self.slicing.is_none())
     }
 
     pub fn address_in(&mut self, area: Area, offset: usize) -> Val {
@@ -50,7 +45,7 @@ impl Emitter<'_> {
 
     /// The address of a value's variable or else its slot, and its alignment.
     pub fn place(&mut self, value: Value, variable: bool) -> (Val, usize) {
-        let Home { area, offset, .. } = self.homes.of[&value];
+        let Home { area, offset, .. } = self.outline.homes.of[&value];
         let pointer = match variable {
             true => Type::POINTER.named(format_args!("%home{}", value.0)),
             false => self.address_in(area, offset),
@@ -59,12 +54,13 @@ impl Emitter<'_> {
     }
 
     pub fn store_at_home(&mut self, value: Value, contents: &Val) {
-        let ((pointer, align), bits) = (self.place(value, self.homes.of[&value].is_variable), self.w.int(contents));
+        let ((pointer, align), bits) =
+            (self.place(value, self.outline.homes.of[&value].is_variable), self.w.int(contents));
         self.w.store(&bits, &pointer, align);
     }
 
     fn has_home(&self, value: Value) -> bool {
-        self.slicing.is_none() && self.homes.of.contains_key(&value)
+        self.slicing.is_none() && self.outline.homes.of.contains_key(&value)
     }
 
     /// A mask may come as a vector, and a per-lane value as a scalar.
@@ -119,7 +115,7 @@ impl Emitter<'_> {
             }
             _ if self.sources.contains_key(&value) => self.read_late(value),
             _ if self.has_home(value) => {
-                let (pointer, align) = self.place(value, self.homes.of[&value].is_variable);
+                let (pointer, align) = self.place(value, self.outline.homes.of[&value].is_variable);
                 self.w.load(ty, &pointer, align)
             }
             _ => return self.defined[value.index()].clone().expect("a value is emitted before its uses"),
@@ -150,7 +146,7 @@ impl Emitter<'_> {
 
     /// Without mask registers, LLVM packs a vector of bits that crosses a branch, or even takes it apart.
     pub fn forget_vectors_of_bits(&mut self) {
-        if self.cpu != Cpu::Avx512 {
+        if self.outline.cpu != Cpu::Avx512 {
             self.made.retain(|_, made| made.ty.lanes == 0 || made.ty.bits() > 1);
         }
     }
@@ -161,7 +157,7 @@ impl Emitter<'_> {
     }
 
     fn bits_to_lanes(&mut self, bits: &Val) -> Val {
-        if self.cpu == Cpu::Avx512 {
+        if self.outline.cpu == Cpu::Avx512 {
             return self.w.bitcast(bits, Type::int(1).times(self.lanes));
         }
         // Without mask registers, LLVM does better from a comparison of words than from a vector of bits.
@@ -186,7 +182,7 @@ impl Emitter<'_> {
 
     /// `value` in exactly the type of `model`.
     pub fn like(&mut self, value: Value, model: Value) -> Val {
-        match self.varying[model.index()] {
+        match self.outline.varying[model.index()] {
             true if self.is_mask(model) => self.mask_bits(value),
             true => self.integer_vector(value),
             false => self.integer(value),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::tables::Table;
+use super::tables::{Table, tables};
 use crate::ir::{Dominators, Function, Inst, Op, Value, Width, evaluate};
 
 /// Shorter runs of lanes would take more scalar work than they save.
@@ -83,15 +83,23 @@ pub struct Shapes<'a> {
     pub varying: Vec<bool>,
     dominators: Dominators,
     states: Vec<State>,
+    pub(super) tables: Vec<Option<Table>>,
 }
 
 impl<'a> Shapes<'a> {
-    pub fn new(function: &'a Function, tables: &[Option<Table>]) -> Self {
+    /// `waves` is the most that a workgroup has.
+    pub fn new(function: &'a Function, waves: usize) -> Self {
         let (varying, dominators) = (function.varying(), Dominators::new(&function.blocks));
-        let mut shapes = Self { function, varying, dominators, states: vec![State::Open; function.insts.len()] };
+        let mut shapes = Self {
+            function,
+            varying,
+            dominators,
+            states: vec![State::Open; function.insts.len()],
+            tables: tables(function, waves),
+        };
         let mut order = function.ordered();
         order.retain(|&value| {
-            let Some(table) = &tables[value.index()] else { return shapes.varying[value.index()] };
+            let Some(table) = &shapes.tables[value.index()] else { return shapes.varying[value.index()] };
             let shape = Shape::of_table(table, function.wave_size as usize, function[value].width);
             shapes.states[value.index()] = shape.map_or(State::Irregular, |shape| State::Known(shape.into()));
             false
@@ -106,6 +114,11 @@ impl<'a> Shapes<'a> {
             }
         }
         shapes
+    }
+
+    /// Whether it depends on nothing but a thread's place in its workgroup.
+    pub fn is_tabled(&self, value: Value) -> bool {
+        self.tables[value.index()].is_some()
     }
 
     pub fn of(&self, value: Value) -> Option<Rc<Shape>> {
@@ -175,7 +188,8 @@ impl<'a> Shapes<'a> {
             Op::Shl => constant.map(|count| times(1 << (count % u64::from(inst.width.bits())))),
             // A wrap changes only the high half.
             Op::Low => Some(shape(a.group, a.alignment, &|lane| a.offsets[lane])),
-            Op::ZeroExtend | Op::SignExtend => {
+            Op::Pair if self.varying[inst.args[1].index()] => None,
+            Op::ZeroExtend | Op::SignExtend | Op::Pair => {
                 let reach = a.offsets.iter().map(|offset| offset.abs()).max()?;
                 let exact = reach == 0 || self.function[inst.args[0]].possible_bits >> 31 == 0 || fits_alignment(a);
                 let wraps = if exact { Vec::new() } else { vec![(value, 1 << 32)] };

@@ -13,22 +13,19 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use analysis::{Shape, Shapes};
-use tables::Table;
+pub use analysis::{Shape, Shapes};
 
 use super::rebuild::{Rebuilder, rebuild};
 use crate::ir::{Builder, Function, Input, Op, Space, Spread, Value, Width, Wrap};
 
 /// `waves` is the most that a workgroup has.
 pub fn spread_addresses(function: &Function, waves: usize) -> Function {
-    let tables = tables::tables(function, waves);
-    let pass = Pass { function, shapes: Shapes::new(function, &tables), tables, bases: RefCell::default() };
+    let pass = Pass { function, shapes: Shapes::new(function, waves), bases: RefCell::default() };
     rebuild(function, |r, value| pass.replace(r, value))
 }
 
 struct Pass<'a> {
     function: &'a Function,
-    tables: Vec<Option<Table>>,
     shapes: Shapes<'a>,
     /// For an old value, the new uniform values that are its groups' first lanes, if nothing wraps.
     bases: RefCell<FxHashMap<Value, Vec<Value>>>,
@@ -49,9 +46,11 @@ impl<'a> Pass<'a> {
             args[1] = self.spread(r, inst.args[1]).or_else(indexed).unwrap_or(args[1]);
             return Some(r.make(inst.op.clone(), inst.width, &args));
         }
-        let table = self.tables[value.index()].as_ref();
+        let table = self.shapes.tables[value.index()].as_ref();
         if !self.shapes.varying[value.index()] {
-            return None;
+            let [whole, lane] = self.function.operands(value, Op::ReadLane)?;
+            let lane = self.function.constant(lane)? as usize;
+            return self.shapes.of(whole)?.wraps.is_empty().then(|| self.in_lane(r, whole, lane));
         }
         let shape = self.shapes.of(value);
         if let Some(shape) = &shape {
@@ -97,18 +96,16 @@ impl<'a> Pass<'a> {
 
     fn base(&'a self, r: &Rebuilder<'a>, value: Value, shape: &Shape, lane: usize) -> Value {
         let inst = &self.function[value];
-        if let Some(table) = &self.tables[value.index()] {
+        if let Some(table) = &self.shapes.tables[value.index()] {
             return by_wave(r, inst.width, table.iter().skip(lane).step_by(self.size()).copied().collect());
         }
         match inst.op {
             Op::Phi => r.new_phi(inst.width, true, move |r, edge| self.in_lane(r, inst.args[edge], lane)),
-            Op::ZeroExtend | Op::SignExtend => {
+            Op::ZeroExtend | Op::SignExtend | Op::Pair => {
                 // From the group's least lane, so that the others can wrap only upwards.
                 let least = least_lane(shape, lane);
-                r.sub(
-                    r.make(inst.op.clone(), Width::B64, &[self.in_lane(r, inst.args[0], least)]),
-                    shape.offsets[least],
-                )
+                let args: Vec<_> = inst.args.iter().map(|&arg| self.in_lane(r, arg, least)).collect();
+                r.sub(r.make(inst.op.clone(), Width::B64, &args), shape.offsets[least])
             }
             _ => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.in_lane(r, arg, lane)).collect();

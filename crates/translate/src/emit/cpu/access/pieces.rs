@@ -11,7 +11,9 @@ const LONGEST_SPAN: usize = 1024;
 /// Some lanes, and the run of memory that holds all that they touch.
 pub struct Piece {
     pub lanes: Range<usize>,
-    /// Where it starts, in bytes from the base of the lanes' group.
+    /// The number of their group.
+    pub group: usize,
+    /// Where it starts, in bytes from the base of that group.
     pub start: i64,
     /// In elements.
     pub length: usize,
@@ -69,6 +71,7 @@ fn piece(spread: &Spread, lanes: Range<usize>, bytes: usize, element: usize) -> 
         |&offset: &i64| Some((offset - start) as usize).filter(|at| at % element == 0).map(|at| at / element);
     let positions = offsets.iter().map(position).collect::<Option<_>>()?;
     (span <= (SLACK * lanes.len() * bytes).min(LONGEST_SPAN)).then_some(Piece {
+        group: lanes.start / spread.group,
         lanes,
         start,
         length: span / element,

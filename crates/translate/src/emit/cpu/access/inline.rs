@@ -2,18 +2,19 @@
 
 use std::mem::offset_of;
 
-use super::Emitter;
-use super::abi::Context;
-use super::layout::Piece;
-use super::memory::Request;
-use super::plan::Plan;
+use super::Request;
+use super::pieces::Piece;
+use super::plan::{Masking, Moves, Plan, Vectors};
+use super::windows::store_singles;
+use crate::emit::cpu::Emitter;
+use crate::emit::cpu::abi::Context;
 use crate::emit::writer::{Element, Type, Val};
 use crate::ir::{Op, Space};
 
 impl Emitter<'_> {
     /// For an access that all lanes make together: with none on, or past shared memory, it goes somewhere harmless.
     fn scalar_pointer(&mut self, request: &Request) -> Val {
-        let mut pointer = self.base(request, request.address, &mut Vec::new());
+        let mut pointer = self.base(request, request.address);
         if let Some(fits) = self.is_allocated_at(request, request.address, &[0]) {
             let harmless = self.field(offset_of!(Context, data));
             pointer = self.w.select(&fits, &pointer, &harmless);
@@ -43,7 +44,7 @@ impl Emitter<'_> {
         (self.w.offset_by(&pointer, (4 * word * self.lanes) as i64), self.w.splat(&shift, self.lanes))
     }
 
-    pub fn load_inline(&mut self, request: &Request, plan: &Plan) -> Vec<Val> {
+    pub fn load_inline(&mut self, request: &Request, plan: &Plan, bases: &[Val]) -> Vec<Val> {
         let bytes = u32::from(request.access.bytes);
         let parts = |e: &mut Self, word: &mut dyn FnMut(&mut Self, usize) -> Val| -> Vec<_> {
             request
@@ -74,11 +75,19 @@ impl Emitter<'_> {
                 let shifted = e.w.binary("lshr", &words, &shift);
                 e.w.with_constant("and", &shifted, (1 << (8 * bytes)) - 1)
             }),
-            Plan::Pieces { pieces, element, masked } => {
+            Plan::Helper(_) | Plan::Vectors(Vectors { moves: Moves::Singles, .. }) => {
+                unreachable!("no load is inline so")
+            }
+            Plan::Vectors(Vectors { moves: Moves::Windows(windows), .. }) => {
+                parts(self, &mut |e, word| windows.load(&mut e.w, bases, word))
+            }
+            Plan::Vectors(Vectors { moves: Moves::Pieces { pieces, element }, masking, .. }) => {
                 let ty = Type::int(8 * *element as u32);
                 let mut column = |e: &mut Self, index: usize| {
-                    let load =
-                        |(piece, pointer): &(Piece, Val)| e.load_piece(request, piece, pointer, ty, index, *masked);
+                    let load = |piece: &Piece| {
+                        let pointer = e.w.offset_by(&bases[piece.group], piece.start);
+                        e.load_piece(request, piece, &pointer, ty, index, *masking)
+                    };
                     let loaded: Vec<_> = pieces.iter().map(load).collect();
                     let joined = e.w.concat(&loaded);
                     e.w.resize(&joined, ty.bits().max(32))
@@ -99,7 +108,7 @@ impl Emitter<'_> {
         pointer: &Val,
         element: Type,
         index: usize,
-        masked: bool,
+        masking: Masking,
     ) -> Val {
         if piece.is_broadcast() {
             let pointer = self.w.offset_by(pointer, (index * element.bytes()) as i64);
@@ -108,7 +117,7 @@ impl Emitter<'_> {
         }
         let is_shared = request.access.space == Space::Shared;
         let ty = element.times(if is_shared { piece.length.next_power_of_two() } else { piece.length });
-        if masked && !is_shared && self.function.constant(request.mask) != Some(1) {
+        if masking == Masking::Exact {
             let mask = self.piece_mask(request, piece);
             return self.w.call_for(
                 &format!("llvm.masked.load.{}.p0", ty.suffix()),
@@ -130,9 +139,8 @@ impl Emitter<'_> {
         self.w.slice(&mask, piece.lanes.clone())
     }
 
-    pub fn store_inline(&mut self, request: &Request, plan: &Plan) {
+    pub fn store_inline(&mut self, request: &Request, plan: &Plan, bases: &[Val]) {
         let bytes = u32::from(request.access.bytes);
-        let all_on = self.function.constant(request.mask) == Some(1);
         let words = |e: &mut Self| request.data.iter().flat_map(|&value| e.words(value)).collect::<Vec<_>>();
         match plan {
             Plan::Scalar => {
@@ -169,7 +177,14 @@ impl Emitter<'_> {
                     self.w.store(&word, &row, 64);
                 }
             }
-            Plan::Pieces { pieces, element, masked } => {
+            Plan::Helper(_) | Plan::Vectors(Vectors { moves: Moves::Windows(_), .. }) => {
+                unreachable!("no store is inline so")
+            }
+            Plan::Vectors(Vectors { moves: Moves::Singles, spread, .. }) => {
+                let words = words(self);
+                store_singles(&mut self.w, spread, bases, &words, bytes);
+            }
+            Plan::Vectors(Vectors { moves: Moves::Pieces { pieces, element }, masking, .. }) => {
                 let columns = if *element == 8 {
                     request.data.iter().map(|&value| self.integer_vector(value)).collect()
                 } else {
@@ -183,7 +198,7 @@ impl Emitter<'_> {
                 // The last steps of a reduction have few lanes left.
                 let mask = &self.function[request.mask];
                 let possible = if mask.op == Op::Lanes { self.function[mask.args[0]].possible_bits } else { u64::MAX };
-                for (piece, pointer) in pieces {
+                for piece in pieces {
                     let mut order = piece.store_order(count).expect("the plan checked it");
                     let may_be_on = |&(lane, _): &(usize, usize)| possible >> (piece.lanes.start + lane) & 1 == 1;
                     let Some(last) = order.iter().rposition(|source| source.iter().any(may_be_on)) else { continue };
@@ -194,7 +209,7 @@ impl Emitter<'_> {
                         None,
                         sources().map(|(lane, column)| column * self.lanes + piece.lanes.start + lane),
                     );
-                    let mask = if *masked && !all_on {
+                    let mask = if *masking == Masking::Exact {
                         let lanes = self.piece_mask(request, piece);
                         Some(self.w.shuffle(&lanes, None, sources().map(|(lane, _)| lane)))
                     } else {
@@ -202,7 +217,8 @@ impl Emitter<'_> {
                             .contains(&None)
                             .then(|| Type::int(1).list(order.iter().map(|source| source.is_some().into())))
                     };
-                    self.store_run(request, &run, pointer, mask);
+                    let pointer = self.w.offset_by(&bases[piece.group], piece.start);
+                    self.store_run(request, &run, &pointer, mask);
                 }
             }
         }

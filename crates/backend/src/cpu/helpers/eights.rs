@@ -1,0 +1,282 @@
+//! Loads, stores and permutes of eight lanes at a time, with AVX2.
+//!
+//! Generated code reads a helper's results as vectors, and would wait for long if they were written lane by lane.
+//! The gather instructions are not used: AMD's are no faster than single loads, and Intel's microcode makes some of its
+//! own far slower.
+
+use std::arch::x86_64::*;
+
+use anygpu_translate::abi::{Context, shared};
+
+use super::access::{FLAT, INDEXED, LIMITED, SHARED, by_lanes, transfer};
+
+/// The addresses of eight lanes.
+#[derive(Clone, Copy)]
+struct Eight<const ADDRESSING: u8> {
+    /// 32-bit numbers, or 64-bit addresses.
+    numbers: *const u8,
+    base: u64,
+    scale: u64,
+}
+
+impl<const ADDRESSING: u8> Eight<ADDRESSING> {
+    const IS_NARROW: bool = ADDRESSING == INDEXED || ADDRESSING == SHARED;
+
+    #[inline(always)]
+    unsafe fn at(self, lane: usize) -> *mut u8 {
+        // SAFETY: there are eight numbers.
+        unsafe {
+            // Volatile, or the compiler would take them out of a vector, which is slower.
+            let narrow = || u64::from(self.numbers.cast::<u32>().add(lane).read_volatile());
+            (match ADDRESSING {
+                INDEXED => self.base.wrapping_add(narrow() * self.scale),
+                SHARED => self.base + narrow(),
+                _ => self.numbers.cast::<u64>().add(lane).read_volatile(),
+            }) as _
+        }
+    }
+
+    /// Whether each lane's `bytes` follow those of the lane before.
+    #[inline(always)]
+    unsafe fn is_consecutive(self, bytes: usize) -> bool {
+        // SAFETY: there are eight numbers, and the caller has AVX2.
+        unsafe {
+            if (self.at(7) as usize).wrapping_sub(self.at(0) as usize) != 7 * bytes {
+                return false;
+            }
+            let first = self.numbers.cast::<__m256i>();
+            let wrong = if Self::IS_NARROW {
+                let [lowest, .., highest] = *self.numbers.cast::<[u32; 8]>();
+                let step = _mm256_set1_epi32((highest.wrapping_sub(lowest) / 7) as i32);
+                let steps = _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), step);
+                _mm256_xor_si256(*first, _mm256_add_epi32(_mm256_set1_epi32(lowest as i32), steps))
+            } else {
+                let step = bytes as i64;
+                let lower = _mm256_add_epi64(
+                    _mm256_set1_epi64x(*self.numbers.cast()),
+                    _mm256_setr_epi64x(0, step, 2 * step, 3 * step),
+                );
+                let upper = _mm256_add_epi64(lower, _mm256_set1_epi64x(4 * step));
+                _mm256_or_si256(_mm256_xor_si256(*first, lower), _mm256_xor_si256(*first.add(1), upper))
+            };
+            _mm256_testz_si256(wrong, wrong) == 1
+        }
+    }
+}
+
+/// A bit for each of eight words whose sign is set.
+#[inline(always)]
+unsafe fn signs(words: __m256i) -> u8 {
+    // SAFETY: the caller has AVX2.
+    unsafe { _mm256_movemask_ps(_mm256_castsi256_ps(words)) as u8 }
+}
+
+/// The lanes from `first` on that need more than a plain access: they leave their segment or buffer, or are flat and
+/// not global.
+#[inline(always)]
+unsafe fn special<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(context: &Context, first: usize) -> u8 {
+    // SAFETY: `first` is at most 56, the rows are aligned, and the caller has AVX2.
+    unsafe {
+        let exceed = |words: __m256i, most: u32| {
+            !signs(_mm256_cmpeq_epi32(_mm256_min_epu32(words, _mm256_set1_epi32(most as i32)), words))
+        };
+        let addresses = context.addresses.as_ptr();
+        match ADDRESSING {
+            SHARED => {
+                let end = if STORE { context.shared_bytes } else { shared::MOST_BYTES };
+                let Some(most) = end.checked_sub(BYTES as u32) else { return u8::MAX };
+                exceed(*addresses.cast::<u32>().add(first).cast(), most)
+            }
+            LIMITED => !exceed(*context.room.as_ptr().add(first).cast(), BYTES.div_ceil(4) as u32 - 1),
+            FLAT => {
+                let [lower, upper] = *addresses.add(first).cast::<[__m256; 2]>();
+                let high_words = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(lower, upper));
+                let in_order = _mm256_permute4x64_epi64::<0b11_01_10_00>(high_words);
+                exceed(in_order, anygpu_translate::ir::SHARED_APERTURE as u32 - 1)
+            }
+            _ => 0,
+        }
+    }
+}
+
+/// # Safety
+/// As for [`by_lanes`], and the CPU has AVX2.
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+pub unsafe extern "C" fn access<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(
+    context: &mut Context,
+    mask: u64,
+    _: u32,
+) -> u64 {
+    // SAFETY: the caller's promise. The usual scales get loops of their own, which need no multiplication.
+    unsafe {
+        match (ADDRESSING, context.index_scale) {
+            (INDEXED, scale) if scale == BYTES as u64 => {
+                scaled::<STORE, ADDRESSING, BYTES>(context, mask, BYTES as u64)
+            }
+            (INDEXED, scale @ 2..) => scaled::<STORE, ADDRESSING, BYTES>(context, mask, scale),
+            _ => scaled::<STORE, ADDRESSING, BYTES>(context, mask, 1),
+        }
+    }
+    0
+}
+
+#[inline(always)]
+unsafe fn scaled<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(
+    context: &mut Context,
+    mask: u64,
+    scale: u64,
+) {
+    let base = if ADDRESSING == SHARED { context.shared + u64::from(shared::ORIGIN) } else { context.index_base };
+    let number_bytes = if Eight::<ADDRESSING>::IS_NARROW { 4 } else { 8 };
+    let mut left = mask;
+    while left != 0 {
+        let first = left.trailing_zeros() as usize & 56;
+        let active = (left >> first) as u8;
+        left &= !(0xff << first);
+        // SAFETY: `first` is at most 56, and the rest is the caller's promise.
+        unsafe {
+            let unusual = special::<STORE, ADDRESSING, BYTES>(context, first) & active;
+            if unusual != 0 {
+                by_lanes::<STORE, ADDRESSING, BYTES>(context, u64::from(active) << first, 0);
+                continue;
+            }
+            let numbers = context.addresses.as_ptr().cast::<u8>().add(first * number_bytes);
+            let (eight, data) = (Eight::<ADDRESSING> { numbers, base, scale }, context.data.as_mut_ptr().cast::<u32>());
+            if STORE {
+                store::<ADDRESSING, BYTES>(eight, active, data.add(first).cast());
+            } else {
+                load::<ADDRESSING, BYTES>(eight, active, data.add(first).cast());
+            }
+        }
+    }
+}
+
+/// From one row of [`Context::data`] to the next.
+const ROW: usize = 8;
+
+#[inline(always)]
+unsafe fn load<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSING>, active: u8, data: *mut __m256i) {
+    // SAFETY: the promise of `access`'s caller.
+    unsafe {
+        if active != u8::MAX {
+            // An inactive lane reads what an active one does.
+            let stand_in = active.trailing_zeros() as usize;
+            return gather::<BYTES>(|lane| eight.at(if active >> lane & 1 == 1 { lane } else { stand_in }), data);
+        }
+        if BYTES > 4 || !eight.is_consecutive(BYTES) {
+            return gather::<BYTES>(|lane| eight.at(lane), data);
+        }
+        let start = eight.at(0);
+        data.write_volatile(match BYTES {
+            1 => _mm256_cvtepu8_epi32(_mm_loadl_epi64(start.cast())),
+            2 => _mm256_cvtepu16_epi32(_mm_loadu_si128(start.cast())),
+            _ => _mm256_loadu_si256(start.cast()),
+        });
+    }
+}
+
+#[inline(always)]
+unsafe fn gather<const BYTES: usize>(at: impl Fn(usize) -> *mut u8, data: *mut __m256i) {
+    // SAFETY: the promise of `access`'s caller.
+    unsafe {
+        if BYTES <= 4 {
+            let insert = |into: __m128i, lane: usize| {
+                let mut own = 0;
+                transfer::<false, BYTES>((&raw mut own).cast(), at(lane));
+                match lane % 4 {
+                    0 => _mm_cvtsi32_si128(own),
+                    1 => _mm_insert_epi32::<1>(into, own),
+                    2 => _mm_insert_epi32::<2>(into, own),
+                    _ => _mm_insert_epi32::<3>(into, own),
+                }
+            };
+            let four =
+                |first| insert(insert(insert(insert(_mm_setzero_si128(), first), first + 1), first + 2), first + 3);
+            let lower = four(0);
+            return data.write_volatile(_mm256_set_m128i(four(4), lower));
+        }
+        let read = |lane: usize| {
+            let mut own = _mm_setzero_si128();
+            transfer::<false, BYTES>((&raw mut own).cast(), at(lane));
+            own
+        };
+        let lanes = [read(0), read(1), read(2), read(3), read(4), read(5), read(6), read(7)];
+        let pair = |lane: usize| _mm256_set_m128i(lanes[lane + 4], lanes[lane]);
+        let words = transpose([pair(0), pair(1), pair(2), pair(3)]);
+        for word in 0..BYTES.div_ceil(4) {
+            data.add(word * ROW).write_volatile(words[word]);
+        }
+    }
+}
+
+/// The highest lane wins.
+#[inline(always)]
+unsafe fn store<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSING>, active: u8, data: *mut __m256i) {
+    // SAFETY: the promise of `access`'s caller.
+    unsafe {
+        if BYTES == 4 && active == u8::MAX && eight.is_consecutive(BYTES) {
+            return _mm256_storeu_si256(eight.at(0).cast(), *data);
+        }
+        let row = |word: usize| *data.add(word.min(BYTES.div_ceil(4) - 1) * ROW);
+        let mut lanes = transpose([row(0), row(1), row(2), row(3)]);
+        let lanes = lanes.as_mut_ptr().cast::<__m128i>();
+        let write = |lane: usize| {
+            let own = if BYTES <= 4 { data.cast::<u32>().add(lane).cast() } else { lanes.add(lane % 4 * 2 + lane / 4) };
+            transfer::<true, BYTES>(own.cast(), eight.at(lane));
+        };
+        if active == u8::MAX {
+            for lane in 0..8 {
+                write(lane);
+            }
+            return;
+        }
+        let mut left = active;
+        while left != 0 {
+            write(left.trailing_zeros() as usize);
+            left &= left - 1;
+        }
+    }
+}
+
+/// Four words by four, in each half.
+#[inline(always)]
+unsafe fn transpose([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
+    // SAFETY: the caller has AVX2.
+    unsafe {
+        let (front_low, back_low) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+        let (front_high, back_high) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+        [
+            _mm256_unpacklo_epi64(front_low, back_low),
+            _mm256_unpackhi_epi64(front_low, back_low),
+            _mm256_unpacklo_epi64(front_high, back_high),
+            _mm256_unpackhi_epi64(front_high, back_high),
+        ]
+    }
+}
+
+/// # Safety
+/// The CPU has AVX2.
+#[target_feature(enable = "avx2")]
+pub unsafe extern "C" fn permute(context: &mut Context, _: u64, _: u32) -> u64 {
+    // SAFETY: the rows are aligned, and have 64 lanes.
+    let [values, sources, ..] = unsafe { &mut *context.data.as_mut_ptr().cast::<[[__m256i; 8]; 4]>() };
+    let from = *values;
+    // Bit 3 of a lane's number chooses between two vectors, bit 4 between two such pairs, and so on.
+    let choose = |no, yes, bit| {
+        _mm256_castps_si256(_mm256_blendv_ps(
+            _mm256_castsi256_ps(no),
+            _mm256_castsi256_ps(yes),
+            _mm256_castsi256_ps(bit),
+        ))
+    };
+    for (value, &source) in values.iter_mut().zip(&*sources).take(context.wave_size as usize / 8) {
+        let pick = |vector: usize| _mm256_permutevar8x32_epi32(from[vector], source);
+        let of_16 = |first: usize| choose(pick(first), pick(first + 1), _mm256_slli_epi32::<28>(source));
+        let of_32 = |first: usize| choose(of_16(first), of_16(first + 2), _mm256_slli_epi32::<27>(source));
+        *value = of_32(0);
+        if context.wave_size == 64 {
+            *value = choose(*value, of_32(4), _mm256_slli_epi32::<26>(source));
+        }
+    }
+    0
+}

@@ -1,0 +1,188 @@
+//! Memory operations. Those whose lanes lie regularly are made inline, under any conditions that only run time can
+//! check. All else goes to the back end's helpers, which keeps the code small.
+//!
+//! ```text
+//! plan         chooses the way, from `pieces` or `windows`
+//! conditions   emits its pointers and tests
+//! inline       emits its moves
+//! staging      emits the call of a helper
+//! ```
+
+mod conditions;
+mod inline;
+pub mod late_loads;
+mod pieces;
+pub mod plan;
+pub mod rereads;
+mod staging;
+mod windows;
+
+use std::ops::Range;
+
+use super::Emitter;
+use super::abi::{ATOMICS, Helper};
+use crate::emit::writer::Val;
+use crate::ir::{Access, Atomic, Function, Op, Space, Value, Width};
+use conditions::Placed;
+use plan::{Masking, Plan, Vectors};
+
+/// The operands of a load, store or atomic.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub access: Access,
+    pub mask: Value,
+    pub address: Value,
+    /// What is stored, or the parts of a load.
+    pub data: &'a [Value],
+    pub room: Option<Value>,
+    pub stores: bool,
+    pub is_atomic: bool,
+}
+
+impl<'a> Request<'a> {
+    /// `None` if the value is no access. `parts` are its own.
+    pub fn of(function: &'a Function, value: Value, parts: &'a [Value]) -> Option<Self> {
+        let inst = &function[value];
+        let (Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)) = inst.op else { return None };
+        let (data, room) = inst.args[2..].split_at(inst.args.len() - 2 - usize::from(access.has_room));
+        let stores = !matches!(inst.op, Op::Load(_));
+        Some(Self {
+            access,
+            mask: inst.args[0],
+            address: inst.args[1],
+            data: if stores { data } else { parts },
+            room: room.first().copied(),
+            stores,
+            is_atomic: matches!(inst.op, Op::Atomic(..)),
+        })
+    }
+
+    /// From the first byte that lanes at those offsets touch, to their last.
+    fn span(&self, offsets: &[i64]) -> Range<i64> {
+        let least = offsets.iter().copied().min().unwrap_or(0);
+        least..offsets.iter().copied().max().unwrap_or(0) + i64::from(self.access.bytes)
+    }
+
+    /// The words of a load that are used.
+    fn loaded_words(&self, function: &Function) -> Vec<usize> {
+        let words = |&part: &Value| {
+            let Op::Part(first) = function[part].op else { unreachable!("a load has only parts") };
+            usize::from(first)..=usize::from(first) + usize::from(function[part].width == Width::B64)
+        };
+        self.data.iter().flat_map(words).collect()
+    }
+}
+
+impl<'a> Emitter<'a> {
+    fn request(&self, value: Value) -> Request<'a> {
+        Request::of(self.function, value, self.outline.parts_of(value)).expect("it is an access")
+    }
+
+    pub fn load(&mut self, load: Value) {
+        let request = self.request(load);
+        if self.outline.reread.contains(&load) {
+            return self.prepare_rereads(&request);
+        }
+        let is_ordered = request.access.coherent && request.access.space != Space::Shared;
+        if is_ordered && self.outline.stores_globally {
+            self.w.line("fence seq_cst");
+        }
+        let plan = self.outline.planner(self.lanes).plan(&request);
+        let results = self.access(&request, &plan);
+        if is_ordered {
+            self.w.line("fence acquire");
+        }
+        self.define_parts(&request, &plan, results);
+    }
+
+    pub fn store(&mut self, store: Value) {
+        let request = self.request(store);
+        self.access(&request, &self.outline.planner(self.lanes).plan(&request));
+    }
+
+    pub fn atomic(&mut self, value: Value, atomic: Atomic) -> Val {
+        let request = self.request(value);
+        let addressing = self.stage_addresses(&request);
+        self.stage_data(request.data);
+        let index = ATOMICS.iter().position(|&known| known == atomic).expect("all are listed");
+        self.call_helper(Helper::Atomic(addressing, request.access.bytes), Some(request.mask), index);
+        self.staged(0, self.function[value].width)
+    }
+
+    /// Gives the value or [source](late_loads) of each part of a load.
+    fn access(&mut self, request: &Request, plan: &Plan) -> Vec<Val> {
+        if let Plan::Helper(_) = plan {
+            return self.access_in_helper(request);
+        }
+        let placed = self.place_access(request, plan);
+        let needs_all_lanes =
+            matches!(plan, Plan::Vectors(Vectors { masking: Masking::WithinPage | Masking::InHelper, .. }));
+        if placed.conditions.is_empty() && !needs_all_lanes {
+            return self.access_inline(request, plan, &placed.bases);
+        }
+        let [inline, helper, join] = ["inline", "helper", "join"].map(|name| self.w.fresh(name));
+        let ways_in = self.branch_to_inline(request, plan, placed, [&inline, &helper]);
+        let fast = self.arm(&inline, &join, |e| {
+            let bases = e.w.join(&ways_in);
+            e.access_inline(request, plan, &bases)
+        });
+        let slow = self.arm(&helper, &join, |e| {
+            let words = e.access_in_helper(request);
+            e.defer_staged(request, plan, words)
+        });
+        self.w.start_block(&join);
+        self.w.join(&[(inline, fast), (helper, slow)])
+    }
+
+    /// Gives each block that goes on to `inline`, with the bases that it brings.
+    fn branch_to_inline(
+        &mut self,
+        request: &Request,
+        plan: &Plan,
+        placed: Placed,
+        [inline, helper]: [&str; 2],
+    ) -> Vec<(String, Vec<Val>)> {
+        let (holds, mut ways_in) = (self.w.all(&placed.conditions), vec![(self.w.label.clone(), placed.bases)]);
+        let Plan::Vectors(Vectors { spread, masking: masking @ (Masking::WithinPage | Masking::InHelper), .. }) = plan
+        else {
+            self.w.branch_likely(&holds, inline, helper);
+            return ways_in;
+        };
+        let bits = self.mask_bits(request.mask);
+        let all_on = self.w.compare_to("icmp eq", &bits, -1);
+        let usual = self.w.binary("and", &holds, &all_on);
+        if *masking == Masking::InHelper {
+            self.w.branch_likely(&usual, inline, helper);
+            return ways_in;
+        }
+        let partial = self.w.fresh("partial");
+        self.w.branch_likely(&usual, inline, &partial);
+        self.w.start_block(&partial);
+        let Placed { bases, mut conditions } = self.place_partial(request, spread, &ways_in[0].1);
+        conditions.push(holds);
+        let is_safe = self.w.all(&conditions);
+        self.w.branch_likely(&is_safe, inline, helper);
+        ways_in.push((partial, bases));
+        ways_in
+    }
+
+    /// One side of a branch. What it makes is not at hand after it.
+    pub fn arm(&mut self, label: &str, join: &str, body: impl FnOnce(&mut Self) -> Vec<Val>) -> Vec<Val> {
+        self.forget_vectors_of_bits();
+        let made = self.made.clone();
+        self.w.start_block(label);
+        let results = body(self);
+        self.w.line(format_args!("br label %{join}"));
+        self.made = made;
+        results
+    }
+
+    fn access_inline(&mut self, request: &Request, plan: &Plan, bases: &[Val]) -> Vec<Val> {
+        if request.stores {
+            self.store_inline(request, plan, bases);
+            return Vec::new();
+        }
+        let words = self.load_inline(request, plan, bases);
+        self.defer_inline(request, plan, bases, words)
+    }
+}

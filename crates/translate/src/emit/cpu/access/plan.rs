@@ -1,0 +1,216 @@
+//! Chooses how a load or store is made. It emits nothing: `anygpu translate --emit plans` prints its choices.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::Request;
+use super::pieces::{Piece, pieces};
+use super::windows::Windows;
+use crate::emit::cpu::Cpu;
+use crate::emit::cpu::abi::shared;
+use crate::ir::{Function, Op, Space, Spread, Value, Width};
+
+/// How far back an address is searched for loaded data.
+const SEARCH_DEPTH: u32 = 6;
+/// The smallest page of any host.
+pub const PAGE: i64 = 4096;
+/// The most that a lane's offset, and also a constant, adds to an address of shared memory after it is limited.
+pub const SHARED_REACH: u64 = shared::REACH as u64 / 2;
+/// Each group of a partly active load needs a test of its own.
+const MOST_TESTED_GROUPS: usize = 4;
+/// In operations. A store for each lane is much code, which only a small function can afford.
+const LARGEST_WITH_SINGLES: usize = 3000;
+
+pub enum Plan {
+    /// Every lane has the same address.
+    Scalar,
+    /// Every lane has the same private address, which makes each word a row of the wave's private memory.
+    Rows,
+    /// Vector moves, if the conditions hold that only run time can tell. If not, a helper.
+    Vectors(Vectors),
+    Helper(Obstacle),
+}
+
+pub struct Vectors {
+    /// How the lanes lie.
+    pub spread: Rc<Spread>,
+    /// Whether they are only expected to lie so.
+    pub is_guess: bool,
+    pub moves: Moves,
+    pub masking: Masking,
+}
+
+pub enum Moves {
+    /// Runs of memory, in elements of so many bytes.
+    Pieces { pieces: Vec<Piece>, element: usize },
+    /// Only for loads.
+    Windows(Windows),
+    /// A store for each lane.
+    Singles,
+}
+
+/// What is done about inactive lanes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Masking {
+    /// There are none, or reading for them does no harm.
+    Needless,
+    /// The moves leave them out.
+    Exact,
+    /// They are read too, where that touches no page that the active ones do not.
+    WithinPage,
+    /// A helper serves any wave that has them.
+    InHelper,
+}
+
+#[derive(Clone, Copy)]
+pub enum Obstacle {
+    Atomic,
+    /// Vector moves promise no atomicity.
+    Coherent,
+    PrivateByLane,
+    LoadedAddress,
+    TooFarApart,
+    ScatteredStore,
+}
+
+/// What a plan depends on, besides the access.
+#[derive(Clone, Copy)]
+pub struct Planner<'a> {
+    pub function: &'a Function,
+    pub varying: &'a [bool],
+    pub cpu: Cpu,
+    /// The wave size, or that of a slice.
+    pub lanes: usize,
+}
+
+impl Planner<'_> {
+    pub fn plan(self, request: &Request) -> Plan {
+        let (access, address) = (request.access, &self.function[request.address]);
+        let is_uniform = !self.varying[request.address.index()] || self.lanes == 1;
+        let (spread, is_guess) = match (access.space, &address.op) {
+            _ if request.is_atomic => return Plan::Helper(Obstacle::Atomic),
+            (Space::Private, _) if is_uniform => return Plan::Rows,
+            (Space::Private, _) => return Plan::Helper(Obstacle::PrivateByLane),
+            (Space::Global | Space::Shared, _) if is_uniform && request.room.is_none() => return Plan::Scalar,
+            _ if access.coherent => return Plan::Helper(Obstacle::Coherent),
+            (_, Op::Spread(spread)) => (spread.clone(), false),
+            _ if is_uniform => (self.regular(self.lanes, 0), false),
+            _ if is_loaded(self.function, self.varying, request.address) => {
+                return Plan::Helper(Obstacle::LoadedAddress);
+            }
+            // Indices that take a stride from the arguments are mostly consecutive all the same.
+            (_, op) => {
+                let scale = if let Op::Indexed { scale } = op { i64::from(*scale) } else { 1 };
+                let step = (i64::from(access.bytes) / scale).max(1) * scale;
+                (self.regular(self.cpu.register_lanes(), step), true)
+            }
+        };
+        match self.moves(request, &spread) {
+            Ok(moves) => {
+                let masking = self.masking(request, &spread, &moves, is_guess);
+                Plan::Vectors(Vectors { spread, is_guess, moves, masking })
+            }
+            Err(obstacle) => Plan::Helper(obstacle),
+        }
+    }
+
+    /// Groups whose lanes are `step` bytes apart.
+    fn regular(self, group: usize, step: i64) -> Rc<Spread> {
+        let offsets = (0..self.lanes).map(|lane| (lane % group) as i64 * step).collect();
+        Rc::new(Spread { group, offsets, wraps: Vec::new() })
+    }
+
+    fn moves(self, request: &Request, spread: &Spread) -> Result<Moves, Obstacle> {
+        let (bytes, is_shared) = (usize::from(request.access.bytes), request.access.space == Space::Shared);
+        let reach = if is_shared { SHARED_REACH } else { 1 << 40 };
+        if spread.offsets.iter().any(|offset| offset.unsigned_abs() > reach) {
+            return Err(Obstacle::TooFarApart);
+        }
+        let is_wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
+        let cut = |element| Some((element, pieces(spread, bytes, element, self.cpu.register_lanes())?));
+        let cuts = is_wide.then(|| cut(8)).flatten().or_else(|| cut(bytes.min(4)));
+        let suit = |(element, pieces): &(usize, Vec<Piece>)| {
+            pieces.iter().all(|piece| match request.stores {
+                // Only this thread touches shared memory, so there a gap can be read and written back.
+                true => piece
+                    .store_order(bytes / element)
+                    .is_some_and(|order| self.cpu.has_masks() || is_shared || !order.contains(&None)),
+                // Only AVX-512 can pick any word of two registers in one instruction.
+                false => {
+                    let is_cheap = piece.is_broadcast() || piece.is_consecutive(1) || *element == 8;
+                    is_cheap || (self.cpu == Cpu::Avx512 && *element == 4)
+                }
+            })
+        };
+        match cuts.filter(suit) {
+            Some((element, pieces)) => Ok(Moves::Pieces { pieces, element }),
+            None if request.stores && self.function.insts.len() <= LARGEST_WITH_SINGLES => Ok(Moves::Singles),
+            None if request.stores => Err(Obstacle::ScatteredStore),
+            None => Ok(Moves::Windows(Windows::cover(spread, bytes, &request.loaded_words(self.function)))),
+        }
+    }
+
+    fn masking(self, request: &Request, spread: &Spread, moves: &Moves, is_guess: bool) -> Masking {
+        let (bytes, is_shared) = (usize::from(request.access.bytes), request.access.space == Space::Shared);
+        if self.function.constant(request.mask) == Some(1) || (is_shared && !request.stores) {
+            return Masking::Needless;
+        }
+        if let Moves::Pieces { pieces, element } = moves
+            && pieces.iter().all(|piece| piece.is_consecutive(bytes / element))
+            && (is_shared || (self.cpu.has_masks() && bytes == *element))
+        {
+            return Masking::Exact;
+        }
+        let mut groups = spread.offsets.chunks(spread.group);
+        let is_testable = groups.len() <= MOST_TESTED_GROUPS
+            && groups.all(|offsets| request.span(offsets).count() as i64 <= PAGE / 2);
+        if !request.stores && !is_guess && is_testable { Masking::WithinPage } else { Masking::InHelper }
+    }
+}
+
+/// Whether a value evidently comes from memory, lane by lane.
+pub fn is_loaded(function: &Function, varying: &[bool], value: Value) -> bool {
+    fn within(depth: u32, function: &Function, varying: &[bool], value: Value) -> bool {
+        let inst = &function[value];
+        let from_operands = || depth > 0 && inst.args.iter().any(|&arg| within(depth - 1, function, varying, arg));
+        varying[value.index()] && inst.width != Width::Bool && (matches!(inst.op, Op::Part(_)) || from_operands())
+    }
+    within(SEARCH_DEPTH, function, varying, value)
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Vectors { is_guess, moves, masking, .. } = match self {
+            Self::Scalar => return out.write_str("scalar"),
+            Self::Rows => return out.write_str("rows of private memory"),
+            Self::Helper(obstacle) => return write!(out, "helper, since {}", obstacle.reason()),
+            Self::Vectors(vectors) => vectors,
+        };
+        match moves {
+            Moves::Pieces { pieces, .. } => write!(out, "vectors of {} lanes", pieces[0].lanes.len())?,
+            Moves::Windows(windows) => write!(out, "shuffles of {} windows", windows.count())?,
+            Moves::Singles => out.write_str("a store for each lane")?,
+        }
+        if *is_guess {
+            out.write_str("; helper if the lanes are not consecutive")?;
+        }
+        out.write_str(match masking {
+            Masking::Needless | Masking::Exact => "",
+            Masking::WithinPage => "; helper if inactive lanes may cross a page",
+            Masking::InHelper => "; helper if any lane is inactive",
+        })
+    }
+}
+
+impl Obstacle {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Atomic => "it is atomic",
+            Self::Coherent => "it is coherent, and so may be atomic",
+            Self::PrivateByLane => "lanes differ in their private addresses",
+            Self::LoadedAddress => "each lane loads its address",
+            Self::TooFarApart => "the lanes lie too far apart",
+            Self::ScatteredStore => "the lanes store with gaps or overlaps",
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Accesses whose lanes lie at any known offsets: fields of structs, bytes of pixels, packed blocks, columns of tiles.
+//!
+//! Each four lanes, a *quad*, read the few 16-byte *windows* that hold their data, and shuffle it into place. Every
+//! instruction set has that shuffle within 16 bytes, where AVX2 has no good one across a whole register.
+
+use super::plan::PAGE;
+use crate::emit::writer::{Type, Val, Writer};
+use crate::ir::Spread;
+
+const QUAD: usize = 4;
+const WINDOW_BYTES: usize = 16;
+/// The bytes that two quads' windows take side by side.
+const PAIR_BYTES: usize = 2 * WINDOW_BYTES;
+
+pub struct Windows {
+    group: usize,
+    /// The bytes that are read for each window. Fewer than 16 where more might reach another page.
+    length: usize,
+    /// The bytes of a lane's word that come from memory.
+    word_bytes: usize,
+    quads: Vec<Quad>,
+}
+
+struct Quad {
+    /// Where each lane's data and each window starts, from the base of the group.
+    lanes: [i64; QUAD],
+    windows: Vec<i64>,
+}
+
+/// Where a lane's word is: in which of the windows that its quad needs for that word, and from which byte.
+#[derive(Clone, Copy)]
+struct Source {
+    window: usize,
+    byte: usize,
+}
+
+impl Windows {
+    /// For lanes that each load `bytes`, of which those `words` are used.
+    pub fn cover(spread: &Spread, bytes: usize, words: &[usize]) -> Self {
+        let groups = || spread.offsets.chunks(spread.group);
+        let length = if groups().all(|offsets| is_dense(offsets, bytes)) { WINDOW_BYTES } else { bytes };
+        let word_bytes = bytes.min(4);
+        let quad = |lanes: &[i64; QUAD], group_end: i64| {
+            let mut wanted: Vec<_> =
+                lanes.iter().flat_map(|lane| words.iter().map(move |&word| lane + 4 * word as i64)).collect();
+            wanted.sort_unstable();
+            let mut windows: Vec<i64> = Vec::new();
+            for start in wanted {
+                if windows.last().is_none_or(|window| start + word_bytes as i64 > window + length as i64) {
+                    windows.push(start.min(group_end - length as i64));
+                }
+            }
+            Quad {
+                lanes: *lanes,
+                windows: if length == WINDOW_BYTES && bytes < length { windows } else { lanes.into() },
+            }
+        };
+        let of_group = |offsets: &[i64]| -> Vec<_> {
+            let end = offsets.iter().max().expect("a group has lanes") + bytes as i64;
+            offsets.as_chunks().0.iter().map(|lanes| quad(lanes, end)).collect()
+        };
+        Self { group: spread.group, length, word_bytes, quads: groups().flat_map(of_group).collect() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.quads.iter().map(|quad| quad.windows.len()).sum()
+    }
+
+    /// That word of every lane, given a pointer for each group. LLVM shares the loads among the words.
+    pub fn load(&self, w: &mut Writer, bases: &[Val], word: usize) -> Val {
+        let pairs = self.quads.as_chunks::<2>().0.iter().enumerate();
+        let eights: Vec<_> =
+            pairs.map(|(index, pair)| self.load_pair(w, &bases[2 * QUAD * index / self.group], pair, word)).collect();
+        w.concat(&eights)
+    }
+
+    fn load_pair(&self, w: &mut Writer, base: &Val, pair: &[Quad; 2], word: usize) -> Val {
+        let [(lower, lower_sources), (upper, upper_sources)] = pair.each_ref().map(|quad| self.sources(quad, word));
+        let both = |index: usize| {
+            let halves = [&lower, &upper].map(|starts| self.read(w, base, starts[index.min(starts.len() - 1)]));
+            w.concat(&halves)
+        };
+        let windows: Vec<_> = (0..lower.len().max(upper.len())).map(both).collect();
+        let sources = [lower_sources, upper_sources].concat();
+        let is_column =
+            |(lane, source): (usize, &Source)| source.window == lane % QUAD && source.byte == sources[0].byte;
+        let words = match sources[0].byte {
+            byte if byte % 4 == 0 && sources.iter().enumerate().all(is_column) => column(w, &windows, byte / 4),
+            _ => self.pick(w, &windows, &sources),
+        };
+        let unused_bits = 32 - 8 * self.word_bytes;
+        if unused_bits == 0 { words } else { w.with_constant("and", &words, i64::from(u32::MAX >> unused_bits)) }
+    }
+
+    /// The windows that a quad needs for that word, and each lane's place in them.
+    fn sources(&self, quad: &Quad, word: usize) -> (Vec<i64>, [Source; QUAD]) {
+        let mut needed = Vec::new();
+        let sources = quad.lanes.map(|lane| {
+            let start = lane + 4 * word as i64;
+            let holds = |window: &i64| (0..=(self.length - self.word_bytes) as i64).contains(&(start - window));
+            let window = needed.iter().position(holds).unwrap_or_else(|| {
+                needed.push(quad.windows.iter().copied().find(holds).expect("the windows cover every used word"));
+                needed.len() - 1
+            });
+            Source { window, byte: (start - needed[window]) as usize }
+        });
+        (needed, sources)
+    }
+
+    /// A window's 16 bytes, with zeros past those that are read.
+    fn read(&self, w: &mut Writer, base: &Val, start: i64) -> Val {
+        let (pointer, ty) = (w.offset_by(base, start), Type::int(8).times(self.length));
+        let bytes = w.load(ty, &pointer, 1);
+        match self.length {
+            WINDOW_BYTES => bytes,
+            length => w.shuffle(&bytes, Some(&ty.constant(0)), (0..WINDOW_BYTES).map(|at| at.min(length))),
+        }
+    }
+
+    /// Takes each lane's bytes from its window, one window after another.
+    fn pick(&self, w: &mut Writer, windows: &[Val], sources: &[Source]) -> Val {
+        let place = |at: usize| {
+            let source = sources[at / 4];
+            at / WINDOW_BYTES * WINDOW_BYTES + source.byte + (at % 4).min(self.word_bytes - 1)
+        };
+        let from_first_two = (0..PAIR_BYTES).map(|at| place(at) + PAIR_BYTES * sources[at / 4].window.min(1));
+        let mut picked = w.shuffle(&windows[0], windows.get(1), from_first_two);
+        for (index, window) in windows.iter().enumerate().skip(2) {
+            let picks =
+                (0..PAIR_BYTES).map(|at| if sources[at / 4].window == index { PAIR_BYTES + place(at) } else { at });
+            picked = w.shuffle(&picked, Some(window), picks);
+        }
+        w.bitcast(&picked, Type::int(32).times(2 * QUAD))
+    }
+}
+
+/// Whether a window may start at any byte between a group's first and last without touching a further page.
+fn is_dense(offsets: &[i64], bytes: usize) -> bool {
+    let mut sorted = offsets.to_vec();
+    sorted.sort_unstable();
+    let span = sorted[sorted.len() - 1] - sorted[0] + bytes as i64;
+    span >= WINDOW_BYTES as i64 && sorted.windows(2).all(|pair| pair[1] - pair[0] <= PAGE)
+}
+
+/// The same word of four windows, as in a transposition: two words share each first step.
+fn column(w: &mut Writer, windows: &[Val], word: usize) -> Val {
+    let rows: Vec<_> = windows.iter().map(|window| w.bitcast(window, Type::int(32).times(2 * QUAD))).collect();
+    let in_both_halves = |picks: [usize; QUAD]| picks.into_iter().chain(picks.map(|pick| pick + QUAD));
+    let (even, within) = (word / 2 * 2, word % 2 * 2);
+    let [front, back] = [0, 2]
+        .map(|row| w.shuffle(&rows[row], Some(&rows[row + 1]), in_both_halves([even, 8 + even, even + 1, 9 + even])));
+    w.shuffle(&front, Some(&back), in_both_halves([within, within + 1, 8 + within, 9 + within]))
+}
+
+/// The other way round: turns `words` into a window for each lane, and stores its first `bytes`. The highest lane wins.
+pub fn store_singles(w: &mut Writer, spread: &Spread, bases: &[Val], words: &[Val], bytes: u32) {
+    for first in (0..spread.offsets.len()).step_by(2 * QUAD) {
+        let rows: Vec<_> =
+            (0..QUAD).map(|row| w.slice(&words[row.min(words.len() - 1)], first..first + 2 * QUAD)).collect();
+        for lane in 0..2 * QUAD {
+            let data = if words.len() == 1 {
+                let word = w.extract(&rows[0], &Type::int(32).constant(lane as i64));
+                w.resize(&word, 8 * bytes)
+            } else {
+                let (windows, start) = (column(w, &rows, lane % QUAD), lane / QUAD * QUAD);
+                w.slice(&windows, start..start + words.len())
+            };
+            let pointer = w.offset_by(&bases[first / spread.group], spread.offsets[first + lane]);
+            w.store(&data, &pointer, 1);
+        }
+    }
+}

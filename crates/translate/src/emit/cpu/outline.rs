@@ -1,0 +1,132 @@
+//! All that is decided about a function before any of it is emitted.
+
+use std::fmt::Write;
+
+use anygpu_binary::Kernel;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::access::plan::Planner;
+use super::access::{Request, late_loads, rereads};
+use super::homes::Homes;
+use super::regions::Regions;
+use super::{Cpu, abi, idle_waves, turns};
+use crate::emit::writer::Type;
+use crate::ir::{Function, Op, Space, Value, Width, address_in_object};
+
+pub struct Outline<'a> {
+    pub function: &'a Function,
+    pub cpu: Cpu,
+    pub varying: Vec<bool>,
+    /// What every launch gives each lane at least.
+    pub private_bytes: u32,
+    /// And each workgroup.
+    pub shared_bytes: u32,
+    pub regions: Regions,
+    pub homes: Homes,
+    /// For each load, its words that are used.
+    parts: FxHashMap<Value, Vec<Value>>,
+    /// The words that may be read late.
+    pub late: FxHashSet<Value>,
+    /// The loads that tiles make for themselves.
+    pub reread: FxHashSet<Value>,
+    /// For each barrier, the waves that have nothing to do after it.
+    pub idle_after: FxHashMap<Value, u32>,
+    pub releases_barriers: bool,
+    /// Whether a store of this kernel could be overtaken by a later coherent load.
+    pub stores_globally: bool,
+}
+
+impl<'a> Outline<'a> {
+    /// `function` has no dead values, and is reordered. `is_whole_kernel` says that waves start in it and never leave it.
+    pub fn new(
+        function: &'a mut Function,
+        tests_exec: &dyn Fn(u32) -> bool,
+        cpu: Cpu,
+        kernel: &Kernel,
+        is_whole_kernel: bool,
+    ) -> Self {
+        let varying = function.varying();
+        let regions = Regions::choose(function, &varying, cpu, tests_exec);
+        let function = &*function;
+        let mut parts = FxHashMap::<_, Vec<_>>::default();
+        for &value in function.blocks.iter().flat_map(|block| &block.insts) {
+            if let Op::Part(_) = function[value].op {
+                parts.entry(function[value].args[0]).or_default().push(value);
+            }
+        }
+        let is_global_store =
+            |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
+        let reread = rereads::find(function, &regions, cpu.register_lanes());
+        let mut late = late_loads::find(function, &varying, cpu.words_in_registers(function.wave_size));
+        late.retain(|&part| !reread.contains(&function[part].args[0]));
+        let mut outline = Self {
+            function,
+            cpu,
+            private_bytes: kernel.private_bytes,
+            shared_bytes: kernel
+                .shared_bytes
+                .min(abi::shared::MOST_BYTES)
+                .next_multiple_of(crate::LEAST_SHARED_GRANULE),
+            late,
+            reread,
+            varying,
+            regions,
+            homes: Homes::default(),
+            parts,
+            idle_after: idle_waves::find(function),
+            releases_barriers: is_whole_kernel && turns::has_only_plain_barriers(function),
+            // Code that it shares the kernel with may store too.
+            stores_globally: !is_whole_kernel || function.insts.iter().any(|inst| is_global_store(&inst.op)),
+        };
+        outline.homes = outline.assign_homes();
+        outline
+    }
+
+    fn assign_homes(&self) -> Homes {
+        let whole_type = |value| self.type_of(value, self.function.wave_size as usize);
+        let needs_home = |&value: &Value| {
+            whole_type(value).lanes > 0 && !self.function[value].op.is_made_where_used() && !self.is_reread(value)
+        };
+        let at_borders = self.regions.at_borders().filter(needs_home).chain(self.late.iter().copied()).collect();
+        Homes::assign(self.function, at_borders, &|value| whole_type(value).bytes())
+    }
+
+    /// Where so many lanes are emitted at a time.
+    pub fn type_of(&self, value: Value, lanes: usize) -> Type {
+        match (self.varying[value.index()], self.function[value].width) {
+            (true, Width::Bool) => Type::int(lanes as u32),
+            (true, width) => Type::of(width).times(lanes),
+            (false, width) => Type::of(width),
+        }
+    }
+
+    pub fn is_reread(&self, value: Value) -> bool {
+        matches!(self.function[value].op, Op::Part(_)) && self.reread.contains(&self.function[value].args[0])
+    }
+
+    pub fn parts_of(&self, value: Value) -> &[Value] {
+        self.parts.get(&value).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn planner(&self, lanes: usize) -> Planner<'_> {
+        Planner { function: self.function, varying: &self.varying, cpu: self.cpu, lanes }
+    }
+
+    /// A line for each access, in a kernel whose entry has that address in its code object.
+    pub fn describe_plans(&self, entry: u64) -> String {
+        let mut text = String::new();
+        for (id, block) in self.function.blocks.iter().enumerate() {
+            let lanes =
+                self.regions.loop_around(id).map_or(self.function.wave_size as usize, |sliced| sliced.region.lanes);
+            for &value in &block.insts {
+                let Some(request) = Request::of(self.function, value, self.parts_of(value)) else { continue };
+                let address = address_in_object(entry, self.function[value].origin);
+                let kind = if request.stores { "writes" } else { "reads" };
+                let (bytes, space) = (request.access.bytes, format!("{:?}", request.access.space).to_lowercase());
+                let plan = self.planner(lanes).plan(&request);
+                writeln!(text, "{address:6x}  {kind} {bytes} {space} bytes: {plan}").expect("a String takes any text");
+            }
+        }
+        text
+    }
+}
