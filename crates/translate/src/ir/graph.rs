@@ -28,6 +28,7 @@ where
 pub struct Dominators {
     /// Each block's subtree, as a range of preorder numbers.
     subtree: Vec<std::ops::Range<usize>>,
+    parent: Vec<Option<BlockId>>,
 }
 
 impl Dominators {
@@ -61,7 +62,20 @@ impl Dominators {
             next_child[id] = start + 1;
             subtree[id] = start..start + size[id];
         }
-        Self { subtree }
+        Self { subtree, parent }
+    }
+
+    /// The last block before it that dominates it.
+    pub fn parent(&self, block: BlockId) -> BlockId {
+        self.parent[block].unwrap_or(0)
+    }
+
+    /// The last block that dominates both.
+    pub fn common(&self, mut a: BlockId, b: BlockId) -> BlockId {
+        while !self.dominates(a, b) {
+            a = self.parent(a);
+        }
+        a
     }
 
     pub fn dominates(&self, a: BlockId, b: BlockId) -> bool {

@@ -35,9 +35,68 @@ pub struct Matrix {
     pub depth: usize,
     /// Where each row of C and D is, block after block: in which value, and from which lane on.
     pub rows: Vec<(usize, usize)>,
+    #[serde(default)]
+    pub batch: Batch,
+}
+
+/// What only the CPU's last passes change about a product. Until then it is the default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Batch {
+    /// With these, each value of A and of B is a word of consecutive elements.
+    pub factors: Option<[Factor; 2]>,
+    /// How many products add to the sums, one after another. A has the values of each in turn, and so has B.
+    pub products: usize,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self { factors: None, products: 1 }
+    }
+}
+
+/// The elements of a packed word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Factor {
+    Half,
+    Bfloat,
+    SignedByte,
+    UnsignedByte,
+}
+
+impl Factor {
+    pub const ALL: [Self; 4] = [Self::Half, Self::Bfloat, Self::SignedByte, Self::UnsignedByte];
+
+    pub fn per_word(self) -> usize {
+        match self {
+            Self::Half | Self::Bfloat => 2,
+            Self::SignedByte | Self::UnsignedByte => 4,
+        }
+    }
 }
 
 impl Matrix {
+    /// The most values of A or of B, and the most elements, that any one instruction has.
+    pub const MOST_VALUES: usize = 32;
+    pub const MOST_ELEMENTS: usize = 2048;
+
+    pub fn with(&self, batch: Batch) -> Self {
+        Self { batch, rows: self.rows.clone(), ..*self }
+    }
+
+    /// The values of A, or of B, in all its products.
+    pub fn factor_values(&self) -> usize {
+        self.batch.products * self.depth / self.batch.factors.map_or(1, |[factor, _]| factor.per_word())
+    }
+
+    /// Their elements.
+    pub fn factor_elements(&self) -> usize {
+        self.batch.products * self.depth * self.groups * self.stride()
+    }
+
+    pub fn is_small_enough(&self) -> bool {
+        self.factor_values() <= Self::MOST_VALUES && self.factor_elements() <= Self::MOST_ELEMENTS
+    }
+
     /// The lanes that one group takes.
     pub fn stride(&self) -> usize {
         self.rows.len()
@@ -45,7 +104,8 @@ impl Matrix {
 
     /// The operands, as A, B and C.
     pub fn split<'a, T>(&self, operands: &'a [T]) -> [&'a [T]; 3] {
-        [&operands[..self.depth], &operands[self.depth..2 * self.depth], &operands[2 * self.depth..]]
+        let values = self.factor_values();
+        [&operands[..values], &operands[values..2 * values], &operands[2 * values..]]
     }
 
     /// The lanes of A and of B, in the first group, that meet in that lane of that value of D.

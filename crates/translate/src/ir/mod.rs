@@ -26,7 +26,7 @@ pub use build::{Builder, Operand};
 pub use evaluate::evaluate;
 pub use graph::{Dominators, reverse_postorder};
 pub(crate) use liveness::Liveness;
-pub use matrix::{Matrix, Number};
+pub use matrix::{Batch, Factor, Matrix, Number};
 pub use op::*;
 pub use register::Register;
 pub use site::{Action, Mark, Marks, Sink, Site, Suspicion};
@@ -222,7 +222,8 @@ impl Function {
     pub fn is_fixed_address(&self, address: Value) -> bool {
         let address = &self[address];
         let is_offset = address.op == Op::Add && self.constant(address.args[1]).is_some();
-        matches!(if is_offset { &self[address.args[0]].op } else { &address.op }, Op::Input(_))
+        let base = if is_offset { &self[address.args[0]].op } else { &address.op };
+        matches!(base, Op::Input(Input::Kernarg | Input::DispatchPacket | Input::Queue | Input::CodeBase))
     }
 
     /// How often each value is an operand.

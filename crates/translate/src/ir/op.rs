@@ -283,6 +283,9 @@ pub enum Input {
     /// Where the kernel's first instruction lies.
     CodeBase,
     Kernarg,
+    /// The word of the arguments at that offset, and the two words. Only the CPU's last passes make these.
+    Argument(u16),
+    ArgumentPair(u16),
     DispatchPacket,
     Queue,
     /// The size of each lane's private memory.
@@ -297,7 +300,9 @@ pub enum Input {
 impl Input {
     pub fn width(self) -> Width {
         match self {
-            Input::CodeBase | Input::Kernarg | Input::DispatchPacket | Input::Queue => Width::B64,
+            Input::CodeBase | Input::Kernarg | Input::ArgumentPair(_) | Input::DispatchPacket | Input::Queue => {
+                Width::B64
+            }
             _ => Width::B32,
         }
     }

@@ -171,7 +171,7 @@ impl Verifier<'_> {
             Indexed { .. } => (B64, vec![B64, B32]),
             Matrix(matrix) => {
                 let sums = matrix.rows.iter().map(|row| row.0 + 1).max().unwrap_or(0);
-                (Void, vec![matrix.number.width(); 2 * matrix.depth + sums])
+                (Void, vec![matrix.number.width(); 2 * matrix.factor_values() + sums])
             }
             Load(load) => (Void, access(*load, vec![])),
             Store(store) if found.get(2) == Some(&B64) => (Void, access(*store, vec![B64; store.words() / 2])),

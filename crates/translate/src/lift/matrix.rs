@@ -10,7 +10,7 @@ use super::types::Ty;
 use super::{Lifter, Result, math, operand, unknown, unsupported, wrong_size};
 use crate::decode::{Instruction, Kind, Operand};
 use crate::family::Family;
-use crate::ir::{Matrix, Number, Op, Value, Width};
+use crate::ir::{Batch, Matrix, Number, Op, Value, Width};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Element {
@@ -97,7 +97,7 @@ impl Lifter<'_> {
         let start = addends.iter().map(|&addend| if saturates { b.word(0) } else { addend });
         let widen = |x| if b.width(x) == number.width() { x } else { b.make(Op::FloatToFloat, Width::B64, &[x]) };
         let args: Vec<_> = left.into_iter().chain(right?).chain(start).map(widen).collect();
-        let matrix = Matrix { number, side: form.side, groups, depth, rows };
+        let matrix = Matrix { number, side: form.side, groups, depth, rows, batch: Batch::default() };
         let product = b.make(Op::Matrix(Rc::new(matrix)), Width::Void, &args);
         let finish = |(index, &addend): (usize, &Value)| match b.make(Op::Part(index as u8), number.width(), &[product])
         {

@@ -159,7 +159,7 @@ mod tests {
             let b = Builder::new(Function { wave_size: 64, blocks: vec![Block::default()], ..Function::default() });
             let values = side * side * blocks / 64;
             let rows = (0..side * blocks).map(|row| (row % values, row / values * side)).collect();
-            let matrix = Matrix { number: Number::Single, side, groups, depth, rows };
+            let matrix = Matrix { number: Number::Single, side, groups, depth, rows, batch: Default::default() };
             let operand = |value| b.per_lane(|lane| element(value, lane as usize).to_bits());
             let sums = multiply(&b, &matrix, &(0..2 * depth + values).map(operand).collect::<Vec<_>>());
             let sums: Vec<_> = sums.into_iter().map(|sum| lanes(&b, sum)).collect();

@@ -8,10 +8,12 @@ mod midway;
 mod narrow;
 mod polling;
 mod prefetch;
+mod products;
 mod prune;
 pub mod rebuild;
 mod retype;
 mod shapes;
+mod sink;
 mod specialise;
 mod speculate;
 
@@ -40,9 +42,11 @@ pub enum Pass {
         has_ldexp: bool,
     },
     ExpandMatrices,
+    BatchProducts,
     Speculate,
     SpreadAddresses,
     Prefetch,
+    Sink,
     Finish,
     MarkPollingLoops,
 }
@@ -65,15 +69,9 @@ pub fn simplification(wave_size: u32) -> Vec<Pass> {
 }
 
 /// Prepares simplified code for the CPU's lowering.
-pub fn for_cpu(has_ldexp: bool) -> [Pass; 6] {
-    [
-        Pass::Expand { has_ldexp },
-        Pass::Speculate,
-        Pass::SpreadAddresses,
-        Pass::Prefetch,
-        Pass::Finish,
-        Pass::MarkPollingLoops,
-    ]
+pub fn for_cpu(has_ldexp: bool) -> [Pass; 8] {
+    use Pass::*;
+    [Expand { has_ldexp }, BatchProducts, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops]
 }
 
 pub const FOR_CARD: [Pass; 3] = [Pass::ExpandMatrices, Pass::Expand { has_ldexp: false }, Pass::Finish];
@@ -114,9 +112,11 @@ impl Pass {
             }
             Self::Expand { has_ldexp } => function = expand::expand(&function, has_ldexp),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
+            Self::BatchProducts => function = products::batch_products(function),
             Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),
             Self::Prefetch => function = prefetch::prefetch(&function),
+            Self::Sink => function = sink::sink(&function),
             Self::Finish => function = finish(&function),
             Self::MarkPollingLoops => polling::mark_polling_loops(&mut function),
         }

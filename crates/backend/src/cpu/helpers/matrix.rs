@@ -1,13 +1,16 @@
 //! Matrix products, in the order of operations that [`anygpu_translate::ir::Matrix`] defines.
+//!
+//! The factors are first laid out step after step. Then each tile of sums stays in registers through all the steps.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
 use anygpu_translate::Cpu;
-use anygpu_translate::abi::{Context, MatrixPlan};
+use anygpu_translate::abi::{Context, MatrixPlan, OperandPlace};
 use anygpu_translate::ir::Number;
 
 use super::Function;
+use super::factors::lay_out;
 use crate::cpu::host_cpu;
 
 /// Some consecutive columns of a row, as one register. Intrinsics, since the compiler does not vectorise these loops.
@@ -19,6 +22,11 @@ trait Columns: Copy {
     /// The CPU has the instructions for this type.
     unsafe fn multiply_add(self, factor: Self::Element, sum: Self) -> Self;
 }
+
+/// Words that each hold two 16-bit integers, which stand for two steps.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Pairs<T>(T);
 
 macro_rules! columns {
     ($($ty:ty, $element:ty: |$row:ident, $factor:ident, $sum:ident| $result:expr;)*) => {$(
@@ -35,8 +43,14 @@ macro_rules! columns {
     )*};
 }
 
+#[inline(always)]
+fn dot_of_pairs(a: i32, b: i32) -> i32 {
+    i32::from(a as i16) * i32::from(b as i16) + (a >> 16) * (b >> 16)
+}
+
 columns! {
     [i32; 4], i32: |row, factor, sum| std::array::from_fn(|at| factor.wrapping_mul(row[at]).wrapping_add(sum[at]));
+    Pairs<[i32; 4]>, i32: |row, factor, sum| Pairs(std::array::from_fn(|at| dot_of_pairs(factor, row.0[at]).wrapping_add(sum.0[at])));
     [f32; 4], f32: |row, factor, sum| std::array::from_fn(|at| factor.mul_add(row[at], sum[at]));
     [f64; 4], f64: |row, factor, sum| std::array::from_fn(|at| factor.mul_add(row[at], sum[at]));
 }
@@ -44,84 +58,129 @@ columns! {
 #[cfg(target_arch = "x86_64")]
 columns! {
     __m512i, i32: |row, factor, sum| _mm512_add_epi32(_mm512_mullo_epi32(_mm512_set1_epi32(factor), row), sum);
+    Pairs<__m512i>, i32: |row, factor, sum| Pairs(_mm512_add_epi32(_mm512_madd_epi16(_mm512_set1_epi32(factor), row.0), sum.0));
     __m512, f32: |row, factor, sum| _mm512_fmadd_ps(_mm512_set1_ps(factor), row, sum);
     __m512d, f64: |row, factor, sum| _mm512_fmadd_pd(_mm512_set1_pd(factor), row, sum);
     __m256i, i32: |row, factor, sum| _mm256_add_epi32(_mm256_mullo_epi32(_mm256_set1_epi32(factor), row), sum);
+    Pairs<__m256i>, i32: |row, factor, sum| Pairs(_mm256_add_epi32(_mm256_madd_epi16(_mm256_set1_epi32(factor), row.0), sum.0));
     __m256, f32: |row, factor, sum| _mm256_fmadd_ps(_mm256_set1_ps(factor), row, sum);
     __m256d, f64: |row, factor, sum| _mm256_fmadd_pd(_mm256_set1_pd(factor), row, sum);
 }
 
-pub fn function(number: Number) -> Function {
-    let [integer, single, double]: [Function; 3] = match host_cpu() {
-        #[cfg(target_arch = "x86_64")]
-        Ok(Cpu::Avx512) => [with_avx512::<__m512i>, with_avx512::<__m512>, with_avx512::<__m512d>],
-        #[cfg(target_arch = "x86_64")]
-        Ok(Cpu::Avx2) => [with_avx2::<__m256i>, with_avx2::<__m256>, with_avx2::<__m256d>],
-        _ => [portably::<[i32; 4]>, portably::<[f32; 4]>, portably::<[f64; 4]>],
-    };
-    match number {
-        Number::Integer => integer,
-        Number::Single => single,
-        Number::Double => double,
-    }
-}
-
-/// Each keeps as many rows in registers as its instruction set has room for.
+/// For each kind of number, the registers of one instruction set. A tile has as many as that set has room for.
 macro_rules! entry_points {
-    ($($(#[$attribute:meta])* $name:ident: $rows:literal;)*) => {$(
+    ($($(#[$attribute:meta])* $name:ident: $integers:ty, $singles:ty, $doubles:ty, $rows:literal by $width:literal;)*) => {$(
         /// # Safety
-        /// `plan` is the address of a plan whose operands are staged.
+        /// `plan` is the address of a plan whose operands are in place.
         $(#[$attribute])*
-        unsafe extern "C" fn $name<C: Columns>(context: &mut Context, plan: u64, _: u32) -> u64
-        where
-            [C::Element; 4]: Columns<Element = C::Element>,
-        {
+        unsafe extern "C" fn $name<const NUMBER: u8>(context: &mut Context, plan: u64, _: u32) -> u64 {
             // SAFETY: the caller's promise.
             unsafe {
-                let (plan, staged) = (&*(plan as *const MatrixPlan), context.matrix.as_mut_ptr().cast());
-                if plan.side == 4 { by_tiles::<[C::Element; 4], 4>(plan, staged) } else { by_tiles::<C, $rows>(plan, staged) }
+                let plan = &*(plan as *const MatrixPlan);
+                match NUMBER {
+                    INTEGER if plan.factors()[0].is_some() => multiply::<Pairs<$integers>, Pairs<[i32; 4]>, $rows, $width>(context, plan),
+                    INTEGER => multiply::<$integers, [i32; 4], $rows, $width>(context, plan),
+                    SINGLE => multiply::<$singles, [f32; 4], $rows, $width>(context, plan),
+                    _ => multiply::<$doubles, [f64; 4], $rows, $width>(context, plan),
+                }
             }
             0
         }
     )*};
 }
 
+const INTEGER: u8 = Number::Integer as u8;
+const SINGLE: u8 = Number::Single as u8;
+const DOUBLE: u8 = Number::Double as u8;
+
 entry_points! {
     #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512f,avx512vl,fma")]
-    with_avx512: 16;
+    #[target_feature(enable = "avx512f,avx512vl,avx512bw,fma,f16c")]
+    with_avx512: __m512i, __m512, __m512d, 16 by 1;
     #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,fma")]
-    with_avx2: 8;
-    portably: 8;
+    #[target_feature(enable = "avx2,fma,f16c")]
+    with_avx2: __m256i, __m256, __m256d, 4 by 2;
+    portably: [i32; 4], [f32; 4], [f64; 4], 4 by 2;
+}
+
+pub fn function(number: Number) -> Function {
+    fn for_host<const NUMBER: u8>() -> Function {
+        match host_cpu() {
+            #[cfg(target_arch = "x86_64")]
+            Ok(Cpu::Avx512) => with_avx512::<NUMBER>,
+            #[cfg(target_arch = "x86_64")]
+            Ok(Cpu::Avx2) => with_avx2::<NUMBER>,
+            _ => portably::<NUMBER>,
+        }
+    }
+    match number {
+        Number::Integer => for_host::<INTEGER>(),
+        Number::Single => for_host::<SINGLE>(),
+        Number::Double => for_host::<DOUBLE>(),
+    }
+}
+
+/// `Four` serves the blocks that have only four columns.
+#[inline(always)]
+unsafe fn multiply<C: Columns, Four: Columns, const ROWS: usize, const WIDTH: usize>(
+    context: &mut Context,
+    plan: &MatrixPlan,
+) {
+    let (areas, layouts) = (&context.matrix_areas, context.matrix_factors.as_mut_ptr());
+    let steps = (plan.products * plan.groups * plan.values) as usize * if plan.factors()[0].is_some() { 2 } else { 1 };
+    // SAFETY: the caller's promise, and a plan's factors fit their buffers.
+    unsafe {
+        let (left, right) =
+            (layouts.add(plan.layouts[0] as usize).cast(), layouts.add(plan.layouts[1] as usize).cast());
+        for side in 0..2 {
+            if plan.is_laid_out[side] == 0 {
+                lay_out::<C::Element>(plan, side, areas, [left, right][side]);
+            }
+        }
+        match plan.side {
+            4 => by_tiles::<Four, 4, 1>(plan, areas, [left.cast(), right.cast()], steps),
+            _ => by_tiles::<C, ROWS, WIDTH>(plan, areas, [left, right], steps),
+        }
+    }
 }
 
 #[inline(always)]
-unsafe fn by_tiles<C: Columns, const ROWS: usize>(plan: &MatrixPlan, staged: *mut C::Element) {
-    let (side, stride, right) = (usize::from(plan.side), usize::from(plan.stride), usize::from(plan.right));
-    let (groups, depth) = (usize::from(plan.groups), usize::from(plan.depth));
-    for (places, row) in plan.rows[..stride].as_chunks::<ROWS>().0.iter().zip((0..).step_by(ROWS)) {
-        for column in (0..side).step_by(C::COUNT) {
-            // SAFETY: a plan names only places within the staging area, and each row of a tile is one run of them.
+unsafe fn by_tiles<C: Columns, const ROWS: usize, const WIDTH: usize>(
+    plan: &MatrixPlan,
+    areas: &[u64; 2],
+    [left, right]: [*mut C::Element; 2],
+    steps: usize,
+) {
+    let (side, stride) = (plan.side as usize, plan.stride as usize);
+    let mut row = 0;
+    while row < stride {
+        let mut column = 0;
+        while column < side {
+            // SAFETY: a plan names only places that hold its operands, and each row of a tile is one run of elements.
             unsafe {
-                let place = |at: usize| staged.add(usize::from(places[at]) + column).cast::<C>();
-                let mut sums = [place(0).read_unaligned(); ROWS];
-                for (at, sum) in sums.iter_mut().enumerate() {
-                    *sum = place(at).read_unaligned();
+                let place = |places: &[OperandPlace; 64], at: usize| {
+                    places[(row + at) & 63].address(areas).cast::<C::Element>().add(column).cast::<[C; WIDTH]>()
+                };
+                let mut sums = [place(&plan.sources, 0).read_unaligned(); ROWS];
+                for at in 1..ROWS {
+                    sums[at] = place(&plan.sources, at).read_unaligned();
                 }
-                for group in 0..groups {
-                    for step in 0..depth {
-                        let first = staged.add((step * groups + group) * stride);
-                        let across = first.add(right + (row & !(side - 1)) + column).cast::<C>().read_unaligned();
-                        for (at, sum) in sums.iter_mut().enumerate() {
-                            *sum = across.multiply_add(first.add(row + at).read(), *sum);
+                let (mut down, mut across) = (left.add(row), right.add((row & !(side - 1)) + column));
+                for _ in 0..steps {
+                    let columns = across.cast::<[C; WIDTH]>().read_unaligned();
+                    for at in 0..ROWS {
+                        for register in 0..WIDTH {
+                            sums[at][register] = columns[register].multiply_add(*down.add(at), sums[at][register]);
                         }
                     }
+                    (down, across) = (down.add(stride), across.add(stride));
                 }
-                for (at, &sum) in sums.iter().enumerate() {
-                    place(at).write_unaligned(sum);
+                for at in 0..ROWS {
+                    place(&plan.targets, at).write_unaligned(sums[at]);
                 }
             }
+            column += WIDTH * C::COUNT;
         }
+        row += ROWS;
     }
 }

@@ -7,6 +7,7 @@ mod atomic;
 mod check;
 #[cfg(target_arch = "x86_64")]
 mod eights;
+mod factors;
 mod matrix;
 
 use std::collections::HashMap;

@@ -175,6 +175,7 @@ impl Routine {
                         steps += HELPER_COST;
                     }
                     Step::Matrix(helper, ref plan) => {
+                        (*context).matrix_areas[0] = &raw mut (*context).matrix as u64;
                         helper(&mut *context, &raw const **plan as u64, 0);
                         steps += MATRIX_COST;
                     }

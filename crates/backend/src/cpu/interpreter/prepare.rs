@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering;
 
 use anygpu_translate::abi::check::range_of;
-use anygpu_translate::abi::{ATOMICS, Addressing, Context, Helper, MatrixPlan, register_file};
+use anygpu_translate::abi::{ATOMICS, Addressing, Context, Helper, MatrixPlan, OperandPlace, register_file};
 use anygpu_translate::ir::{Access, BlockId, Exit, Fence, Function, Input, Matrix, Op, Site, Space, Value, Width};
 
 use super::placement::Placement;
@@ -60,9 +60,13 @@ fn data_row(row: usize) -> Slot {
     staged(offset_of!(Context, data) + row * size_of::<[u32; 64]>(), Width::B32)
 }
 
-fn matrix_element(matrix: &Matrix, index: usize) -> Slot {
-    let width = matrix.number.width();
-    staged(offset_of!(Context, matrix) + index * width.bits() as usize / 8, width)
+/// How many bytes into the staging area a product's operand with that index is.
+fn matrix_offset(matrix: &Matrix, index: usize, lanes: usize) -> usize {
+    index * lanes * matrix.number.width().bits() as usize / 8
+}
+
+fn matrix_operand(matrix: &Matrix, index: usize, lanes: usize) -> Slot {
+    staged(offset_of!(Context, matrix) + matrix_offset(matrix, index, lanes), matrix.number.width())
 }
 
 fn operation(op: &Op, result: Width, first_operand: Width) -> Operation {
@@ -274,20 +278,21 @@ impl Preparer<'_> {
         let Op::Matrix(matrix) = &self.function[self.function[part].args[0]].op else {
             return self.take_data(part, index);
         };
-        let first = usize::from(MatrixPlan::new(matrix, self.lanes()).sums) + index * self.lanes();
         let to = self.slot(part);
-        self.copy(to, matrix_element(matrix, first), matrix.number.width());
+        self.copy(to, matrix_operand(matrix, 2 * matrix.factor_values() + index, self.lanes()), matrix.number.width());
     }
 
     fn matrix(&mut self, product: Value, matrix: &Matrix) {
-        let (plan, used) = (MatrixPlan::new(matrix, self.lanes()), matrix.groups * matrix.stride());
-        let [left, right, sums] = matrix.split(&self.function[product].args);
-        for (values, start, lanes) in [(left, 0, used), (right, plan.right, used), (sums, plan.sums, self.lanes())] {
-            for (index, &value) in values.iter().enumerate() {
-                let (to, from) = (matrix_element(matrix, usize::from(start) + index * lanes), self.slot(value));
-                self.compute_lanes(lanes, lanewise::copy(matrix.number.width()), to, &[from]);
-            }
+        let (args, lanes) = (&self.function[product].args, self.lanes());
+        for (index, &value) in args.iter().enumerate() {
+            let used = if index < 2 * matrix.factor_values() { matrix.groups * matrix.stride() } else { lanes };
+            let (to, from) = (matrix_operand(matrix, index, lanes), self.slot(value));
+            self.compute_lanes(used, lanewise::copy(matrix.number.width()), to, &[from]);
         }
+        let places: Vec<_> =
+            (0..args.len()).map(|index| OperandPlace::new(0, matrix_offset(matrix, index, lanes))).collect();
+        let [left, right, sums] = matrix.split(&places);
+        let plan = MatrixPlan::new(matrix, [left, right, sums, sums]);
         self.steps.push(Step::Matrix(helpers::function(Helper::Matrix(matrix.number)), Box::new(plan)));
     }
 

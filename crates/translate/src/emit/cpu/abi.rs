@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use crate::ir::{Atomic, Input, Matrix, Number, Register};
+use crate::ir::{Atomic, Factor, Input, Matrix, Number, Register};
 
 /// The name of the one [`Turns`] in a translation.
 pub const ENTRY: &str = "turns";
@@ -112,10 +112,14 @@ pub struct Context {
     /// Its data, word by word.
     pub data: [[u32; 64]; 4],
     pub room: [u32; 64],
-    /// The operands of a matrix product, as its [`MatrixPlan`] says. The largest has 80 values of doubles.
+    /// Where the interpreter puts the operands of a matrix product. The largest has 80 values of doubles.
     pub matrix: [u64; 80 * 64],
+    /// Where the helper lays out A and B.
+    pub matrix_factors: [u8; MatrixPlan::FACTOR_BYTES],
     /// Where each wave goes on, 0 being its start.
     pub resume: [u32; MOST_WAVES],
+    /// What an [`OperandPlace`] counts from.
+    pub matrix_areas: [u64; 2],
     /// For [`Addressing::Indexed`].
     pub index_base: u64,
     pub index_scale: u64,
@@ -149,11 +153,12 @@ pub struct Context {
 }
 
 impl Context {
+    /// For an argument, that of the pointer to them all.
     pub fn offset_of(input: Input) -> usize {
         match input {
             Input::Wave => offset_of!(Context, wave),
             Input::CodeBase => offset_of!(Context, code_base),
-            Input::Kernarg => offset_of!(Context, kernarg),
+            Input::Kernarg | Input::Argument(_) | Input::ArgumentPair(_) => offset_of!(Context, kernarg),
             Input::DispatchPacket => offset_of!(Context, dispatch_packet),
             Input::Queue => offset_of!(Context, queue),
             Input::PrivateBytes => offset_of!(Context, private_bytes),
@@ -197,33 +202,94 @@ pub enum Helper {
     LogFull,
 }
 
-/// A [`Matrix`], with places counted in elements of [`Context::matrix`]. A starts there, value after value, and
-/// like B has only the lanes of its groups.
+/// Where an operand of a matrix product is: in which of the [`Context::matrix_areas`], and how many bytes into it.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct OperandPlace(u32);
+
+impl OperandPlace {
+    pub fn new(area: usize, offset: usize) -> Self {
+        Self((2 * offset + area) as u32)
+    }
+
+    #[inline(always)]
+    pub fn address(self, areas: &[u64; 2]) -> *mut u8 {
+        (areas[self.0 as usize % 2] + u64::from(self.0 / 2)) as _
+    }
+}
+
+/// A [`Matrix`], and where its operands are.
 #[repr(C)]
 pub struct MatrixPlan {
-    pub side: u16,
-    pub stride: u16,
-    pub groups: u16,
-    pub depth: u16,
-    /// Where B starts, and C, which becomes D.
-    pub right: u16,
-    pub sums: u16,
-    pub rows: [u16; 64],
+    pub side: u32,
+    pub stride: u32,
+    pub groups: u32,
+    pub products: u32,
+    /// Of A, and of B, in each product.
+    pub values: u32,
+    /// For A and B, an index into [`Factor::ALL`], or past it if they are not packed.
+    factors: [u32; 2],
+    /// Where in [`Context::matrix_factors`] each is laid out, and 1 if an earlier product has done that.
+    pub layouts: [u32; 2],
+    pub is_laid_out: [u32; 2],
+    pub factor_places: [[OperandPlace; Self::MOST_VALUES]; 2],
+    /// Each row of C, and of D.
+    pub sources: [OperandPlace; 64],
+    pub targets: [OperandPlace; 64],
 }
 
 impl MatrixPlan {
-    pub fn new(matrix: &Matrix, lanes: usize) -> Self {
-        let right = matrix.depth * matrix.groups * matrix.stride();
-        let place = |&(value, lane): &(usize, usize)| (2 * right + value * lanes + lane) as u16;
-        let rows = std::array::from_fn(|row| matrix.rows.get(row).map_or(0, place));
-        let [side, stride, groups, depth, right] =
-            [matrix.side, matrix.stride(), matrix.groups, matrix.depth, right].map(|size| size as u16);
-        Self { side, stride, groups, depth, right, sums: 2 * right, rows }
+    pub const MOST_VALUES: usize = Matrix::MOST_VALUES;
+
+    /// Room for the largest product's factors.
+    pub const FACTOR_BYTES: usize = 2 * Matrix::MOST_ELEMENTS * 8;
+
+    /// The most that one factor's layout takes.
+    pub fn layout_bytes(matrix: &Matrix) -> usize {
+        matrix.factor_elements() * matrix.number.width().bits() as usize / 8
+    }
+
+    /// Takes the places of the values of A, B, C and D.
+    pub fn new(matrix: &Matrix, [left, right, sources, targets]: [&[OperandPlace]; 4]) -> Self {
+        assert!(matrix.is_small_enough());
+        let element_bytes = matrix.number.width().bits() / 8;
+        let padded = |places: &[OperandPlace]| std::array::from_fn(|at| places.get(at).copied().unwrap_or_default());
+        let by_row = |places: &[OperandPlace]| {
+            let place =
+                |&(value, lane): &(usize, usize)| OperandPlace(places[value].0 + 2 * lane as u32 * element_bytes);
+            std::array::from_fn(|row| matrix.rows.get(row).map(place).unwrap_or_default())
+        };
+        Self {
+            side: matrix.side as u32,
+            stride: matrix.stride() as u32,
+            groups: matrix.groups as u32,
+            products: matrix.batch.products as u32,
+            values: (matrix.factor_values() / matrix.batch.products) as u32,
+            factors: matrix.batch.factors.map_or([u32::MAX; 2], |factors| factors.map(|factor| factor as u32)),
+            layouts: [0, Self::layout_bytes(matrix) as u32],
+            is_laid_out: [0; 2],
+            factor_places: [padded(left), padded(right)],
+            sources: by_row(sources),
+            targets: by_row(targets),
+        }
+    }
+
+    #[inline(always)]
+    pub fn factors(&self) -> [Option<Factor>; 2] {
+        let factor = |side: usize| Factor::ALL.get(self.factors[side] as usize).copied();
+        [factor(0), factor(1)]
     }
 
     /// In the order of memory.
-    pub fn words(&self) -> impl Iterator<Item = u16> {
-        [self.side, self.stride, self.groups, self.depth, self.right, self.sums].into_iter().chain(self.rows)
+    pub fn words(&self) -> impl Iterator<Item = u32> {
+        let places = self.factor_places.as_flattened().iter().chain(&self.sources).chain(&self.targets);
+        let sizes = [self.side, self.stride, self.groups, self.products, self.values];
+        sizes
+            .into_iter()
+            .chain(self.factors)
+            .chain(self.layouts)
+            .chain(self.is_laid_out)
+            .chain(places.map(|place| place.0))
     }
 }
 

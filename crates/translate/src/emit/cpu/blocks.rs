@@ -74,6 +74,7 @@ impl<'a> Emitter<'a> {
 
     fn straight_code(&mut self, id: BlockId) {
         self.w.label = format!("b{id}");
+        self.layouts = Default::default();
         self.made.clear();
         let (mut rest, mut length) = (self.function.blocks[id].insts.as_slice(), 0);
         while let Some(&value) = rest.first() {

@@ -1,5 +1,5 @@
 //! Gives a place in memory to the values that need one: those that outlive a suspension, and those that pass into or
-//! out of a region that runs in slices.
+//! out of a matrix product, or a region that runs in slices.
 //!
 //! Values that are never needed at the same time share a slot. A phi shares one with its operands wherever it can, so
 //! that a loop updates its sums in place.
@@ -50,7 +50,7 @@ struct Slot {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Owner {
-    /// The values that phis join, by their leader.
+    /// The values that continue each other, by their leader.
     Web(Value),
     Anyone(usize),
 }
@@ -123,19 +123,31 @@ fn colour(
     slots
 }
 
-/// A forest over the resident values that phis join.
+/// The values whose slot `value` had best take: a phi's operands, or the addend of a matrix product's sum.
+fn continued_by(function: &Function, value: Value) -> &[Value] {
+    let inst = &function[value];
+    match inst.op {
+        Op::Phi => &inst.args,
+        Op::Part(index) if let Op::Matrix(matrix) = &function[inst.args[0]].op => {
+            std::slice::from_ref(&matrix.split(&function[inst.args[0]].args)[2][usize::from(index)])
+        }
+        _ => &[],
+    }
+}
+
+/// A forest over the resident values that continue each other.
 struct Webs(FxHashMap<Value, Value>);
 
 impl Webs {
     fn new(function: &Function, resident: &FxHashSet<Value>, bytes: &dyn Fn(Value) -> usize) -> Self {
         let mut webs = Self(FxHashMap::default());
-        for phi in
-            (0..function.blocks.len()).flat_map(|block| function.phis(block)).filter(|phi| resident.contains(phi))
-        {
-            for &arg in function[phi].args.iter().filter(|&&arg| resident.contains(&arg) && bytes(arg) == bytes(phi)) {
-                let [a, b] = [phi, arg].map(|value| webs.leader(value).unwrap_or(value));
-                // The oldest leads, which keeps the trees shallow.
-                webs.0.extend([a, b, phi, arg].map(|value| (value, a.min(b))));
+        for value in function.blocks.iter().flat_map(|block| &block.insts).filter(|value| resident.contains(value)) {
+            for &earlier in continued_by(function, *value) {
+                if resident.contains(&earlier) && bytes(earlier) == bytes(*value) {
+                    let [a, b] = [*value, earlier].map(|value| webs.leader(value).unwrap_or(value));
+                    // The oldest leads, which keeps the trees shallow.
+                    webs.0.extend([a, b, *value, earlier].map(|value| (value, a.min(b))));
+                }
             }
         }
         webs

@@ -65,6 +65,7 @@ struct Emitter<'a> {
     /// For each word that is read late, where from.
     sources: FxHashMap<Value, Vec<Val>>,
     phis: blocks::Phis,
+    layouts: matrix::Layouts<'a>,
     /// The number of the function that stages each shape of address, at each width.
     stagers: FxHashMap<(Rc<Spread>, u32), usize>,
     /// For the homes on the stack, and what regions put after them.
@@ -85,6 +86,7 @@ pub fn lower(outline: &Outline) -> Lowered {
         made: FxHashMap::default(),
         sources: FxHashMap::default(),
         phis: FxHashMap::default(),
+        layouts: matrix::Layouts::default(),
         stagers: FxHashMap::default(),
         stack_bytes: outline.homes.stack_bytes,
         resume_points: 0,

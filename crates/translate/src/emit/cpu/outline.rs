@@ -87,7 +87,16 @@ impl<'a> Outline<'a> {
         let needs_home = |&value: &Value| {
             whole_type(value).lanes > 0 && !self.function[value].op.is_made_where_used() && !self.is_reread(value)
         };
-        let at_borders = self.regions.at_borders().filter(needs_home).chain(self.late.iter().copied()).collect();
+        let values = self.function.blocks.iter().flat_map(|block| &block.insts).copied();
+        let products = values.filter(|&value| matches!(self.function[value].op, Op::Matrix(_)));
+        let of_products = products.flat_map(|product| self.function[product].args.iter().chain(self.parts_of(product)));
+        let at_borders = self
+            .regions
+            .at_borders()
+            .chain(of_products.copied())
+            .filter(needs_home)
+            .chain(self.late.iter().copied())
+            .collect();
         Homes::assign(self.function, at_borders, &|value| whole_type(value).bytes())
     }
 

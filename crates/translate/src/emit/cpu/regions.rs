@@ -143,7 +143,9 @@ impl Chooser<'_> {
             // Tiles can read their factors from shared memory only until it changes.
             let spoils_factors =
                 || may_change_shared(&inst.op) && waiting.len() >= MANY && !self.sums_go_on(&insts[index..]);
-            let ends_stretch = inst.op.suspends() || spoils_factors();
+            // The sums of many products would not stay in the nearest cache.
+            let piles_up = matches!(inst.op, Op::Matrix(_)) && waiting.len() >= MANY;
+            let ends_stretch = inst.op.suspends() || spoils_factors() || piles_up;
             if is_lanewise && (self.is_vector(value) || !is_scalar()) {
                 waiting.insert(value);
                 if waiting.len() == LONGEST_STRETCH {

@@ -6,7 +6,6 @@
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use super::homes::Area;
 use super::regions::Region;
 use crate::emit::writer::{Type, Val};
 use crate::ir::Value;
@@ -61,13 +60,8 @@ impl<'a> Emitter<'a> {
         if self.outline.is_reread(input) {
             return self.sources[&input][0].clone();
         }
-        if let Some(home) = self.outline.homes.resident(input).filter(|_| !self.sources.contains_key(&input)) {
-            return self.address_in(home.area, home.offset);
-        }
-        let (vector, pointer) = (self.integer(input), self.address_in(Area::Stack, *spare));
-        self.w.store(&vector, &pointer, 64);
-        *spare += vector.ty.bytes();
-        pointer
+        let home = self.in_memory(input, spare);
+        self.address_in(home.area, home.offset)
     }
 
     /// The current slice of a value from outside the region.

@@ -34,6 +34,8 @@ impl Emitter<'_> {
         self.allocate_stack();
         let shared = self.field(offset_of!(Context, shared));
         self.w.line(format_args!("%shared = load ptr, {shared}, !invariant.load !{{}}"));
+        let arguments = self.field(offset_of!(Context, kernarg));
+        self.w.line(format_args!("%arguments = load ptr, {arguments}, !invariant.load !{{}}"));
         self.w.line("br label %turn");
 
         self.w.start_block("turn");
@@ -117,6 +119,7 @@ impl Emitter<'_> {
 
     pub fn suspend(&mut self, at: Value) {
         self.resume_points += 1;
+        self.layouts = Default::default();
         let (point, op) = (self.resume_points, &self.function[at].op);
         let (resume, onwards) = (format!("resume{point}"), format!("after{point}"));
         let mut resumes_at = onwards.clone();

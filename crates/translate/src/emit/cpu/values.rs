@@ -59,6 +59,19 @@ impl Emitter<'_> {
         self.w.store(&bits, &pointer, align);
     }
 
+    /// Where a value is as a vector: at home, or else on the stack at `spare`.
+    pub fn in_memory(&mut self, value: Value, spare: &mut usize) -> Home {
+        let is_at_home = self.outline.varying[value.index()] && !self.sources.contains_key(&value);
+        self.outline.homes.resident(value).filter(|_| is_at_home).unwrap_or_else(|| self.copy_to_stack(value, spare))
+    }
+
+    pub fn copy_to_stack(&mut self, value: Value, spare: &mut usize) -> Home {
+        let (vector, pointer) = (self.integer_vector(value), self.address_in(Area::Stack, *spare));
+        self.w.store(&vector, &pointer, 64);
+        let offset = std::mem::replace(spare, *spare + vector.ty.bytes());
+        Home { area: Area::Stack, offset, is_variable: false }
+    }
+
     fn has_home(&self, value: Value) -> bool {
         self.slicing.is_none() && self.outline.homes.of.contains_key(&value)
     }
@@ -190,7 +203,14 @@ impl Emitter<'_> {
     }
 
     fn input(&mut self, input: Input, ty: Type) -> Val {
-        if input == Input::Wave { ty.named("%wave") } else { self.fixed_field(Context::offset_of(input), ty) }
+        match input {
+            Input::Wave => ty.named("%wave"),
+            Input::Argument(offset) | Input::ArgumentPair(offset) => {
+                let pointer = self.w.offset_by(&Type::POINTER.named("%arguments"), offset.into());
+                self.w.define(ty, format_args!("load {ty}, {pointer}, align 4, !invariant.load !{{}}"))
+            }
+            _ => self.fixed_field(Context::offset_of(input), ty),
+        }
     }
 
     /// A field of the context that does not change while the function runs.

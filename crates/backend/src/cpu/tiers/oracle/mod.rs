@@ -13,7 +13,7 @@ use std::time::Duration;
 use anygpu_binary::Bundle;
 use anygpu_e2e::{Build, words};
 use anygpu_session::Checks;
-use anygpu_translate::ir::{Builder, Function, Inst, Op, Spread, Value, Width};
+use anygpu_translate::ir::{Builder, Function, Input, Inst, Op, Spread, Value, Width};
 use anygpu_translate::passes::{self, rebuild::rebuild};
 use anygpu_translate::{Listing, Start};
 use fastrand::Rng;
@@ -191,12 +191,18 @@ fn behind_gate(mut function: Function, gate: &AtomicU32) -> Function {
 fn without_shapes(function: &Function) -> Function {
     rebuild(function, |r, value| match &function[value].op {
         Op::Spread(spread) => Some(spread_out(r, spread, &r.args(value), function[value].width)),
+        &Op::Input(Input::Argument(offset)) => Some(argument(r, offset)),
+        &Op::Input(Input::ArgumentPair(offset)) => Some(r.pair(argument(r, offset), argument(r, offset + 4))),
         Op::Indexed { scale } => {
             let args = r.args(value);
             Some(r.add(args[0], r.mul(r.zero_extend(args[1]), i64::from(*scale))))
         }
         _ => None,
     })
+}
+
+fn argument(b: &Builder, offset: u16) -> Value {
+    b.make(Op::LoadConstant, Width::B32, &[b.add(b.input(Input::Kernarg), i64::from(offset))])
 }
 
 fn spread_out(b: &Builder, spread: &Spread, args: &[Value], width: Width) -> Value {

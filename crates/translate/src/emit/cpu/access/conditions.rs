@@ -79,20 +79,19 @@ impl Emitter<'_> {
     /// indices that do not wrap, such as negative ones in a 2D block.
     pub fn has_no_wrap(&mut self, spread: &Spread, args: &[Value]) -> Vec<Val> {
         let function = self.function;
-        let unflipped = |&source: &Value| {
-            let [index, flip] = function.operands(source, Op::Xor)?;
-            (function.constant(flip) == Some(SIGN_BIT.into())).then_some(index)
+        let is_signed = |&source: &Value| {
+            function.operands(source, Op::Xor).is_some_and(|[_, flip]| function.constant(flip) == Some(SIGN_BIT.into()))
         };
         let test = |(wrap, sources): (&Wrap, &[Value])| {
-            let signed: Option<Vec<_>> = sources.iter().map(unflipped).collect();
-            let (indices, most) = match &signed {
-                Some(indices) if sources.len() > 1 => (&indices[..], !SIGN_BIT),
-                _ => (sources, u32::MAX),
+            let flip = if sources.len() > 1 && sources.iter().all(is_signed) { SIGN_BIT } else { 0 };
+            let index = |&source: &Value| {
+                let source = self.integer(source);
+                self.w.with_constant("xor", &source, flip.into())
             };
-            let indices: Vec<_> = indices.iter().map(|&index| self.integer(index)).collect();
+            let indices: Vec<_> = sources.iter().map(index).collect();
             let any_bits = indices.into_iter().reduce(|a, b| self.w.binary("or", &a, &b)).expect("there is a group");
             let furthest = wrap.offsets.iter().copied().max().unwrap_or(0);
-            self.w.compare_to("icmp ule", &any_bits, i64::from(most - furthest))
+            self.w.compare_to("icmp ule", &any_bits, i64::from(!flip - furthest))
         };
         let groups = spread.offsets.len() / spread.group;
         spread.wraps.iter().zip(args.chunks(groups).skip(1)).map(test).collect()
@@ -190,13 +189,15 @@ impl Emitter<'_> {
     /// The host's pointer for a uniform address, or that of a slice's only lane.
     pub fn base(&mut self, request: &Request, address: Value) -> Val {
         // Loads that differ by a constant then share their pointer.
-        let (address, constant) = match self.function.split_constant(address) {
-            split @ (_, ..=SHARED_REACH) if request.access.space == Space::Shared && self.lanes > 1 => split,
+        let (root, constant) = match self.function.split_constant(address) {
+            split @ (_, ..=SHARED_REACH) if request.access.space == Space::Shared => split,
             _ => (address, 0),
         };
-        let is_small = self.function[address].possible_bits < u64::from(shared::ORIGIN);
+        let is_small = self.function[root].possible_bits < u64::from(shared::ORIGIN);
         let address = self.integer(address);
         let address = self.w.extract(&address, &Type::int(32).constant(0));
+        // The root itself may no longer be at hand. Where it is, LLVM finds it.
+        let address = self.w.with_constant("sub", &address, constant as i64);
         let pointer = self.host_pointer(request, &address, is_small);
         self.w.offset_by(&pointer, constant as i64)
     }
