@@ -57,6 +57,33 @@ void zeros_from_host() {
   expect(values + 63, 1);
 }
 
+// The device has written the same page first. Pinned and managed memory always count as written.
+void later_zeros_from_host() {
+  int *device = unwritten(64), *pinned, *managed;
+  MUST(hipHostMalloc(&pinned, 256));
+  MUST(hipMallocManaged(&managed, 256));
+  for (int* values : {device, pinned, managed}) {
+    for (int turn = 0; turn < 2; turn++) {
+      store<<<1, 1>>>(values + turn);
+      MUST(hipDeviceSynchronize());
+    }
+    memset(values + 2, 0, 248);
+    add_one<<<1, 64>>>(values);
+    expect(values + 1, 43), expect(values + 63, 1);
+  }
+  MUST(hipHostFree(pinned));
+  MUST(hipFree(managed));
+}
+
+// The host's read is no write.
+void host_only_reads() {
+  int* values = unwritten(64);
+  store<<<1, 1>>>(values);
+  MUST(hipDeviceSynchronize());
+  printf("read %d\n", values[0]);
+  add_one<<<1, 64>>>(values);
+}
+
 __global__ void count_bytes(unsigned char* bins) {
   __hip_atomic_fetch_add(bins + threadIdx.x % 2, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
@@ -69,6 +96,31 @@ void byte_atomics() {
   expect<unsigned char>(bins + 1, 30);
 }
 
+// The graph has two roots, and the second uses what the stream's earlier kernel writes, if `shares`.
+template <bool shares, bool waits>
+void two_roots() {
+  int *first = zeros(64), *second = zeros(64), *other = zeros(64);
+  hipStream_t stream;
+  hipGraph_t graph;
+  hipGraphExec_t executable;
+  MUST(hipStreamCreate(&stream));
+  MUST(hipGraphCreate(&graph, 0));
+  for (int* values : {first, second}) {
+    void* arguments[] = {&values};
+    hipKernelNodeParams kernel{dim3(64), nullptr, (void*)add_one, dim3(1), arguments, 0};
+    hipGraphNode_t node;
+    MUST(hipGraphAddKernelNode(&node, graph, nullptr, 0, &kernel));
+  }
+  MUST(hipGraphInstantiateWithFlags(&executable, graph, 0));
+  MUST(hipDeviceSynchronize());
+  store<<<1, 1, 0, stream>>>(shares ? second : other);
+  if (waits) MUST(hipStreamSynchronize(stream));
+  for (int turn = 0; turn < 2; turn++) MUST(hipGraphLaunch(executable, stream));
+  expect(second, shares ? 44 : 2);
+}
+auto *roots_after_their_input = two_roots<true, false>, *roots_after_a_wait = two_roots<true, true>,
+     *roots_after_other_work = two_roots<false, false>;
+
 #define RUN_IF_NAMED(name) \
   if (!strcmp(words[1], #name)) return run(name)
 
@@ -77,6 +129,11 @@ int main(int, char** words) {
   RUN_IF_NAMED(little_of_much);
   RUN_IF_NAMED(churn);
   RUN_IF_NAMED(zeros_from_host);
+  RUN_IF_NAMED(later_zeros_from_host);
+  RUN_IF_NAMED(host_only_reads);
   RUN_IF_NAMED(byte_atomics);
+  RUN_IF_NAMED(roots_after_their_input);
+  RUN_IF_NAMED(roots_after_a_wait);
+  RUN_IF_NAMED(roots_after_other_work);
   return 2;
 }

@@ -12,6 +12,7 @@
 #include "planted/order_with_host.h"
 #include "planted/races.h"
 #include "planted/reach.h"
+#include "planted/shuffles.h"
 #include "planted/uninitialised.h"
 #include "planted/waits.h"
 

@@ -3,6 +3,7 @@
 #include "cases/failures.h"
 #include "cases/images.h"
 #include "cases/memory.h"
+#include "cases/order.h"
 #include "cases/queues.h"
 #include "cases/sharing.h"
 #include "cases/signals.h"

@@ -45,7 +45,6 @@ pub struct Launch {
     pub(crate) device: usize,
     /// Its arguments and dispatch packet.
     pub(crate) dispatch: Range<Address>,
-    /// Unless it came through HSA.
     pub(crate) operation: Option<Arc<Operation>>,
     pub(crate) budget: Budget,
     /// Of the workgroups that have ended.

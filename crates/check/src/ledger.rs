@@ -10,7 +10,7 @@ use anygpu_session::{Check, Checks};
 use parking_lot::{Mutex, RwLock};
 
 use crate::runs::Runs;
-use crate::{Address, HostStack, Memory, bytes, frameworks, grouped};
+use crate::{Address, HostStack, bytes, frameworks, grouped};
 
 /// How far outside an allocation an address still counts as meant for it, at least.
 const NEAR: u64 = 64 << 10;
@@ -64,20 +64,23 @@ pub(crate) struct State {
     pub fine_grained: Runs,
     /// Whether any of its pages has ever held a trap for the host.
     pub was_trapped: bool,
+    /// The pages that now trap the host's writes.
+    pub write_trap: Option<Range<Address>>,
+    /// Whether no device has used it yet.
+    pub is_fresh: bool,
+    /// Whether it has unwritten bytes, and a device has used it since all were last idle.
+    pub is_in_use: bool,
     serial: u64,
     is_exposed: bool,
-    /// Whether no device has used it yet.
-    is_fresh: bool,
 }
 
 impl Record {
-    /// Comes before any use by a device.
-    pub fn start_use(&self, state: &mut State, memory: &dyn Memory) -> Place {
-        if std::mem::take(&mut state.is_fresh) && state.live {
-            // Only the host can have touched these, through its own pointer.
-            memory.touched(self.range.clone()).into_iter().for_each(|pages| state.written.insert(pages));
-        }
-        self.place(state)
+    /// From its first unwritten byte to its last, if it is live and has any.
+    pub fn unwritten_extent(&self, state: &State) -> Option<Range<Address>> {
+        let Range { start, end } = self.range;
+        let first = state.written.run_at(start).map_or(start, |run| run.end);
+        let after_last = || state.written.run_at(end - 1).map_or(end, |run| run.start);
+        (state.live && first < end).then(|| first..after_last())
     }
 
     pub fn place(&self, state: &State) -> Place {

@@ -15,6 +15,7 @@ mod findings;
 mod frameworks;
 mod global_races;
 mod host_stack;
+mod host_writes;
 mod inspector;
 mod launch;
 mod ledger;
@@ -39,15 +40,27 @@ use rustc_hash::FxHashMap;
 use device_stack::DeviceStacks;
 use findings::Findings;
 pub use host_stack::HostStack;
+use host_writes::HostWrites;
 pub use inspector::Inspector;
 pub use launch::{Kernel, Launch};
 pub use ledger::{Grant, Home, Ledger};
 use order::Order;
-pub use order::{Awaited, Clock, Purpose, Role, Stream, Submitted};
+pub use order::{Announcement, Awaited, Clock, Purpose, Role, SignalOrder, Stream, Submitted};
 pub use pageable::Pageable;
 pub use suppress::suppresses;
 
 pub type Address = u64;
+
+/// Every allocation starts at a multiple of this, and has at least as much to spare after it.
+const ALLOCATION_GRAIN: u64 = 4096;
+
+/// The accesses to some pages that become calls of [`Checker::catch_access`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trap {
+    Nothing,
+    Writes,
+    Everything,
+}
 
 /// What a device reaches. A list of these is in HIP's order, and the checker numbers devices by it.
 pub struct Device {
@@ -79,8 +92,7 @@ pub trait Memory: Send + Sync {
 
     fn page_bytes(&self) -> u64;
 
-    /// Makes any access to these pages a call of [`Checker::catch_access`], or with `false` no longer.
-    fn set_trap(&self, pages: Range<Address>, is_set: bool);
+    fn set_trap(&self, pages: Range<Address>, trap: Trap);
 }
 
 pub struct Checker {
@@ -93,6 +105,7 @@ pub struct Checker {
     device_stacks: DeviceStacks,
     memory: OnceLock<Arc<dyn Memory>>,
     order: Order,
+    host_writes: HostWrites,
     /// How many spans the launches of each kernel have left in their trails.
     trail_lengths: Mutex<FxHashMap<u128, i64>>,
 }
@@ -109,6 +122,7 @@ impl Checker {
             device_stacks: DeviceStacks::default(),
             memory: OnceLock::new(),
             order: Order::default(),
+            host_writes: HostWrites::default(),
             trail_lengths: Mutex::default(),
         }
     }
@@ -137,7 +151,7 @@ impl Checker {
 
     fn note_row(&self, range: Range<Address>, writes: bool) {
         if let Some(record) = self.ledger.holding(range.start) {
-            let place = record.start_use(&mut record.state.lock(), self.memory());
+            let place = self.start_use(&record, &mut record.state.lock());
             self.note_transfer(place, range, writes);
         }
     }

@@ -6,12 +6,13 @@
 use anygpu_translate::abi::check::TOUCH_HEADER;
 use anygpu_translate::ir::{Action, Mark, Site};
 use rustc_hash::FxHashSet;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::lanes;
 
 /// Bounds the memory for kernels whose logs never repeat.
 const MOST_REMEMBERED: usize = 1 << 16;
+const RECENT_LOGS: usize = 32;
 
 /// One lane's access to some bytes of a word.
 #[derive(Clone, Copy)]
@@ -38,6 +39,8 @@ pub struct Races {
     updaters: Vec<u32>,
     /// Hashes of logs that held no race. Workgroups and loops mostly repeat theirs exactly.
     harmless: FxHashSet<u128>,
+    /// Some of those that have come again, by the hash of their first header. Comparing is quicker than hashing.
+    recent: [Vec<u8>; RECENT_LOGS],
 }
 
 /// The accesses of a workgroup, in the layout of `abi::check`.
@@ -66,8 +69,10 @@ impl<'a> Log<'a> {
     }
 
     fn cannot_race(self) -> bool {
-        let Some(first) = self.entries().next() else { return true };
-        self.entries().all(|entry| entry.wave == first.wave) || self.entries().all(|entry| !entry.site.action.writes())
+        let entries = self.bytes.chunks_exact(TOUCH_HEADER + 4 * self.lanes);
+        let mut headers = entries.map(|entry| u64::from_le_bytes(entry.as_chunks().0[0]));
+        let Some(first) = headers.clone().next() else { return true };
+        headers.clone().all(|header| header >> 56 == first >> 56) || !headers.any(Site::bits_write)
     }
 }
 
@@ -78,9 +83,13 @@ impl Races {
         if is_whole && log.cannot_race() {
             return;
         }
+        let slot = log.bytes.get(..TOUCH_HEADER).map_or(0, xxh3_64) as usize % RECENT_LOGS;
+        if is_whole && self.recent[slot] == log.bytes {
+            return;
+        }
         let mut hash = is_whole.then(|| xxh3_128(log.bytes));
         if hash.is_some_and(|hash| self.harmless.contains(&hash)) {
-            return;
+            return log.bytes.clone_into(&mut self.recent[slot]);
         }
         self.absorb(log, |race| {
             hash = None;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anygpu_e2e::{Build, Outcome, Run, Tiers, repository, words};
 use serde_json::{Value, json};
 
-const EVERYTHING: &str = "--check=default,host,leaks,barriers";
+const EVERYTHING: &str = "--check=default,host,leaks,barriers,shuffles";
 
 fn with_lines(source: &str, targets: [&str; 2]) -> PathBuf {
     // A tail call would take its line out of the host's stack.
@@ -137,9 +137,19 @@ fn memory_stays_flat_over_allocations_and_launches() {
 
 #[test]
 fn zeros_from_the_host_and_atomics_on_bytes_are_no_findings() {
-    for case in ["zeros_from_host", "byte_atomics"] {
+    for case in ["zeros_from_host", "later_zeros_from_host", "byte_atomics"] {
         assert_silent(&Run::on("mi300x").flag("--check").program(effects(), [case]));
     }
+    let outcome = Run::on("mi300x").flag("--check").program(effects(), ["host_only_reads"]);
+    outcome.printed("read 42").reported("error: uninitialised");
+}
+
+#[test]
+fn a_root_that_amds_runtime_starts_early_is_a_warning_where_that_matters() {
+    let case = |name| Run::on("mi300x").flag("--check").program(effects(), [name]);
+    case("roots_after_their_input").succeeded().reported("warning: early-start").reported("before the kernel store");
+    assert_silent(&case("roots_after_a_wait"));
+    assert_silent(&case("roots_after_other_work"));
 }
 
 #[test]
@@ -220,6 +230,10 @@ fn only_what_is_chosen_is_found() {
     assert_silent(&with("--check=order", "plain_total"));
     with("--check=order", "event_forgotten").reported("error: unordered");
     with("--check", "uneven_loop").succeeded().reported("warning: divergent-barrier");
+    with("--check", "sum_after_return").succeeded().reported("warning: inactive-lane");
+    with("--check", "minimum_after_return").reported("error: inactive-lane");
+    with("--check=shuffles", "partial_wave").reported("error: inactive-lane");
+    assert_silent(&with("--check=uninitialised", "partial_wave"));
     with("--check", "leaked_device_memory").succeeded().reported("warning: leak");
 }
 

@@ -99,6 +99,10 @@ fn check_names_the_lines_of_bugs() {
     case(on_instinct().flag("--check"), "host_memory_that_the_gpu_was_not_shown")
         .reported("to which device 0 has no such access")
         .reported(&at);
+    for (name, second) in [("queues_with_no_order", "the kernel count_up"), ("copy_with_no_dependency", "a copy")] {
+        let outcome = case(on_instinct().flag("--check"), name);
+        outcome.reported("error: unordered: nothing orders ").reported(&format!("{second} in an HSA ")).reported(&at);
+    }
 }
 
 #[test]

@@ -7,8 +7,7 @@ use anygpu_check::Checker;
 use anygpu_device::visibility::Visible;
 
 use crate::diagnostics::Diagnostics;
-use crate::memory::{FINE_GRAINED_OR_UNCACHED, NON_COHERENT};
-use crate::{Address, Error, Kind, Platform, Protection, Runtime};
+use crate::{Address, Allocation, Error, Platform, Protection, Runtime};
 
 pub(crate) fn start(diagnostics: &Diagnostics, visible: &[Visible]) -> Option<Arc<Checker>> {
     let describe = |Visible { index, device, .. }: &Visible| {
@@ -35,18 +34,13 @@ impl Platform {
     }
 
     /// Says what the flags of a new allocation mean for it.
-    pub(crate) fn note_flags(&self, kind: &Kind, range: Range<Address>, flags: u32) {
-        const COHERENT_MAPPED_OR_NUMA: u32 = 0x4000_0000 | 0x2 | 0x2000_0000;
-        let is_fine = match kind {
-            Kind::Device => FINE_GRAINED_OR_UNCACHED.contains(&flags),
-            Kind::Host => flags == 0 || flags & COHERENT_MAPPED_OR_NUMA != 0 && flags & NON_COHERENT == 0,
-            _ => true,
-        };
-        if flags != 0 {
+    pub(crate) fn note_flags(&self, allocation: &Allocation) {
+        let range = allocation.address..allocation.address + allocation.bytes;
+        if allocation.flags != 0 {
             // Signal and fine-grained memory is there for the host to write.
             self.tell(|checker| checker.ledger.expose(range.start));
         }
-        self.tell(|checker| checker.ledger.set_fine_grained(range, is_fine));
+        self.tell(|checker| checker.ledger.set_fine_grained(range, !allocation.is_coarse()));
     }
 
     /// Says what access each device, by its ordinal, has been given to an allocation.

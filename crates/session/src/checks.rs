@@ -16,25 +16,27 @@ pub enum Check {
     Waits,
     Atomics,
     Barriers,
+    Shuffles,
     Calls,
     Leaks,
     Host,
     /// Finds nothing itself: it switches frameworks' caching allocators off.
     Allocators,
-    /// All of the above but the last two, with barriers and leaks as warnings unless they are named too.
+    /// All of the above but the last two, with some findings as warnings unless their checks are named too.
     Default,
 }
 
 /// Each check's name comes first, then its other spellings.
-const NAMES: [(Check, &[&str]); 13] = [
+const NAMES: [(Check, &[&str]); 14] = [
     (Check::Bounds, &["bounds", "out-of-bounds", "null-pointer", "use-after-free"]),
     (Check::Reach, &["reach", "unreachable"]),
     (Check::Uninitialised, &["uninitialised", "uninitialized", "uninit"]),
     (Check::Races, &["races", "race"]),
-    (Check::Order, &["order", "unordered", "host-race"]),
+    (Check::Order, &["order", "unordered", "host-race", "early-start"]),
     (Check::Waits, &["waits", "missing-wait"]),
     (Check::Atomics, &["atomics", "lost-atomic", "misaligned-atomic"]),
     (Check::Barriers, &["barriers", "divergent-barrier"]),
+    (Check::Shuffles, &["shuffles", "inactive-lane"]),
     (Check::Calls, &["calls", "bad-copy", "bad-free"]),
     (Check::Leaks, &["leaks", "leak"]),
     (Check::Host, &["host", "host-dereference"]),

@@ -20,10 +20,12 @@ pub enum Kind {
     Race,
     Unordered,
     HostRace,
+    EarlyStart,
     MissingWait,
     LostAtomic,
     MisalignedAtomic,
     DivergentBarrier,
+    InactiveLane,
     BadCopy,
     BadFree,
     LeftOutOfCapture,
@@ -39,10 +41,11 @@ impl Kind {
             Self::HostDereference => Check::Host,
             Self::Uninitialised => Check::Uninitialised,
             Self::Race => Check::Races,
-            Self::Unordered | Self::HostRace => Check::Order,
+            Self::Unordered | Self::HostRace | Self::EarlyStart => Check::Order,
             Self::MissingWait => Check::Waits,
             Self::LostAtomic | Self::MisalignedAtomic => Check::Atomics,
             Self::DivergentBarrier => Check::Barriers,
+            Self::InactiveLane => Check::Shuffles,
             Self::BadCopy | Self::BadFree | Self::LeftOutOfCapture => Check::Calls,
             Self::Leak => Check::Leaks,
         }
@@ -103,7 +106,7 @@ impl Finding {
 
     /// The two sides of a race may come in either order.
     pub fn site(&self) -> Origin {
-        let has_two_sides = matches!(self.kind, Kind::Race | Kind::Unordered);
+        let has_two_sides = matches!(self.kind, Kind::Race | Kind::Unordered | Kind::EarlyStart);
         let sides = self.stacks.iter().take(if has_two_sides { 2 } else { 1 });
         let mut places: Vec<_> = sides.map(|stack| stack.frames.clone()).collect();
         places.sort();

@@ -259,6 +259,21 @@ SCENARIO(memory_knows_its_coherence_and_only_managed_takes_advice) {
   CHECK(hipHostFree(pinned));
 }
 
+SCENARIO(pinned_memory_with_flags_is_coherent_only_if_they_ask_for_it) {
+  auto is_coherent = [](unsigned flags) {
+    int *pinned, answer;
+    CHECK(hipHostMalloc(&pinned, 256, flags));
+    CHECK(hipMemRangeGetAttribute(&answer, 4, hipMemRangeAttributeCoherencyMode, pinned, 256));
+    CHECK(hipHostFree(pinned));
+    return answer == hipMemRangeCoherencyModeFineGrain;
+  };
+  EXPECT_EQ(is_coherent(hipHostMallocPortable), false);
+  EXPECT_EQ(is_coherent(hipHostMallocWriteCombined), false);
+  EXPECT_EQ(is_coherent(hipHostMallocPortable | hipHostMallocMapped), true);
+  EXPECT_EQ(is_coherent(hipHostMallocPortable | hipHostMallocCoherent), true);
+  EXPECT_EQ(is_coherent(hipHostMallocMapped | hipHostMallocNonCoherent), false);
+}
+
 SCENARIO(clearing_memory_clears_what_was_touched_and_no_more) {
   constexpr size_t kBytes = 16 * kMiB;
   char* memory;

@@ -49,10 +49,11 @@ impl Inspection {
 
     /// Shared memory starts undefined. Private memory only passes on what is stored in it.
     pub fn start(&self, workgroup: &mut Workgroup, waves: u64) {
-        if !self.launch.checker.checks.has(Check::Uninitialised) {
+        let checks = self.launch.checker.checks;
+        if !checks.has(Check::Uninitialised) && !checks.has(Check::Shuffles) {
             return;
         }
-        shared_shadow(workgroup).fill(0xff);
+        shared_shadow(workgroup).fill(if checks.has(Check::Uninitialised) { 0xff } else { 0 });
         let context = workgroup.context();
         let private = context.private;
         let half = u64::from(context.private_bytes / 2) * u64::from(context.wave_size);

@@ -26,6 +26,10 @@ impl Barriers {
         self.suspects |= 1 << wave;
     }
 
+    pub fn has_suspects(&self) -> bool {
+        self.suspects != 0
+    }
+
     /// Gives each wave that has lanes back. The waves that have not `arrived` have ended.
     pub fn release(&mut self, arrived: u32) -> Vec<(u32, Absence)> {
         let mut returns = Vec::new();

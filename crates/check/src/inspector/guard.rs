@@ -149,7 +149,7 @@ impl Inspector {
             Kind::Unreachable
         } else {
             let taken = question.take(&record.range);
-            let place = record.start_use(&mut state, self.launch.checker.memory());
+            let place = self.launch.checker.start_use(&record, &mut state);
             self.track(question, taken, &record, &mut state);
             let lost = self.lost_lanes(question, taken, &record, &state);
             drop(state);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anygpu_session::finding::{Finding, Kind};
 use anygpu_translate::abi::Context;
-use anygpu_translate::ir::{Sink, Suspicion};
+use anygpu_translate::ir::Shuffle;
 use rustc_hash::FxHashSet;
 
 use crate::launch::{noun, thread};
@@ -16,6 +16,7 @@ use barriers::{Absence, Barriers};
 
 mod barriers;
 mod guard;
+mod suspects;
 
 /// Serves one workgroup at a time, for one launch.
 pub struct Inspector {
@@ -25,12 +26,14 @@ pub struct Inspector {
     trail: Trail,
     /// What the launch's operation has been told of each allocation, by its serial number.
     told: FxHashSet<(u64, Use)>,
+    /// The last whose value from an inactive lane the workgroup has stored to shared or private memory.
+    kept_shuffle: Option<Shuffle>,
 }
 
 impl Inspector {
     pub fn new(launch: Arc<Launch>) -> Self {
         let (races, barriers, trail, told) = Default::default();
-        Self { launch, races, barriers, trail, told }
+        Self { launch, races, barriers, trail, told, kept_shuffle: None }
     }
 
     /// `describe` leaves out the instruction's own stack, and who ran it.
@@ -42,39 +45,20 @@ impl Inspector {
         });
     }
 
-    pub fn suspect(&mut self, context: &Context, origin: u32, lanes: u64) {
-        let suspicion = Suspicion::from_bits(context.checking.question);
-        let (kind, message, hint) = match suspicion {
-            Suspicion::MissesBarrier => return self.barriers.note(context.wave, Absence { lanes, origin }),
-            Suspicion::Unwritten(sink) => (Kind::Uninitialised, unwritten(sink), None),
-            Suspicion::Misaligned => (
-                Kind::MisalignedAtomic,
-                "an atomic operation's address is not a multiple of its size, which is a fault on a card",
-                Some("align the variable; packed structs and carved buffers often do not"),
-            ),
-            Suspicion::EarlyUse(_) => (
-                Kind::MissingWait,
-                "a register is read before any wait has covered the load that fills it",
-                Some(
-                    "wait for the load's counter, with a count no greater than the number of later accesses; scalar loads need 0",
-                ),
-            ),
-        };
-        self.report(context, kind, origin, lanes, || {
-            let load = if let Suspicion::EarlyUse(load) = suspicion { Some(load) } else { None };
-            let stacks = load.iter().map(|&load| self.launch.stack("loaded at", load)).collect();
-            Finding { hint: hint.map(Into::into), ..Finding::new(kind, message.to_owned(), stacks) }
-        });
-    }
-
     /// Comes when every wave has reached a barrier or its end.
     pub fn synchronise(&mut self, context: &mut Context) {
         self.read_log(context, true);
-        for (wave, absence) in self.barriers.release(context.arrived) {
-            self.report_absence(context, wave, absence);
+        if self.barriers.has_suspects() {
+            for (wave, absence) in self.barriers.release(context.arrived) {
+                self.report_absence(context, wave, absence);
+            }
         }
         self.trail.pass_barrier();
-        if context.arrived == 0 && !self.trail.spans.is_empty() {
+        if context.arrived != 0 {
+            return;
+        }
+        self.kept_shuffle = None;
+        if !self.trail.spans.is_empty() {
             self.launch.trail.lock().absorb(&mut self.trail, context);
         }
     }
@@ -113,15 +97,6 @@ impl Inspector {
             let hint = "a card counts waves and not threads; move the barrier to where every thread reaches it";
             blame(finding.hint(hint), context, wave, lanes.trailing_zeros())
         });
-    }
-}
-
-fn unwritten(sink: Sink) -> &'static str {
-    match sink {
-        Sink::Address => "an address depends on memory that was never written",
-        Sink::Branch => "a branch depends on memory that was never written",
-        Sink::Store => "a value from memory that was never written is stored to global memory",
-        Sink::Update => "an atomic operation updates memory that was never written",
     }
 }
 

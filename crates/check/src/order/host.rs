@@ -10,15 +10,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::footprint::Piece;
 use super::{Books, Ended, FLAG_BYTES, Purpose, Use};
-use crate::{Address, Checker, Home, HostStack, overlap};
+use crate::{ALLOCATION_GRAIN, Address, Checker, Home, HostStack, Trap, overlap};
 
 const MOST_WATCHES: usize = 256;
 /// Of one operation's inputs, and again of its results.
 const MOST_OF_ONE: usize = 16;
 /// Of one input.
 const MOST_BYTES: u64 = 1 << 20;
-/// Every allocation starts at a multiple of this, and has at least as much to spare after it.
-const ALLOCATION_GRAIN: u64 = 4096;
 
 pub(super) struct Watch {
     pub ended: Arc<Ended>,
@@ -44,7 +42,9 @@ impl Checker {
         let is_stale = |watch: &Watch| written().any(|(_, place, _)| place.serial == watch.piece.place.serial);
         books.watches.retain(|watch| matches!(watch.means, Means::Trap(_)) || !is_stale(watch));
         let moves_data = matches!(operation.purpose, Purpose::Kernel | Purpose::Copy | Purpose::Fill);
-        if !moves_data || books.watches.len() >= MOST_WATCHES || operation.is_before(&books.timeline.host) {
+        // HSA's work may start long after the call, so whether the host is caught would be chance.
+        let is_watched = moves_data && !operation.stream.role.is_hsas();
+        if !is_watched || books.watches.len() >= MOST_WATCHES || operation.is_before(&books.timeline.host) {
             return;
         }
         let inputs = footprint.reads.iter().filter(|piece| piece.place.home.is_the_hosts() && !piece.is_widened);
@@ -61,7 +61,7 @@ impl Checker {
         for piece in results(ended).into_iter().take(MOST_OF_ONE) {
             if let Some(pages) = self.claim_pages(&piece) {
                 self.lift_traps(books, &pages);
-                self.memory().set_trap(pages.clone(), true);
+                self.memory().set_trap(pages.clone(), Trap::Everything);
                 books.watches.push(Watch { ended: ended.clone(), piece, means: Means::Trap(pages) });
             }
         }
@@ -88,7 +88,7 @@ impl Checker {
                 !is_being_written(watch) && self.hash(&watch.piece.bytes).is_some_and(|new| new != *old)
             }
             Means::Trap(pages) => {
-                self.memory().set_trap(pages.clone(), false);
+                self.memory().set_trap(pages.clone(), Trap::Nothing);
                 false
             }
         };
@@ -100,7 +100,7 @@ impl Checker {
     pub(super) fn lift_traps(&self, books: &mut Books, range: &Range<Address>) -> Vec<Watch> {
         let lift = |watch: &mut Watch| match &watch.means {
             Means::Trap(pages) if !overlap(pages, range).is_empty() => {
-                self.memory().set_trap(pages.clone(), false);
+                self.memory().set_trap(pages.clone(), Trap::Nothing);
                 true
             }
             _ => false,
@@ -108,10 +108,11 @@ impl Checker {
         books.watches.extract_if(.., lift).collect()
     }
 
-    /// Comes before anygpu itself reads the whole allocation at an address.
+    /// Comes before anygpu itself reads the whole allocation at an address, for another process.
     pub fn lift_all_traps(&self, address: Address) {
         if let Some(record) = self.ledger.holding(address) {
             self.lift_traps(&mut self.order.books.lock(), &record.range);
+            self.note_host_write(&record);
         }
     }
 
@@ -123,11 +124,15 @@ impl Checker {
 
     /// Lets an access to such an address go on. With a stack it is the host's, and else a kernel's.
     pub fn catch_access(&self, address: Address, stack: Option<HostStack>) {
+        let page_start = address / ALLOCATION_GRAIN * ALLOCATION_GRAIN;
+        if let Some(record) = self.ledger.holding(page_start).filter(|record| matches!(record.home, Home::Device(_))) {
+            return self.note_host_write(&record);
+        }
         let mut books = self.order.books.lock();
         let lifted = self.lift_traps(&mut books, &(address..address + 1));
         // Another thread may have been first.
         let page = self.memory().page_bytes();
-        self.memory().set_trap(address / page * page..(address / page + 1) * page, false);
+        self.memory().set_trap(address / page * page..(address / page + 1) * page, Trap::Nothing);
         drop(books);
         // String functions read a little beyond what they are asked to.
         if let Some((watch, stack)) = lifted.iter().find(|watch| watch.piece.bytes.contains(&address)).zip(stack) {

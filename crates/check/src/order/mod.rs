@@ -6,6 +6,7 @@
 mod clock;
 mod footprint;
 mod host;
+mod hsa;
 mod operation;
 mod report;
 mod timeline;
@@ -20,6 +21,7 @@ use parking_lot::{Condvar, Mutex};
 
 pub use clock::Clock;
 use host::Watch;
+pub use hsa::{Announcement, SignalOrder};
 use operation::Deeds;
 pub use operation::{Operation, Purpose, Role, Stream, Submitted};
 use timeline::Timeline;
@@ -48,7 +50,11 @@ struct Books {
     submitted: u64,
     /// By number, those that are yet to end.
     pending: BTreeMap<u64, Arc<Operation>>,
-    /// What those have done so far.
+    /// How many more have been handed to HSA, and not started.
+    announced: usize,
+    /// The ids of the streams whose next operation AMD's runtime may start before its turn.
+    hasty_streams: Vec<u64>,
+    /// What the pending ones have done so far.
     uses: Vec<(Arc<Operation>, Place, Use)>,
     /// How many of them are callbacks or flags.
     gates: usize,
@@ -88,6 +94,18 @@ impl Books {
             || self.uses.iter().any(|(operation, _, how)| *how == Use::Acquire && operation.purpose == Purpose::Kernel)
     }
 
+    /// The last operation whose bytes this one would use too soon, if it started early.
+    fn overtaken_by(&self, ended: &Ended) -> Option<Arc<Ended>> {
+        let (operation, earliest) = (&ended.operation, ended.operation.earliest.as_ref()?);
+        let is_overtaken = |other: &&Arc<Ended>| {
+            other.operation.stream.id != operation.stream.id
+                && other.operation.is_before(&operation.clock)
+                && !other.operation.is_before(earliest)
+                && other.deeds.footprint.conflict(&ended.deeds.footprint).is_some()
+        };
+        self.history.iter().rfind(is_overtaken).cloned()
+    }
+
     fn remember(&mut self, ended: Arc<Ended>) {
         self.history_pieces += ended.deeds.footprint.pieces();
         self.history.push_back(ended);
@@ -109,16 +127,34 @@ impl Books {
 impl Checker {
     /// It is called on the program's thread, whose stack it keeps.
     pub fn submit(self: &Arc<Self>, stream: Stream, purpose: Purpose) -> Submitted {
-        let stack = HostStack::capture();
+        self.submit_after(stream, purpose, None, HostStack::capture())
+    }
+
+    /// `known` is what the host knew at the time, if that was not now.
+    fn submit_after(
+        self: &Arc<Self>,
+        stream: Stream,
+        purpose: Purpose,
+        known: Option<&Clock>,
+        stack: HostStack,
+    ) -> Submitted {
         let books = &mut *self.order.books.lock();
         books.submitted += 1;
-        let (number, mut own) = (books.submitted, books.timeline.host.clone());
+        let (number, mut own) = (books.submitted, known.unwrap_or(&books.timeline.host).clone());
         own.advance(stream.id, number);
         let clock = books.timeline.advance(stream, &own);
         books.gates += usize::from(purpose.is_gate());
-        let operation = Arc::new(Operation { stream, number, purpose, clock, stack, deeds: Mutex::default() });
+        let is_hasty = books.hasty_streams.extract_if(.., |id| *id == stream.id).count() > 0;
+        let earliest = is_hasty.then(|| books.timeline.host.clone());
+        let operation =
+            Arc::new(Operation { stream, number, purpose, clock, stack, earliest, deeds: Mutex::default() });
         books.pending.insert(number, operation.clone());
         Submitted { checker: self.clone(), operation }
+    }
+
+    /// Says that AMD's runtime may start the stream's next operation before the work that it waits for.
+    pub fn note_early_start(&self, stream: Stream) {
+        self.order.books.lock().hasty_streams.push(stream.id);
     }
 
     /// Puts the stream's later work after `awaited`, and gives the point that the stream is then at.
@@ -149,8 +185,9 @@ impl Checker {
         books.timeline.host.join(clock);
         books.timeline.host = books.timeline.complete(&books.timeline.host);
         let rewritten = self.end_watches(&mut books);
-        if books.pending.is_empty() {
+        if books.pending.is_empty() && books.announced == 0 {
             books.forget_past();
+            self.trap_host_writes();
         }
         drop(books);
         for watch in rewritten {
@@ -170,7 +207,7 @@ impl Checker {
         }
         books.uses.push((operation.clone(), place, how));
         match how {
-            Use::Write | Use::Signal => books.timeline.publish(operation, place.serial, how),
+            Use::Write | Use::Signal => books.timeline.publish(&operation.clock, place.serial, how),
             Use::Poll | Use::Acquire => _ = self.order.progress.notify_all(),
         }
         drop(books);
@@ -206,6 +243,7 @@ impl Checker {
     pub fn note_end(&self, address: Address) {
         if let Some(record) = self.ledger.holding(address) {
             let place = record.place(&record.state.lock());
+            self.lift_write_trap(&record, &mut record.state.lock());
             let books = &mut *self.order.books.lock();
             self.lift_traps(books, &record.range);
             books.watches.retain(|watch| watch.piece.place.serial != place.serial);
@@ -230,6 +268,7 @@ impl Checker {
             books.timeline.learn(operation, host);
         }
         let mut rivals = Vec::new();
+        let mut overtaken = None;
         if self.checks.has(Check::Order) {
             let clock = known.unwrap_or_else(|| books.timeline.complete(&operation.clock));
             let races = |other: &&Arc<Ended>| {
@@ -238,6 +277,7 @@ impl Checker {
                     && !operation.is_before(&books.timeline.complete(&other.operation.clock))
             };
             rivals.extend(books.history.iter().filter(races).cloned());
+            overtaken = books.overtaken_by(&ended);
             self.start_watches(&mut books, &ended);
             books.remember(ended.clone());
         }
@@ -248,6 +288,9 @@ impl Checker {
         drop(books);
         for rival in rivals {
             self.report_unordered(&rival, &ended);
+        }
+        if let Some(earlier) = overtaken {
+            self.report_early_start(&earlier, &ended);
         }
     }
 }

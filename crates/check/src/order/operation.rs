@@ -27,6 +27,15 @@ pub enum Role {
     NonBlocking,
     /// It runs a branch of a graph.
     Branch,
+    HsaQueue,
+    /// One of HSA's copy engines, or a thread that copies through HSA.
+    HsaCopies,
+}
+
+impl Role {
+    pub(super) fn is_hsas(self) -> bool {
+        matches!(self, Self::HsaQueue | Self::HsaCopies)
+    }
 }
 
 impl fmt::Display for Stream {
@@ -36,6 +45,8 @@ impl fmt::Display for Stream {
             Role::Blocking => write!(f, "stream {}", self.id),
             Role::NonBlocking => write!(f, "non-blocking stream {}", self.id),
             Role::Branch => write!(f, "a branch of a graph"),
+            Role::HsaQueue => write!(f, "an HSA queue"),
+            Role::HsaCopies => write!(f, "an HSA copy engine"),
         }
     }
 }
@@ -62,6 +73,8 @@ pub struct Operation {
     /// What streams, events and the host's waits put before it, and itself.
     pub clock: Clock,
     pub stack: HostStack,
+    /// If AMD's runtime may start it before its turn: what the host knew, which is all that it then comes after.
+    pub(super) earliest: Option<Clock>,
     pub(super) deeds: Mutex<Deeds>,
 }
 

@@ -49,7 +49,9 @@ impl Ended {
 
 fn hint(streams: [Stream; 2]) -> &'static str {
     let has = |role| streams.iter().any(|stream| stream.role == role);
-    if has(Role::Branch) {
+    if streams.iter().any(|stream| stream.role.is_hsas()) {
+        "give the first a completion signal, and wait for that before the second: on the host, in a barrier packet, or as a copy's dependency; under HIP, use one stream or an event"
+    } else if has(Role::Branch) {
         "give the graph an edge between the two; in a capture, join the streams with an event"
     } else if streams[0].device != streams[1].device {
         "devices do not wait for each other; record an event after the first, and give it to hipStreamWaitEvent before the second"
@@ -70,20 +72,33 @@ impl Checker {
         }
     }
 
+    /// `describe` is given the side of each, the bytes that both use, and the stacks.
+    fn report_conflict(
+        &self,
+        kind: Kind,
+        [first, second]: [&Ended; 2],
+        describe: impl FnOnce([Side; 2], String, Vec<Stack>) -> Finding,
+    ) {
+        let Some([a, b]) = first.deeds.footprint.conflict(&second.deeds.footprint) else { return };
+        let key = Key::Pair(FxBuildHasher.hash_one((first.key(a.piece), second.key(b.piece))));
+        self.findings.add(kind, key, 1, || {
+            let (place, history) = self.locate(&overlap(&a.piece.bytes, &b.piece.bytes));
+            let ((earlier, its_launch), (later, own_launch)) = (first.stacks(self, a), second.stacks(self, b));
+            let stacks = [later, earlier].into_iter().chain(own_launch).chain(its_launch).chain(history);
+            describe([a, b], place, stacks.collect())
+        });
+        self.findings.flush();
+    }
+
     pub(super) fn report_unordered(&self, one: &Ended, other: &Ended) {
         let both = if one.operation.number < other.operation.number { [one, other] } else { [other, one] };
         let [first, second] = both;
-        let Some([a, b]) = first.deeds.footprint.conflict(&second.deeds.footprint) else { return };
-        let key = Key::Pair(FxBuildHasher.hash_one((first.key(a.piece), second.key(b.piece))));
-        self.findings.add(Kind::Unordered, key, 1, || {
-            let (place, history) = self.locate(&overlap(&a.piece.bytes, &b.piece.bytes));
+        self.report_conflict(Kind::Unordered, both, |[a, b], place, stacks| {
             let message = format!(
                 "nothing orders {} and {}, which both use {place}",
                 first.describe(self),
                 second.describe(self)
             );
-            let ((earlier, its_launch), (later, own_launch)) = (first.stacks(self, a), second.stacks(self, b));
-            let stacks = [later, earlier].into_iter().chain(own_launch).chain(its_launch).chain(history).collect();
             let may_poll = |reader: &Ended, read: Side, write: Side| {
                 let is_word = read.piece.bytes.end - read.piece.bytes.start <= FLAG_BYTES;
                 reader.operation.purpose == Purpose::Copy && is_word && write.sort == Sort::Update
@@ -92,7 +107,18 @@ impl Checker {
                 Finding::new(Kind::Unordered, message, stacks).hint(hint(both.map(|ended| ended.operation.stream)));
             Finding { warning: may_poll(first, a, b) || may_poll(second, b, a), ..finding }
         });
-        self.findings.flush();
+    }
+
+    pub(super) fn report_early_start(&self, earlier: &Ended, root: &Ended) {
+        self.report_conflict(Kind::EarlyStart, [earlier, root], |_, place, stacks| {
+            let message = format!(
+                "AMD's HIP 7.2 may start {} before {} has ended, and both use {place}",
+                root.describe(self),
+                earlier.describe(self)
+            );
+            let hint = "that is its fault, with small graphs that have several roots; give the graph one root, or wait for the stream first";
+            Finding { warning: true, ..Finding::new(Kind::EarlyStart, message, stacks).hint(hint) }
+        });
     }
 
     pub(super) fn report_rewritten(&self, Watch { ended, piece, .. }: &Watch) {

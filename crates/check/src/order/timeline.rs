@@ -81,8 +81,8 @@ impl Timeline {
         }
     }
 
-    pub fn publish(&mut self, operation: &Operation, serial: u64, how: Use) {
-        self.sources.entry((serial, how)).or_default().join(&operation.clock);
+    pub fn publish(&mut self, clock: &Clock, serial: u64, how: Use) {
+        self.sources.entry((serial, how)).or_default().join(clock);
     }
 
     /// Those that a use of an allocation comes after.

@@ -31,8 +31,8 @@ pub struct LaunchArgs {
     /// Whose HIP runtime the program gets [default: anygpu]
     #[arg(long, value_name = "WHOSE")]
     hip: Option<Hip>,
-    /// Look for bugs: bounds, reach, uninitialised, races, order, waits, atomics, barriers, calls, leaks; and only if named,
-    /// host, and allocators to switch off PyTorch's and JAX's
+    /// Look for bugs: bounds, reach, uninitialised, races, order, waits, atomics, barriers, shuffles, calls, leaks; and only if
+    /// named, host, and allocators to switch off PyTorch's and JAX's
     #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true, default_missing_value = "default")]
     check: Option<Checks>,
     /// Report no finding or fault in the kernels of this name, in which * stands for any text

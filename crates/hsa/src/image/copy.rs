@@ -2,6 +2,7 @@
 
 use anygpu_abi::pointer::{In, Pointer};
 use anygpu_device::image::Geometry;
+use anygpu_runtime::direct::Duty;
 use anygpu_runtime::{Extent, Pitched};
 
 use super::{IMAGES, Image};
@@ -41,7 +42,7 @@ impl Image {
 }
 
 fn copy(agent: Handle, to: Pitched, from: Pitched, extent: Extent) -> Result {
-    let mut engine = system::runtime()?.engine(Some(Agent::gpu(agent)?), None)?;
+    let mut engine = system::runtime()?.engine(Some(Agent::gpu(agent)?), Duty::Call)?;
     if extent.row_bytes == 0 {
         return Ok(());
     }

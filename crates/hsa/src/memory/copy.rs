@@ -10,15 +10,15 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anygpu_abi::pointer::{In, Out, Pointer};
-use anygpu_runtime::direct::{Engine, Pages};
+use anygpu_runtime::direct::{Announcement, Duty, Engine, Pages};
 use anygpu_runtime::{Extent, Pitched, Protection};
 use parking_lot::Mutex;
 
 use super::pointer;
 use crate::agent::Agent;
 use crate::call::Handle;
-use crate::signal::Signal;
 use crate::signal::wait::Condition;
+use crate::signal::{Party, Signal};
 use crate::status::{Result, Status};
 use crate::types::*;
 use crate::{clock, failure, system};
@@ -33,7 +33,7 @@ static WORKERS: Mutex<BTreeMap<(u32, u32), Worker>> = Mutex::new(BTreeMap::new()
 static IS_STOPPING: AtomicBool = AtomicBool::new(false);
 
 struct Worker {
-    transfers: mpsc::Sender<Transfer>,
+    transfers: mpsc::Sender<(Transfer, Option<Announcement>)>,
     thread: JoinHandle<()>,
 }
 
@@ -70,7 +70,9 @@ fn keeps_to_pages(addresses: &Range<u64>, access: Protection) -> Result<bool> {
 impl Transfer {
     fn run(self, agent: Agent, engine: &mut Engine) {
         for dependency in &self.dependencies {
-            let look = || IS_STOPPING.load(SeqCst).then_some(0).or(Condition::IS_ZERO.met_by(dependency));
+            let look = || {
+                IS_STOPPING.load(SeqCst).then_some(0).or(Condition::IS_ZERO.met_by(dependency, Party::Engine(engine)))
+            };
             dependency.bell.wait_until(Duration::MAX, look);
         }
         if IS_STOPPING.load(SeqCst) {
@@ -86,7 +88,7 @@ impl Transfer {
         }
         // SAFETY: a GPU reaches both regions, or the program vouches for them as it does to `memcpy`.
         match unsafe { engine.copy(self.to, self.from, self.extent) } {
-            Ok(()) => self.completion.complete(start),
+            Ok(()) => self.completion.complete(engine, start),
             Err(_) => failure::memory_fault(agent, None),
         }
     }
@@ -99,7 +101,7 @@ impl Transfer {
             Entry::Occupied(worker) => worker.into_mut(),
             Entry::Vacant(place) => place.insert(Worker::start(agent, engine)?),
         };
-        worker.transfers.send(self).or(Err(Status::ERROR))
+        worker.transfers.send((self, system::runtime()?.announce())).or(Err(Status::ERROR))
     }
 }
 
@@ -107,10 +109,11 @@ impl Worker {
     fn start(agent: Agent, bit: u32) -> Result<Self> {
         let owner = agent.device().map_or("host".to_owned(), |device| format!("device {}", device.ordinal));
         let name = format!("{owner}, copy engine {}", bit.ilog2());
-        let mut engine = system::runtime()?.engine(agent.device(), Some(&name))?;
-        let (transfers, received) = mpsc::channel::<Transfer>();
+        let mut engine = system::runtime()?.engine(agent.device(), Duty::Copies(&name))?;
+        let (transfers, received) = mpsc::channel::<(Transfer, _)>();
         let thread = system::spawn(thread::Builder::new().name("anygpu copies".into()), move || {
-            for transfer in received {
+            for (transfer, announcement) in received {
+                engine.announcement = announcement;
                 transfer.run(agent, &mut engine);
             }
         })?;
@@ -270,7 +273,7 @@ pub fn hsa_memory_copy(to: Pointer, from: Pointer, bytes: u64) -> Result {
         require_host_reach(span(region, extent), access)?;
     }
     // SAFETY: each region is in an allocation, or the program vouches for it as it does to `memcpy`.
-    unsafe { runtime.engine(None, None)?.copy(to, from, extent) }.or(Err(Status::ERROR))
+    unsafe { runtime.engine(None, Duty::Call)?.copy(to, from, extent) }.or(Err(Status::ERROR))
 }
 
 pub fn hsa_amd_memory_fill(address: Pointer, value: u32, count: u64) -> Result {
@@ -288,5 +291,5 @@ pub fn hsa_amd_memory_fill(address: Pointer, value: u32, count: u64) -> Result {
     let pattern =
         if known.ok_or(Status::INVALID_ALLOCATION)?.agents.is_empty() { [value as u8; 4] } else { value.to_le_bytes() };
     // SAFETY: the region lies in an allocation or a lock.
-    unsafe { runtime.engine(None, None)?.fill(region, &pattern, extent) }.or(Err(Status::ERROR))
+    unsafe { runtime.engine(None, Duty::Call)?.fill(region, &pattern, extent) }.or(Err(Status::ERROR))
 }

@@ -3,6 +3,8 @@
 mod packets;
 mod ring;
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -11,7 +13,7 @@ use std::thread;
 use anygpu_abi::pointer::{In, Out, Pointer};
 use anygpu_abi::shim::Plain;
 use anygpu_runtime::Device;
-use anygpu_runtime::direct::Engine;
+use anygpu_runtime::direct::{Announcement, Duty, Engine};
 use parking_lot::Mutex;
 
 use ring::Ring;
@@ -24,7 +26,7 @@ use crate::status::{Result, Status};
 use crate::types::*;
 use crate::{failure, system};
 
-pub const SIZES: std::ops::RangeInclusive<u32> = 64..=128 << 10;
+pub const SIZES: RangeInclusive<u32> = 64..=128 << 10;
 /// The most private memory that ROCr gives a thread.
 const MOST_PRIVATE_BYTES: u32 = 262_128;
 
@@ -41,12 +43,34 @@ pub struct Queue {
     is_stopped: AtomicBool,
     /// One bit for each compute unit. It changes no result.
     compute_units: Mutex<Vec<u32>>,
+    /// Under `--check`, of the packets that the doorbell has been rung for, by their indices. `None` once none is read.
+    announcements: Mutex<Option<BTreeMap<u64, Announcement>>>,
 }
 
 impl Queue {
     fn new(ring: Ring, doorbell: Arc<Signal>, device: Option<&'static Device>) -> Arc<Self> {
         let compute_units = device.map(every_compute_unit).unwrap_or_default().into();
-        Arc::new(Self { ring, doorbell, device, is_stopped: false.into(), compute_units })
+        let announcements = Mutex::new(Some(BTreeMap::new()));
+        Arc::new(Self { ring, doorbell, device, is_stopped: false.into(), compute_units, announcements })
+    }
+
+    /// Comes before the doorbell is first rung for these packets. Another thread may be yet to write some of them.
+    pub fn announce(&self, indices: RangeInclusive<u64>) {
+        let mut announcements = self.announcements.lock();
+        let (Some(announcements), Ok(runtime)) = (announcements.as_mut(), system::runtime()) else { return };
+        for index in self.ring.written(indices) {
+            announcements.extend(runtime.announce().map(|announcement| (index, announcement)));
+        }
+    }
+
+    fn take_announcement(&self, index: u64) -> Option<Announcement> {
+        let mut announcements = self.announcements.lock();
+        let announcements = announcements.as_mut()?;
+        // Threads that ring at once may announce a packet that has just been taken.
+        while announcements.first_key_value().is_some_and(|(&first, _)| first < index) {
+            announcements.pop_first();
+        }
+        announcements.remove(&index)
     }
 
     /// No further packet starts. A kernel that is running goes on to its end.
@@ -83,8 +107,9 @@ pub fn hsa_queue_create(
     let doorbell = Signal::doorbell()?;
     let ring = Ring::new(runtime, size, kind, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, doorbell.handle());
     let name = format!("device {}, queue {}", device.ordinal, ring.id());
-    let mut engine = runtime.engine(Some(device), Some(&name))?;
+    let mut engine = runtime.engine(Some(device), Duty::Packets(&name))?;
     let queue = Queue::new(ring, doorbell, Some(device));
+    queue.doorbell.attach_to(&queue);
     let served = queue.clone();
     system::spawn(thread::Builder::new().name("anygpu queue".into()).stack_size(Engine::STACK_BYTES), move || {
         let Err(status) = packets::serve(&served, device, &mut engine) else { return };

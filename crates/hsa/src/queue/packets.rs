@@ -15,7 +15,7 @@ use crate::agent::Agent;
 use crate::call::{self, Handle};
 use crate::memory::pointer;
 use crate::signal::wait::Condition;
-use crate::signal::{ANY_CHANGE, Bell, Signal};
+use crate::signal::{ANY_CHANGE, Bell, Party, Signal};
 use crate::status::{Result, Status};
 use crate::types::*;
 use crate::{clock, executable, failure};
@@ -45,7 +45,10 @@ struct Reader<'a> {
 /// Reads packets until the queue is stopped or one fails. An error is for the queue's callback.
 pub fn serve(queue: &Queue, device: &'static Device, engine: &mut Engine) -> Result {
     let mut reader = Reader { queue, device, engine };
-    match (0..).try_for_each(|index| reader.step(index)) {
+    let end = (0..).try_for_each(|index| reader.step(index));
+    reader.engine.announcement = None;
+    *queue.announcements.lock() = None;
+    match end {
         // What a stopped queue still ran may have lost its memory since.
         _ if queue.is_stopped.load(SeqCst) => Ok(()),
         Ok(()) | Err(End::Stopped) => Ok(()),
@@ -68,6 +71,7 @@ impl Reader<'_> {
     fn step(&mut self, index: u64) -> Step {
         let Queue { ring, doorbell, .. } = self.queue;
         let words = self.wait(&doorbell.bell, || doorbell.announces(index).then(|| ring.take(index))?)?;
+        self.engine.announcement = self.queue.take_announcement(index);
         // Every kind of packet ends with its completion signal.
         let completion = signal(hsa_signal_t { handle: words[7] })?;
         let start = clock::ticks();
@@ -90,8 +94,9 @@ impl Reader<'_> {
                 ));
             }
         }
+        self.engine.announcement = None;
         if let Some(completion) = completion {
-            completion.complete(start);
+            completion.complete(self.engine, start);
         }
         Ok(())
     }
@@ -101,16 +106,20 @@ impl Reader<'_> {
         bell.wait_until(Duration::MAX, look).flatten().ok_or(End::Stopped)
     }
 
+    fn look_at(&self, signal: &Signal, condition: Condition) -> Option<i64> {
+        condition.met_by(signal, Party::Engine(self.engine))
+    }
+
     fn wait_for_all(&self, words: Words) -> Step {
         for dependency in dependencies(words)? {
-            self.wait(&dependency.bell, || Condition::IS_ZERO.met_by(&dependency))?;
+            self.wait(&dependency.bell, || self.look_at(&dependency, Condition::IS_ZERO))?;
         }
         Ok(())
     }
 
     fn wait_for_any(&self, words: Words) -> Step {
         let dependencies = dependencies(words)?;
-        self.wait(&ANY_CHANGE, || dependencies.iter().find_map(|one| Condition::IS_ZERO.met_by(one))).map(drop)
+        self.wait(&ANY_CHANGE, || dependencies.iter().find_map(|one| self.look_at(one, Condition::IS_ZERO))).map(drop)
     }
 
     fn wait_for_value(&self, words: Words) -> Step {
@@ -121,7 +130,7 @@ impl Reader<'_> {
         let mut condition =
             condition.map_err(|_| bad_packet(Status::INVALID_PACKET_FORMAT, "has an unknown condition"))?;
         condition.mask = packet.mask;
-        self.wait(&awaited.bell, || condition.met_by(&awaited)).map(drop)
+        self.wait(&awaited.bell, || self.look_at(&awaited, condition)).map(drop)
     }
 
     fn dispatch(&mut self, words: Words, packet_index: u64) -> Step {

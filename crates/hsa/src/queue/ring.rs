@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::mem::offset_of;
+use std::ops::RangeInclusive;
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -88,6 +89,14 @@ impl Ring {
     pub fn write_index(&self) -> &AtomicU64 {
         // SAFETY: as for the read index.
         unsafe { AtomicU64::from_ptr(&raw mut (*self.descriptor.get()).write_dispatch_id) }
+    }
+
+    /// The indices of the packets that are written, of those that the ring can hold now.
+    pub fn written(&self, indices: RangeInclusive<u64>) -> impl Iterator<Item = u64> {
+        let size = self.slots.len() as u64;
+        let end = self.read_index().load(SeqCst).saturating_add(size);
+        let is_written = move |index: &u64| self.slots[(index % size) as usize].0[0].load(SeqCst) & 0xff != EMPTY;
+        indices.take_while(move |&index| index < end).filter(is_written)
     }
 
     /// Takes the packet at an index and frees its slot, unless its header is yet to be written.

@@ -9,7 +9,7 @@ use anygpu_abi::pointer::Pointer;
 use parking_lot::Mutex;
 
 use super::wait::Condition;
-use super::{ANY_CHANGE, Signal};
+use super::{ANY_CHANGE, Party, Signal};
 use crate::call::{Callback, Handle};
 use crate::status::{Result, Status};
 use crate::system;
@@ -36,7 +36,7 @@ impl Watch {
     /// The value to run with, if it is due.
     fn due(&self) -> Option<i64> {
         match self {
-            Self::Signal { signal, condition, .. } => condition.met_by(signal),
+            Self::Signal { signal, condition, .. } => condition.met_by(signal, Party::Host),
             Self::Once { .. } => Some(0),
         }
     }

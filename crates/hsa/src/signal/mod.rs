@@ -7,13 +7,13 @@ pub mod wait;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI64, AtomicU64};
+use std::sync::{Arc, OnceLock, Weak};
 
 use anygpu_abi::pointer::{In, Out, Pointer};
 use anygpu_abi::process;
-use anygpu_runtime::direct::Pages;
+use anygpu_runtime::direct::{CheckedStream, Engine, Pages, SignalOrder};
 use parking_lot::Mutex;
 
 pub use bell::Bell;
@@ -22,6 +22,7 @@ use crate::agent::Agent;
 use crate::attachment::Attachment;
 use crate::call::Handle;
 use crate::objects::Objects;
+use crate::queue::Queue;
 use crate::status::{Result, Status};
 use crate::types::*;
 use crate::{clock, system};
@@ -55,6 +56,26 @@ pub struct Signal {
     home: Home,
     /// Whether ROCr would have given it an interrupt. Some calls take only signals with one, and some only those without.
     has_interrupt: bool,
+    /// Under `--check`.
+    order: Option<SignalOrder>,
+    /// Under `--check`, the queue whose doorbell it is.
+    queue: OnceLock<Weak<Queue>>,
+}
+
+/// Who reads or changes a signal.
+#[derive(Clone, Copy)]
+pub enum Party<'a> {
+    Host,
+    Engine(&'a Engine),
+}
+
+impl Party<'_> {
+    fn stream(self) -> Option<CheckedStream> {
+        match self {
+            Self::Host => None,
+            Self::Engine(engine) => Some(engine.stream),
+        }
+    }
 }
 
 /// Where a signal's cell lies.
@@ -97,13 +118,23 @@ fn spare_cell() -> Result<&'static Cell> {
 }
 
 impl Signal {
+    fn new(cell: &'static Cell, home: Home, has_interrupt: bool) -> Self {
+        let address = std::ptr::from_ref(cell) as u64;
+        let order = system::runtime().ok().and_then(|runtime| runtime.signal_order(address, cell.load()));
+        let signal = Self { cell, home, has_interrupt, order, queue: OnceLock::new() };
+        if signal.is_shareable() {
+            signal.make_public();
+        }
+        signal
+    }
+
     fn create(cell: &'static Cell, home: Home, kind: amd_signal_kind_t, value: i64, has_interrupt: bool) -> Arc<Self> {
         // All work that needs a thread has a signal.
         process::forbid_restart();
         cell.kind.store(kind.into(), SeqCst);
         cell.value.store(value, SeqCst);
         cell.set_times(0, 0);
-        let signal = Arc::new(Self { cell, home, has_interrupt });
+        let signal = Arc::new(Self::new(cell, home, has_interrupt));
         SIGNALS.insert(signal.handle(), signal.clone());
         signal
     }
@@ -138,7 +169,7 @@ impl Signal {
         }
         // SAFETY: any bytes are a valid cell, and the signal keeps the page mapped.
         let cell = unsafe { &*(attachment.address as *const Cell) };
-        SIGNALS.insert(handle, Self { cell, home: Home::Attached(vec![attachment].into()), has_interrupt: false })
+        SIGNALS.insert(handle, Self::new(cell, Home::Attached(vec![attachment].into()), false))
     }
 
     pub fn is_shareable(&self) -> bool {
@@ -156,6 +187,54 @@ impl Signal {
     pub fn handle(&self) -> Handle {
         Handle(std::ptr::from_ref(self.cell) as u64)
     }
+
+    pub fn attach_to(&self, queue: &Arc<Queue>) {
+        if self.order.is_some() {
+            self.queue.get_or_init(|| Arc::downgrade(queue));
+        }
+    }
+
+    fn make_public(&self) {
+        if let Some(order) = &self.order {
+            order.make_public();
+        }
+    }
+
+    /// Gives back a value that has been read from it, and that the reader goes by.
+    pub fn seen(&self, value: i64, by: Party) -> i64 {
+        if let Some(order) = &self.order {
+            order.note_look(by.stream(), value);
+        }
+        value
+    }
+
+    pub fn store(&self, value: i64) {
+        if !self.is_doorbell() {
+            return self.change(Party::Host, |held| held.store(value, SeqCst));
+        }
+        if let Some(queue) = self.queue.get().and_then(Weak::upgrade).filter(|_| value >= 0) {
+            queue.announce(self.register.load(SeqCst).saturating_add(1) as u64..=value as u64);
+        }
+        // Threads that share a queue may ring out of order.
+        self.register.fetch_max(value, SeqCst);
+        self.bell.ring();
+    }
+
+    pub fn change<T>(&self, by: Party, change: impl FnOnce(&AtomicI64) -> T) -> T {
+        let result = match &self.order {
+            Some(order) => order.change(by.stream(), || self.load(), || change(&self.value)),
+            None => change(&self.value),
+        };
+        self.bell.ring();
+        ANY_CHANGE.ring();
+        result
+    }
+
+    /// Says that an engine's work has ended, which started at that tick.
+    pub fn complete(&self, engine: &Engine, start: u64) {
+        self.set_times(start, clock::ticks());
+        self.change(Party::Engine(engine), |value| value.fetch_sub(1, SeqCst));
+    }
 }
 
 impl Cell {
@@ -172,32 +251,9 @@ impl Cell {
         self.register.load(SeqCst) >= packet as i64
     }
 
-    pub fn store(&self, value: i64) {
-        if self.is_doorbell() {
-            // Threads that share a queue may ring out of order.
-            self.register.fetch_max(value, SeqCst);
-            self.bell.ring();
-        } else {
-            self.change(|held| held.store(value, SeqCst));
-        }
-    }
-
-    pub fn change<T>(&self, change: impl FnOnce(&AtomicI64) -> T) -> T {
-        let result = change(&self.value);
-        self.bell.ring();
-        ANY_CHANGE.ring();
-        result
-    }
-
     fn set_times(&self, start: u64, end: u64) {
         self.times[0].store(start, SeqCst);
         self.times[1].store(end, SeqCst);
-    }
-
-    /// Says that work has ended which started at that tick.
-    pub fn complete(&self, start: u64) {
-        self.set_times(start, clock::ticks());
-        self.change(|value| value.fetch_sub(1, SeqCst));
     }
 }
 
@@ -247,6 +303,7 @@ pub fn hsa_signal_destroy(signal: Handle) -> Result {
 pub fn hsa_amd_signal_value_pointer(signal: Handle, out: Out<Pointer>) -> Result {
     let signal = Signal::get(signal)?;
     Status::INVALID_ARGUMENT.unless(!signal.has_interrupt && !signal.is_doorbell())?;
+    signal.make_public();
     Ok(out.set(Pointer(signal.value.as_ptr() as u64))?)
 }
 

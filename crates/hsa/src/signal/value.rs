@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{self, SeqCst};
 
 use anygpu_abi::shim::Plain;
 
-use super::Signal;
+use super::{Party, Signal};
 use crate::call::Handle;
 use crate::failure;
 
@@ -18,7 +18,8 @@ pub fn existing(signal: Handle) -> Arc<Signal> {
 }
 
 pub fn load(signal: Handle) -> Plain<i64> {
-    Plain(existing(signal).load())
+    let signal = existing(signal);
+    Plain(signal.seen(signal.load(), Party::Host))
 }
 
 pub fn store(signal: Handle, value: i64) -> Plain<()> {
@@ -27,16 +28,19 @@ pub fn store(signal: Handle, value: i64) -> Plain<()> {
 }
 
 pub fn exchange(signal: Handle, value: i64) -> Plain<i64> {
-    Plain(existing(signal).change(|held| held.swap(value, SeqCst)))
+    let signal = existing(signal);
+    Plain(signal.seen(signal.change(Party::Host, |held| held.swap(value, SeqCst)), Party::Host))
 }
 
 pub fn compare_and_swap(signal: Handle, expected: i64, value: i64) -> Plain<i64> {
-    let (Ok(seen) | Err(seen)) = existing(signal).change(|held| held.compare_exchange(expected, value, SeqCst, SeqCst));
-    Plain(seen)
+    let signal = existing(signal);
+    let (Ok(old) | Err(old)) =
+        signal.change(Party::Host, |held| held.compare_exchange(expected, value, SeqCst, SeqCst));
+    Plain(signal.seen(old, Party::Host))
 }
 
 fn update(signal: Handle, operation: fn(&AtomicI64, i64, Ordering) -> i64, value: i64) -> Plain<()> {
-    existing(signal).change(|held| operation(held, value, SeqCst));
+    existing(signal).change(Party::Host, |held| operation(held, value, SeqCst));
     Plain(())
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anygpu_abi::pointer::{In, Out};
 use anygpu_abi::shim::Plain;
 
-use super::{ANY_CHANGE, Signal, value};
+use super::{ANY_CHANGE, Party, Signal, value};
 use crate::agent::Agent;
 use crate::call::Handle;
 use crate::objects::{Objects, fresh_handle};
@@ -38,13 +38,13 @@ impl Condition {
     }
 
     /// The signal's value, if that meets the condition.
-    pub fn met_by(self, signal: &Signal) -> Option<i64> {
+    pub fn met_by(self, signal: &Signal, by: Party) -> Option<i64> {
         let value = signal.load();
-        (self.comparison)(&(value & self.mask), &self.operand).then_some(value)
+        (self.comparison)(&(value & self.mask), &self.operand).then(|| signal.seen(value, by))
     }
 
     pub fn wait_for(self, signal: &Signal, limit: Duration) -> Option<i64> {
-        signal.bell.wait_until(limit, || self.met_by(signal))
+        signal.bell.wait_until(limit, || self.met_by(signal, Party::Host))
     }
 }
 
@@ -81,14 +81,18 @@ fn listed(count: u32, signals: In<Handle>, comparisons: In<u32>, operands: In<i6
 
 /// The index and the value of the first that meets its condition.
 fn any(awaited: &[Awaited], limit: Duration) -> Option<(usize, i64)> {
-    let look = || awaited.iter().find_map(|one| Some((one.index, one.condition.met_by(&one.signal)?)));
+    let look = || awaited.iter().find_map(|one| Some((one.index, one.condition.met_by(&one.signal, Party::Host)?)));
     if awaited.is_empty() { None } else { ANY_CHANGE.wait_until(limit, look) }
 }
 
 pub fn one(signal: Handle, comparison: u32, operand: i64, limit: u64) -> Plain<i64> {
     let signal = value::existing(signal);
     let Ok(condition) = Condition::new(comparison, operand) else { return Plain(0) };
-    Plain(condition.wait_for(&signal, Duration::from_nanos(limit)).unwrap_or_else(|| signal.load()))
+    Plain(
+        condition
+            .wait_for(&signal, Duration::from_nanos(limit))
+            .unwrap_or_else(|| signal.seen(signal.load(), Party::Host)),
+    )
 }
 
 pub fn hsa_amd_signal_wait_any(
@@ -119,7 +123,7 @@ pub fn hsa_amd_signal_wait_all(
     let mut values = vec![0; count as usize];
     let all_met = ANY_CHANGE.wait_until(Duration::from_nanos(limit), || {
         awaited.retain(|one| {
-            let met = one.condition.met_by(&one.signal);
+            let met = one.condition.met_by(&one.signal, Party::Host);
             values[one.index] = met.unwrap_or(0);
             met.is_none()
         });

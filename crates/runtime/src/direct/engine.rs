@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anygpu_backend::{self as backend, Launch, Queue};
+use anygpu_check::{Awaited, Purpose, Role};
 
-use super::{Failure, Loaded, Packet};
+use super::{Announcement, CheckedStream, Failure, Loaded, Packet};
 use crate::{Device, Extent, Pitched, Platform, Result, Runtime};
 
 /// AMD's HIP copies, fills and sets up its heap with kernels of its own, whose names start so.
@@ -25,16 +26,34 @@ pub struct Dispatch<'a> {
     pub packet: Packet,
 }
 
+/// What an engine does. Each name is that of a track in the trace.
+#[derive(Clone, Copy)]
+pub enum Duty<'a> {
+    Packets(&'a str),
+    Copies(&'a str),
+    /// The work of a call that returns when it is done.
+    Call,
+}
+
 /// A queue of the back end, with its track in the trace. The user has been told of each failure that it returns.
 pub struct Engine {
     queue: Box<dyn Queue>,
     track: u64,
+    /// How the checker knows it.
+    pub stream: CheckedStream,
+    /// Of its next work. Without one, that comes after all that the host knows when it starts.
+    pub announcement: Option<Announcement>,
+    host_waits: bool,
     platform: Arc<Platform>,
 }
 
 impl Runtime {
-    /// An engine with a track of that name, or else on the track of the calling thread.
-    pub fn engine(&self, device: Option<&Device>, name: Option<&str>) -> Result<Engine> {
+    pub fn engine(&self, device: Option<&Device>, duty: Duty) -> Result<Engine> {
+        let (name, role) = match duty {
+            Duty::Packets(name) => (Some(name), Role::HsaQueue),
+            Duty::Copies(name) => (Some(name), Role::HsaCopies),
+            Duty::Call => (None, Role::HsaCopies),
+        };
         let queue = self.platform.backend.queue(device.map_or(0, |device| device.index));
         let queue = queue.map_err(|error| self.diagnostics().explain(error))?;
         let name_track = |track| {
@@ -49,7 +68,15 @@ impl Runtime {
         } else {
             crate::track::of_this_thread(name_track)
         };
-        Ok(Engine { queue, track, platform: self.platform.clone() })
+        let stream = CheckedStream { id: track, device: device.map_or(0, |device| device.ordinal), role };
+        Ok(Engine {
+            queue,
+            track,
+            stream,
+            announcement: None,
+            host_waits: name.is_none(),
+            platform: self.platform.clone(),
+        })
     }
 }
 
@@ -83,8 +110,9 @@ impl Engine {
         };
         let _running = is_programs.then(|| diagnostics.reporter.kernel(&name));
         let _busy = device.capacity.meter.kernel();
-        let outcome =
-            self.run(if is_programs { "kernel" } else { "copy" }, &name, details, |queue| queue.launch(&launch));
+        let outcome = self.run(Purpose::Kernel, if is_programs { "kernel" } else { "copy" }, &name, details, |queue| {
+            queue.launch(&launch)
+        });
         if let Err(failure) = &outcome {
             diagnostics.failures.add_returned(&dispatch.loaded.code.kernels()[dispatch.kernel].name, failure);
         }
@@ -95,18 +123,19 @@ impl Engine {
     /// Both regions are memory that stays valid until this returns.
     pub unsafe fn copy(&mut self, to: Pitched, from: Pitched, extent: Extent) -> std::result::Result<(), Failure> {
         // SAFETY: the caller's promise; `run` finishes the queue.
-        self.run("copy", "copy", || size(extent), |queue| unsafe { queue.copy(to, from, extent) })
+        self.run(Purpose::Copy, "copy", "copy", || size(extent), |queue| unsafe { queue.copy(to, from, extent) })
     }
 
     /// # Safety
     /// As for [`Engine::copy`].
     pub unsafe fn fill(&mut self, to: Pitched, pattern: &[u8], extent: Extent) -> std::result::Result<(), Failure> {
         // SAFETY: the caller's promise; `run` finishes the queue.
-        self.run("copy", "fill", || size(extent), |queue| unsafe { queue.fill(to, pattern, extent) })
+        self.run(Purpose::Fill, "copy", "fill", || size(extent), |queue| unsafe { queue.fill(to, pattern, extent) })
     }
 
     fn run(
         &mut self,
+        purpose: Purpose,
         category: &str,
         name: &str,
         details: impl FnOnce() -> Vec<(&'static str, String)>,
@@ -114,7 +143,17 @@ impl Engine {
     ) -> backend::Result<()> {
         let diagnostics = &self.platform.diagnostics;
         let start = SystemTime::now();
-        let outcome = work(&mut *self.queue).and(self.queue.finish());
+        let whole_work = || work(&mut *self.queue).and(self.queue.finish());
+        let outcome = match &self.platform.checker {
+            Some(checker) => {
+                let announcement = self.announcement.take().unwrap_or_else(|| checker.announce());
+                announcement.submit(self.stream, purpose).perform(whole_work)
+            }
+            None => whole_work(),
+        };
+        if self.host_waits {
+            self.platform.tell(|checker| checker.note_wait(Awaited::Stream(self.stream)));
+        }
         if diagnostics.trace.is_some() {
             diagnostics.span(self.track, category, name, start, &details());
         }

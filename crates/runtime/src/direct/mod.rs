@@ -13,10 +13,11 @@ use anygpu_backend as backend;
 pub use anygpu_backend::{Error as Failure, Packet, QUEUE_APERTURES};
 use anygpu_binary::CodeObject;
 use anygpu_check::Home;
+pub use anygpu_check::{Announcement, SignalOrder, Stream as CheckedStream};
 use anygpu_device::Machine;
 use anygpu_session::{BackendName, Check};
 
-pub use engine::{Dispatch, Engine};
+pub use engine::{Dispatch, Duty, Engine};
 pub use memory::{Pages, Pinned};
 
 use crate::{Address, Allocation, Device, Kind, Platform, Result, Runtime};
@@ -79,7 +80,18 @@ impl Runtime {
     pub fn admit(&self, addresses: Range<Address>) -> Admitted {
         let address = addresses.start;
         self.platform.tell(|checker| checker.ledger.admit(addresses, Home::Internal));
+        self.platform.tell(|checker| checker.ledger.expose(address));
         Admitted { address, platform: self.platform.clone() }
+    }
+
+    /// Under `--check`, notes that the calling thread hands some work to an engine.
+    pub fn announce(&self) -> Option<Announcement> {
+        self.platform.checker.as_ref().map(|checker| checker.announce())
+    }
+
+    /// Under `--check`, the books of a new signal.
+    pub fn signal_order(&self, address: Address, value: i64) -> Option<SignalOrder> {
+        self.platform.checker.clone().map(|checker| SignalOrder::new(checker, address, value))
     }
 }
 

@@ -153,7 +153,7 @@ impl Graphs {
         let graph = store.graph(handle)?;
         Error::NotSupported.unless(!graph.has_memory_nodes || !graph.was_instantiated)?;
         let mut plan = store.plan(handle)?;
-        let schedule = Schedule::of(&plan.steps).map(Arc::new);
+        let schedule = Schedule::of(&plan.steps, soname).map(Arc::new);
         if soname >= Soname::V7 {
             plan.device = current.ordinal;
             for step in plan.steps.iter().filter(|_| schedule.is_none()) {

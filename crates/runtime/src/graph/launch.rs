@@ -109,6 +109,9 @@ fn enqueue_branches(
         let place = &schedule.places[position];
         let track = place.track.checked_sub(1).map_or(stream, |branch| &branches[branch]);
         place.waits.iter().try_for_each(|other| track.wait_for(Arc::clone(&fences[other])))?;
+        if place.may_start_early && !matches!(operation, Operation::Empty) {
+            track.note_early_start();
+        }
         enqueue(track, operation)?;
         if place.is_awaited {
             fences.insert(position, track.mark()?);

@@ -4,10 +4,12 @@
 //! steps are all among its ancestors, so sharing a track adds no order to the graph's until the tracks run out.
 
 use super::executable::Step;
-use crate::Operation;
+use crate::{Operation, Soname};
 
 /// AMD's runtime has four. Each may cost a thread.
 const TRACKS: usize = 16;
+/// From so many nodes on, AMD's 7.2 may schedule a graph as 6.4 does.
+const SMALL_GRAPH: usize = 16;
 
 /// For each track, the last of its steps that comes before some point. Steps are numbered from 1 here.
 type Clock = [u32; TRACKS];
@@ -24,6 +26,8 @@ pub(super) struct Place {
     /// The positions of the steps on other tracks that it must wait for.
     pub waits: Vec<usize>,
     pub is_awaited: bool,
+    /// Whether AMD's runtime may start it before the earlier work of the launch's stream has ended.
+    pub may_start_early: bool,
 }
 
 struct Scheduler<'a> {
@@ -43,7 +47,7 @@ fn join(a: Clock, b: Clock) -> Clock {
 
 impl Schedule {
     /// Gives nothing if one stream serves.
-    pub fn of(steps: &[Step]) -> Option<Self> {
+    pub fn of(steps: &[Step], soname: Soname) -> Option<Self> {
         let is_chain = steps.iter().skip(1).all(|step| step.dependencies.first() == Some(&1));
         if is_chain {
             return None;
@@ -57,6 +61,14 @@ impl Schedule {
         };
         let end = scheduler.place_graph(0..steps.len(), Clock::default());
         let tracks = end.iter().take_while(|&&last| last > 0).count();
+        if soname >= Soname::V7 && steps.len() < SMALL_GRAPH {
+            let is_outermost = |(step, _): &(&Step, _)| step.inner_steps == 0;
+            for (step, place) in steps.iter().zip(&mut scheduler.places).take_while(is_outermost) {
+                let moves_data =
+                    matches!(step.operation, Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_));
+                place.may_start_early = moves_data && step.dependencies.is_empty() && place.track != 0;
+            }
+        }
         (tracks > 1).then_some(Self { tracks, places: scheduler.places })
     }
 }
@@ -94,7 +106,7 @@ impl Scheduler<'_> {
         for &awaited in &waits {
             self.places[awaited].is_awaited = true;
         }
-        self.places[position] = Place { track, waits, is_awaited: false };
+        self.places[position] = Place { track, waits, ..Place::default() };
         *tail = join(*tail, ready);
         tail[track] = position as u32 + 1;
         *tail

@@ -15,9 +15,11 @@ use crate::sharing::Offer;
 use crate::{Address, Device, Error, GraphMemory, Import, Platform, Pool, Result};
 
 /// Values of a device allocation's flags.
-pub(crate) const FINE_GRAINED_OR_UNCACHED: [u32; 2] = [1, 3];
+const FINE_GRAINED_OR_UNCACHED: [u32; 2] = [1, 3];
 /// A bit of a host allocation's flags.
-pub(crate) const NON_COHERENT: u32 = 1 << 31;
+const NON_COHERENT: u32 = 1 << 31;
+/// Pinned memory that has flags is coherent only if one of these is among them.
+const COHERENT_MAPPED_OR_NUMA: u32 = 1 << 30 | 1 << 1 | 1 << 29;
 
 pub enum Kind {
     Device,
@@ -94,9 +96,11 @@ impl Allocation {
     }
 
     /// Whether it is coherent with the host only between kernels.
-    pub(super) fn is_coarse(&self) -> bool {
+    pub(crate) fn is_coarse(&self) -> bool {
         match self.kind {
-            Kind::Host => self.flags & NON_COHERENT != 0,
+            Kind::Host => {
+                self.flags != 0 && (self.flags & NON_COHERENT != 0 || self.flags & COHERENT_MAPPED_OR_NUMA == 0)
+            }
             _ => self.is_on_device() && !FINE_GRAINED_OR_UNCACHED.contains(&self.flags),
         }
     }

@@ -14,7 +14,7 @@ use anygpu_backend::Placement;
 
 pub use advice::{Advice, Location, RangeAdvice};
 pub use allocations::{Allocation, Kind};
-pub(crate) use allocations::{Allocations, FINE_GRAINED_OR_UNCACHED, NON_COHERENT, Reservation};
+pub(crate) use allocations::{Allocations, Reservation};
 pub(crate) use capacity::{Capacity, Charge, SharedCard};
 pub use pool::{Pool, PoolState};
 pub use transfer::{CopyRequest, Direction, Fill, FillRequest, Side, Transfer};
@@ -74,10 +74,10 @@ impl Runtime {
         let charge = counts.then(|| device.capacity.charge(footprint(bytes))).transpose()?;
         let reservation = Reservation::committed(device, placement, bytes)?;
         let address = reservation.address;
-        self.platform.note_flags(&kind, address..address + bytes, flags);
         let mut allocation = Allocation::new(kind, address, bytes, device.ordinal);
         (allocation.flags, allocation.plane) = (flags, plane);
         (allocation.reservation, allocation.charge) = (Some(reservation), charge);
+        self.platform.note_flags(&allocation);
         self.platform.allocations.insert(allocation);
         Ok(address)
     }

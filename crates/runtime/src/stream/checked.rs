@@ -71,6 +71,10 @@ impl Stream {
         }
     }
 
+    pub(crate) fn note_early_start(&self) {
+        self.device.platform.tell(|checker| checker.note_early_start(self.for_checker()));
+    }
+
     /// Under `--check`, the point after its work so far.
     pub(super) fn clock(&self) -> Option<Clock> {
         Some(self.device.platform.checker.as_ref()?.advance(self.for_checker(), &Clock::default()))

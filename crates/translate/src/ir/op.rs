@@ -200,6 +200,11 @@ pub enum Op {
     Touch(Site),
     /// `mask`: the lanes that the checker must hear of.
     Suspect(Suspicion),
+    /// `value, mask`: the value, which in those lanes a shuffle read from an inactive one. The checker's pass removes it.
+    FromInactive {
+        /// Whether a card gives 0 for it, and not what the register last held.
+        is_zero: bool,
+    },
 }
 
 impl Op {

@@ -68,13 +68,21 @@ impl Action {
     }
 }
 
-/// Where a value that was never written starts to matter.
+/// Where an undefined value starts to matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Sink {
     Address,
     Branch,
     Store,
     Update,
+}
+
+/// A shuffle whose result leads to some place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shuffle {
+    pub origin: u32,
+    /// Whether the 0 that it reads from an inactive lane may leave the result right.
+    pub may_be_harmless: bool,
 }
 
 /// Why the checker must hear of some lanes.
@@ -86,25 +94,37 @@ pub enum Suspicion {
     MissesBarrier,
     /// They read a register that the load at this address may not have filled yet.
     EarlyUse(u32),
+    /// They use what a shuffle read from an inactive lane.
+    InactiveLane(Sink, Shuffle),
+    /// They store such a value to shared or private memory, where it looks unwritten from then on.
+    KeepsInactiveLane(Shuffle),
 }
 
 impl Suspicion {
     pub fn to_bits(self) -> u64 {
-        let (kind, detail) = match self {
-            Self::Unwritten(sink) => (0, sink as u32),
-            Self::Misaligned => (1, 0),
-            Self::MissesBarrier => (2, 0),
-            Self::EarlyUse(load) => (3, load),
+        let (kind, sink, origin, may_be_harmless) = match self {
+            Self::Unwritten(sink) => (0, sink as u8, 0, false),
+            Self::Misaligned => (1, 0, 0, false),
+            Self::MissesBarrier => (2, 0, 0, false),
+            Self::EarlyUse(load) => (3, 0, load, false),
+            Self::InactiveLane(sink, shuffle) => (4, sink as u8, shuffle.origin, shuffle.may_be_harmless),
+            Self::KeepsInactiveLane(shuffle) => (5, 0, shuffle.origin, shuffle.may_be_harmless),
         };
-        kind << 32 | u64::from(detail)
+        let [a, b, c, d] = origin.to_le_bytes();
+        u64::from_le_bytes([a, b, c, d, kind, sink, may_be_harmless.into(), 0])
     }
 
     pub fn from_bits(bits: u64) -> Self {
-        match bits >> 32 {
-            0 => Self::Unwritten([Sink::Address, Sink::Branch, Sink::Store, Sink::Update][bits as usize]),
+        let [.., kind, sink, may_be_harmless, _] = bits.to_le_bytes();
+        let sink = [Sink::Address, Sink::Branch, Sink::Store, Sink::Update][usize::from(sink)];
+        let shuffle = Shuffle { origin: bits as u32, may_be_harmless: may_be_harmless == 1 };
+        match kind {
+            0 => Self::Unwritten(sink),
             1 => Self::Misaligned,
             2 => Self::MissesBarrier,
-            _ => Self::EarlyUse(bits as u32),
+            3 => Self::EarlyUse(bits as u32),
+            4 => Self::InactiveLane(sink, shuffle),
+            _ => Self::KeepsInactiveLane(shuffle),
         }
     }
 }
@@ -135,6 +155,12 @@ impl Site {
         let [a, b, c, d] = self.origin.to_le_bytes();
         let shape = self.bytes | (self.space as u8) << 5 | u8::from(self.has_room) << 7;
         u64::from_le_bytes([a, b, c, d, shape, self.action as u8 | self.unused_words << 4, self.marks.0, 0])
+    }
+
+    /// Whether the site with those bits writes. It is quicker than taking them all apart.
+    #[inline]
+    pub fn bits_write(bits: u64) -> bool {
+        bits.to_le_bytes()[5] & 15 >= Action::Write as u8
     }
 
     #[inline]

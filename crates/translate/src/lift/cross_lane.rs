@@ -11,6 +11,8 @@ pub struct Moved {
     source: Value,
     /// The lanes whose source exists and may be read. The others read 0.
     valid: Value,
+    /// The lanes whose source exists, active or not.
+    exists: Value,
     /// The lanes that write their result.
     pub enabled: Value,
 }
@@ -38,7 +40,7 @@ impl Lifter<'_> {
         }
         let lane = b.and(self.read(operand(inst, 2)?, Ty::U32)?, i64::from(b.wave_size) - 1);
         let result = match name {
-            "readlane_b32" => b.read_lane(value, lane),
+            "readlane_b32" => self.mark_stale(b.read_lane(value, lane), operand(inst, 1)?, lane),
             _ => b.make(Op::WriteLane, Width::B32, &[self.read_all_lanes(to, Ty::U32)?, lane, value]),
         };
         self.write_masked(to, result, b.boolean(true))
@@ -51,7 +53,8 @@ impl Lifter<'_> {
 
     /// What each lane reads from the lane that it names, which is 0 from an inactive one.
     fn fetch(&self, value: Value, source: Value) -> Value {
-        self.b.permute(self.b.merge(self.exec, value, 0), source)
+        let result = self.b.permute(self.b.merge(self.exec, value, 0), source);
+        self.mark_zeros(result, || self.b.not(self.is_active(source)))
     }
 
     fn permute_row(&mut self, inst: &Instruction, name: &str) -> Result {
@@ -130,11 +133,12 @@ impl Lifter<'_> {
         };
         let source = b.per_lane(|lane| source_of(lane).unwrap_or(lane));
         let readable = b.or(self.is_active(source), b.boolean(inst.number("fi") == Some(1)));
-        let valid = b.and(b.lanes_where(|lane| source_of(lane).is_some()), readable);
+        let exists = b.lanes_where(|lane| source_of(lane).is_some());
+        let valid = b.and(exists, readable);
         let allows = |key, bit: u32| inst.number(key).unwrap_or(15) >> bit & 1 == 1;
         let unmasked = b.lanes_where(|lane| allows("row_mask", lane / 16) && allows("bank_mask", lane / 4 % 4));
         let enabled = b.and(unmasked, b.or(valid, b.boolean(inst.has("bound_ctrl") || pattern == "dpp8")));
-        Ok(Some(Moved { source, valid, enabled }))
+        Ok(Some(Moved { source, valid, exists, enabled }))
     }
 
     /// The index of the source that DPP moves. Hardware swaps the operands of these integer operations before it moves
@@ -146,7 +150,8 @@ impl Lifter<'_> {
     }
 
     pub fn read_moved(&self, moved: &Moved, value: Value) -> Value {
-        self.b.select(moved.valid, self.b.permute(value, moved.source), 0)
+        let result = self.b.select(moved.valid, self.b.permute(value, moved.source), 0);
+        self.mark_zeros(result, || self.b.and_not(moved.exists, moved.valid))
     }
 
     /// The instructions that use the crossbar of shared memory, but no memory.

@@ -1,9 +1,9 @@
 //! Lifts a control-flow graph, which puts its registers into SSA form.
 
-use anygpu_session::Checks;
+use anygpu_session::{Check, Checks};
 
 use super::suspects::Suspects;
-use super::{Guest, Lifter};
+use super::{Guest, Lifter, ShuffleWatch};
 use crate::decode::Register;
 use crate::flow::{Flow, Node, Start};
 use crate::ir::{Block, BlockId, Builder, Exit, Function, StopKind, Value};
@@ -31,6 +31,7 @@ pub fn lift_graph(guest: Guest, nodes: &[Node], start: Start, outside: Outside, 
     let b = Builder::new(Function { wave_size: guest.kernel.wave_size, blocks, ..Function::default() });
     let mut lifter = Lifter::new(&b, guest, start);
     lifter.note_scalar_cache(nodes.iter().flat_map(|node| &node.instructions).map(|inst| &**inst));
+    lifter.shuffle_watch = checks.has(Check::Shuffles).then(|| ShuffleWatch::new(nodes));
     b.set_exit(Exit::Jump(1));
 
     let mentioned = lifter.mentioned(nodes);

@@ -13,6 +13,7 @@ mod dot;
 mod entry;
 mod graph;
 mod image;
+mod inactive_lanes;
 mod indexed;
 mod leaving;
 pub(crate) mod math;
@@ -39,6 +40,7 @@ mod vector;
 use anygpu_binary::Kernel;
 
 pub use graph::{Outside, lift_graph};
+use inactive_lanes::ShuffleWatch;
 pub use leaving::{lift_launch, lift_straight};
 
 use crate::decode::{Instruction, Operand, Register};
@@ -80,6 +82,8 @@ struct Lifter<'a> {
     jump_target: Option<Value>,
     /// What the last `s_setreg` leaves in the MODE register.
     new_mode: Option<Value>,
+    /// If the checker looks at shuffles.
+    shuffle_watch: Option<ShuffleWatch>,
 }
 
 impl<'a> Lifter<'a> {
@@ -99,6 +103,7 @@ impl<'a> Lifter<'a> {
             exec: b.boolean(true),
             jump_target: None,
             new_mode: None,
+            shuffle_watch: None,
         };
         if let Start::Launch(block) | Start::Midway(block, _) = start {
             lifter.enter(block);

@@ -8,6 +8,9 @@ use crate::ir::{Op, PRIVATE_APERTURE, SHARED_APERTURE, Value, Width};
 
 impl Lifter<'_> {
     pub fn commit(&mut self) {
+        if let Some(watch) = &mut self.shuffle_watch {
+            watch.note_writes(&self.writes, self.exec);
+        }
         for (register, value) in self.writes.drain(..) {
             self.registers[register.index()] = Some(value);
         }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use anygpu_check::{Checker, Home, Memory};
+use anygpu_check::{Checker, Home, Memory, Trap};
 use anygpu_session::Check;
 use parking_lot::Mutex;
 
@@ -131,7 +131,7 @@ impl Memory for Guarded {
         host_page()
     }
 
-    fn set_trap(&self, pages: Range<Address>, is_set: bool) {
-        traps::set(&self.checker, pages, is_set);
+    fn set_trap(&self, pages: Range<Address>, trap: Trap) {
+        traps::set(&self.checker, pages, trap);
     }
 }

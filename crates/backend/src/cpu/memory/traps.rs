@@ -1,10 +1,10 @@
-//! Pages that hold results for which the host has not waited. The checker hears of any access to them.
+//! Pages whose use the checker hears of: results for which the host has not waited, and unwritten device memory.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use anygpu_check::{Checker, HostStack};
+use anygpu_check::{Checker, HostStack, Trap};
 use parking_lot::Mutex;
 
 use super::moving::READ_WRITE;
@@ -16,15 +16,19 @@ static CHECKER: OnceLock<Arc<Checker>> = OnceLock::new();
 /// By its first address, what keeps the fault handler in front for each.
 static TRAPS: Mutex<BTreeMap<Address, Watch>> = Mutex::new(BTreeMap::new());
 
-pub fn set(checker: &Arc<Checker>, pages: Range<Address>, is_set: bool) {
-    if is_set {
+pub fn set(checker: &Arc<Checker>, pages: Range<Address>, trap: Trap) {
+    if trap != Trap::Nothing {
         CHECKER.get_or_init(|| checker.clone());
         TRAPS.lock().insert(pages.start, Watch::new());
     }
-    let protection = if is_set { libc::PROT_NONE } else { READ_WRITE };
+    let protection = match trap {
+        Trap::Nothing => READ_WRITE,
+        Trap::Writes => libc::PROT_READ,
+        Trap::Everything => libc::PROT_NONE,
+    };
     // SAFETY: the pages are an allocation's, and the handler gives them back to whoever comes.
     unsafe { libc::mprotect(pages.start as _, (pages.end - pages.start) as usize, protection) };
-    if !is_set {
+    if trap == Trap::Nothing {
         TRAPS.lock().remove(&pages.start);
     }
 }

@@ -13,7 +13,7 @@ use crate::passes::rebuild::Rebuilder;
 
 /// How far back the comparison behind a mask is looked for.
 const SEARCH_DEPTH: usize = 16;
-const BRANCH: Op = Op::Suspect(Suspicion::Unwritten(Sink::Branch));
+pub const BRANCH: Op = Op::Suspect(Suspicion::Unwritten(Sink::Branch));
 
 /// Ends each block that branches with a stand-in, which [`Shadows::copy`] makes into the real test.
 pub fn mark_branches(function: &mut Function) {
@@ -30,7 +30,7 @@ pub fn mark_branches(function: &mut Function) {
 pub struct Shadows<'a> {
     pub function: &'a Function,
     pub varying: Vec<bool>,
-    from_memory: Vec<bool>,
+    has_shadow: Vec<bool>,
     pub values: RefCell<FxHashMap<Value, Value>>,
     /// Of each word of a load, and each value of a matrix product.
     pub parts: RefCell<FxHashMap<Value, Vec<Value>>>,
@@ -39,6 +39,7 @@ pub struct Shadows<'a> {
 }
 
 impl<'a> Shadows<'a> {
+    /// For what comes from memory.
     pub fn new(function: &'a Function) -> Self {
         let (order, mut from_memory) = (function.ordered(), vec![false; function.insts.len()]);
         let mut changed = true;
@@ -49,13 +50,18 @@ impl<'a> Shadows<'a> {
                     Op::Load(_) | Op::LoadConstant | Op::Atomic(..) => !is_fixed_read(function, value),
                     Op::ReadRegister(_) => true,
                     Op::Merge => inst.args[1..].iter().any(|arg| from_memory[arg.index()]),
+                    Op::FromInactive { .. } => from_memory[inst.args[0].index()],
                     _ => inst.args.iter().any(|arg| from_memory[arg.index()]),
                 };
                 changed |= derives && !std::mem::replace(&mut from_memory[value.index()], true);
             }
         }
+        Self::for_values(function, from_memory)
+    }
+
+    pub fn for_values(function: &'a Function, has_shadow: Vec<bool>) -> Self {
         let (values, parts, tested) = Default::default();
-        Self { function, varying: function.varying(), from_memory, values, parts, tested }
+        Self { function, varying: function.varying(), has_shadow, values, parts, tested }
     }
 
     pub fn of(&self, r: &Rebuilder, value: Value) -> Value {
@@ -70,9 +76,10 @@ impl<'a> Shadows<'a> {
         while let Some(value) = to_visit.pop().filter(|_| seen.len() < SEARCH_DEPTH) {
             let inst = &self.function[value];
             match inst.op {
-                _ if !self.from_memory[value.index()] || !seen.insert(value) => {}
+                _ if !self.has_shadow[value.index()] || !seen.insert(value) => {}
                 Merge | Select => to_visit.extend(&inst.args[1..]),
                 Phi | Low | High | Pair => to_visit.extend(&inst.args),
+                FromInactive { .. } => to_visit.push(inst.args[0]),
                 Part(_) | LoadConstant | ReadRegister(_) | And | Or | Xor | Shl | LShr | AShr => {}
                 ZeroExtend | SignExtend | ReadLane | FirstLane | WriteLane | Permute | Scatter | Atomic(..) => {}
                 _ => return true,
@@ -93,15 +100,21 @@ impl<'a> Shadows<'a> {
             Op::WriteRegister(register) => r.effect(Op::WriteRegister(register.shadow()), &[self.of(r, inst.args[0])]),
             _ => {}
         }
+        self.follow(r, value);
+        if matches!(inst.op, Op::FromInactive { .. }) { r.get(inst.args[0]) } else { r.copy(value) }
+    }
+
+    /// Makes the shadow of anything but an access.
+    pub fn follow(&'a self, r: &Rebuilder<'a>, value: Value) {
+        let inst = &self.function[value];
         match &inst.op {
-            op if !self.from_memory[value.index()] || op.has_effect() => {}
+            op if !self.has_shadow[value.index()] || op.has_effect() => {}
             Op::Matrix(matrix) => _ = self.parts.borrow_mut().insert(value, self.product(r, matrix, &inst.args)),
             _ => {
                 let shadow = self.derive(r, inst);
                 self.values.borrow_mut().insert(value, shadow);
             }
         }
-        r.copy(value)
     }
 
     fn derive(&'a self, r: &Rebuilder<'a>, inst: &'a Inst) -> Value {
@@ -126,7 +139,7 @@ impl<'a> Shadows<'a> {
             Op::Shl | Op::LShr | Op::AShr => r.or(same(&[s[0], v[1]]), spoilt(&s[1..])),
             Op::ZeroExtend | Op::SignExtend | Op::Low | Op::High | Op::Pair | Op::BitReverse => same(&s),
             Op::Ballot | Op::Lanes => same(&s),
-            Op::FNeg | Op::FAbs => s[0],
+            Op::FNeg | Op::FAbs | Op::FromInactive { .. } => s[0],
             Op::HalfToFloat => spoilt(&[r.and(s[0], 0xffff)]),
             Op::Merge => same(&[v[0], s[1], s[2]]),
             Op::Select => r.select(s[0], r.or(r.xor(v[1], v[2]), r.or(s[1], s[2])), same(&[v[0], s[1], s[2]])),
@@ -156,14 +169,19 @@ impl<'a> Shadows<'a> {
 
     fn test_branch(&self, r: &Rebuilder, condition: Value) {
         let undefined = whole(r, &[self.of(r, condition)], Width::Bool, 1);
-        let vote = self.sources(condition).find(|&value| self.function[value].op == Op::Any);
+        let vote = self.vote_behind(condition);
         let lanes = vote.map_or(r.lanes_where(|lane| lane == 0), |any| self.of(r, self.function[any].args[0]));
         self.blame(r, condition, r.and(undefined, lanes));
     }
 
+    /// The test of a mask that a branch's condition comes from.
+    pub fn vote_behind(&self, condition: Value) -> Option<Value> {
+        self.sources(condition).find(|&value| self.function[value].op == Op::Any)
+    }
+
     /// Running under a mask is how a wave takes a branch that its lanes may disagree on.
     pub fn test_mask(&self, r: &Rebuilder, mask: Value, user: Value) {
-        if self.from_memory[mask.index()] && self.tested.borrow_mut().insert((mask, self.function[user].block)) {
+        if self.has_shadow[mask.index()] && self.tested.borrow_mut().insert((mask, self.function[user].block)) {
             self.blame(r, mask, self.of(r, mask));
             r.set_origin(self.function[user].origin);
         }
@@ -180,7 +198,7 @@ impl<'a> Shadows<'a> {
         let step = |&value: &Value| {
             let inst = &self.function[value];
             let is_logic = matches!(inst.op, Op::And | Op::Or | Op::Xor | Op::Phi) && inst.width == Width::Bool;
-            let newest = inst.args.iter().copied().filter(|arg| self.from_memory[arg.index()]).max();
+            let newest = inst.args.iter().copied().filter(|arg| self.has_shadow[arg.index()]).max();
             newest.filter(|_| is_logic || matches!(inst.op, Op::Any | Op::Ballot | Op::Lanes))
         };
         std::iter::successors(Some(condition), step).take(SEARCH_DEPTH)

@@ -3,6 +3,8 @@
 //! The checker does not follow which wave tells which. It takes two accesses for ordered if some path leads from one to
 //! a release, and some path from an acquire to the other. That errs only towards silence, and alike on every run.
 
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Access, Atomic, BlockId, Exit, Fence, Function, Mark, Marks, Op, Space, Value};
@@ -169,8 +171,8 @@ fn polls(function: &Function) -> FxHashSet<Value> {
         }
         let exits = body.iter().map(|&block| &function.blocks[block].exit);
         let ways_out = exits.filter(|exit| exit.successors().iter().any(|next| !body.contains(next)));
-        let stays =
-            |address| sources_within(function, &body, vec![address]).iter().all(|&value| function[value].op != Op::Phi);
+        let moving = LazyCell::new(|| moving_within(function, &body));
+        let stays = |address: Value| !moving[address.index()];
         let deciding = sources_within(function, &body, ways_out.filter_map(Exit::operand).collect());
         polls.extend(deciding.into_iter().filter(|&value| match function[value].op {
             Op::Load(access) => access.space != Space::Private && stays(function[value].args[1]),
@@ -179,6 +181,17 @@ fn polls(function: &Function) -> FxHashSet<Value> {
         }));
     }
     polls
+}
+
+/// For each value, whether it lies in a loop's blocks and depends on one of their phis.
+fn moving_within(function: &Function, body: &FxHashSet<BlockId>) -> Vec<bool> {
+    let mut moving = vec![false; function.insts.len()];
+    let blocks = function.blocks.iter().enumerate().filter(|(id, _)| body.contains(id));
+    for &value in blocks.flat_map(|(_, block)| &block.insts) {
+        let inst = &function[value];
+        moving[value.index()] = inst.op == Op::Phi || inst.args.iter().any(|arg| moving[arg.index()]);
+    }
+    moving
 }
 
 /// Those of `roots`, and of all that they depend on, that lie in some blocks.

@@ -1,11 +1,12 @@
 //! Adds what `--check` needs: a guard before each access, a log of those to shared memory, and the tracking of values
-//! that were never written ([`definedness`]).
+//! that were never written ([`definedness`]) or come from inactive lanes ([`shuffles`]).
 //!
 //! It runs on simplified code, so a load whose value is never used is gone and cannot be a finding.
 
 mod definedness;
 mod marks;
 mod shadow_memory;
+mod shuffles;
 
 use anygpu_binary::Kernel;
 use anygpu_session::{Check, Checks};
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use definedness::Shadows;
 use marks::Marker;
+use shuffles::Shuffles;
 
 use super::rebuild::{Rebuilder, rebuild};
 use crate::abi::check::HIDDEN_BYTES;
@@ -29,7 +31,7 @@ pub fn instrument(
     checks: Checks,
     shows_atomic_stores: bool,
 ) -> Function {
-    let tracks = checks.has(Check::Uninitialised);
+    let tracks = checks.has(Check::Uninitialised) || checks.has(Check::Shuffles);
     if tracks {
         definedness::mark_branches(&mut function);
     }
@@ -41,6 +43,7 @@ pub fn instrument(
         used_words: used_words(&function),
         marker: Marker::new(&function, shows_atomic_stores),
         shadows: tracks.then(|| Shadows::new(&function)),
+        shuffles: Shuffles::new(&function),
     };
     rebuild(&function, |r, value| pass.replace(r, value))
 }
@@ -53,6 +56,7 @@ struct Pass<'a> {
     used_words: FxHashMap<Value, u8>,
     marker: Marker<'a>,
     shadows: Option<Shadows<'a>>,
+    shuffles: Option<Shuffles<'a>>,
 }
 
 /// An access in the new function, after its guard.
@@ -66,6 +70,9 @@ struct Guarded {
 
 impl<'a> Pass<'a> {
     fn replace(&'a self, r: &Rebuilder<'a>, value: Value) -> Option<Value> {
+        if let Some(shuffles) = &self.shuffles {
+            shuffles.follow(r, value);
+        }
         let Some(site) = self.site(value) else { return self.shadows.as_ref().map(|shadows| shadows.copy(r, value)) };
         let (inst, mut args) = (&self.function[value], r.args(value));
         let is_scalar = inst.op == Op::LoadConstant;
@@ -87,7 +94,11 @@ impl<'a> Pass<'a> {
             let is_misaligned = r.ne(r.and(words(r, args[1])[0], i64::from(site.bytes) - 1), 0);
             r.effect(Op::Suspect(Suspicion::Misaligned), &[r.and(mask, is_misaligned)]);
         }
-        self.shadows.iter().for_each(|shadows| shadows.access(r, value, &access));
+        if let Some(shadows) = &self.shadows {
+            let shuffles = self.shuffles.as_ref().filter(|_| site.action.writes());
+            let shuffled = shuffles.map(|shuffles| shuffles.write(r, value, &access)).unwrap_or_default();
+            shadows.access(r, value, &access, &shuffled);
+        }
 
         let address = self.unhide(r, site.space, args[1]);
         if is_scalar {

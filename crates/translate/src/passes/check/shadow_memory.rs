@@ -7,19 +7,36 @@ use super::definedness::Shadows;
 use super::{Guarded, stored_bits, words};
 use crate::abi::check::SHARED_SHADOW;
 use crate::ir::{
-    Access, Action, Builder, Input, Mark, Op, PRIVATE_APERTURE, SHARED_APERTURE, Sink, Space, Suspicion, Value, Width,
+    Access, Action, Builder, Compare, Input, Mark, Op, PRIVATE_APERTURE, SHARED_APERTURE, Sink, Space, Suspicion,
+    Value, Width,
 };
 use crate::passes::rebuild::Rebuilder;
 
 /// `bits` where any of the shadows has a bit set, and else 0.
 pub fn whole(b: &Builder, shadows: &[Value], width: Width, bits: u64) -> Value {
-    let is_set = |&shadow: &Value| if b.width(shadow) == Width::Bool { shadow } else { b.ne(shadow, 0) };
-    let any = shadows.iter().map(is_set).fold(b.boolean(false), |any, one| b.or(any, one));
+    let causes: Vec<_> = shadows.iter().map(|&shadow| cause_of(b, shadow)).collect();
+    let union = |width| {
+        let alike = causes.iter().filter(|&&cause| b.width(cause) == width);
+        alike.fold(b.constant(width, 0), |all, &cause| b.or(all, cause))
+    };
+    let any = b.or(union(Width::Bool), b.or(b.ne(union(Width::B32), 0), b.ne(union(Width::B64), 0)));
     if width == Width::Bool { any } else { b.select(any, b.constant(width, bits), 0) }
 }
 
+/// A value that is 0 where the shadow is. Looking through [`whole`] leaves a chain of arithmetic a single comparison.
+fn cause_of(b: &Builder, shadow: Value) -> Value {
+    let Some([condition, set, clear]) = b.operands(shadow, Op::Select) else { return shadow };
+    if b.known(set).is_none_or(|bits| bits == 0) || b.known(clear) != Some(0) {
+        return shadow;
+    }
+    match b.operands(condition, Op::Compare(Compare::Ne)) {
+        Some([cause, zero]) if b.known(zero) == Some(0) => cause,
+        _ => condition,
+    }
+}
+
 /// Which lanes go to shared or private memory, and where their shadows are.
-fn local_shadow(b: &Builder, &Guarded { site, address, .. }: &Guarded) -> (Value, Value) {
+pub(super) fn local_shadow(b: &Builder, &Guarded { site, address, .. }: &Guarded) -> (Value, Value) {
     let private = || b.lshr(b.input(Input::PrivateBytes), 1);
     match site.space {
         Space::Global => (b.boolean(false), address),
@@ -35,8 +52,8 @@ fn local_shadow(b: &Builder, &Guarded { site, address, .. }: &Guarded) -> (Value
 }
 
 impl Shadows<'_> {
-    /// Comes just before the old `value`, which is an access.
-    pub(super) fn access(&self, r: &Rebuilder, value: Value, guarded: &Guarded) {
+    /// Comes just before the old `value`, which is an access. `shuffled` has more undefined bits of each word written.
+    pub(super) fn access(&self, r: &Rebuilder, value: Value, guarded: &Guarded, shuffled: &[Value]) {
         let (inst, &Guarded { site, mask, guard, .. }) = (&self.function[value], guarded);
         let is_scalar = inst.op == Op::LoadConstant;
         if !is_scalar {
@@ -84,6 +101,9 @@ impl Shadows<'_> {
             } else if index == 0 {
                 suspect(Sink::Store, lanes, &[is_wholly_undefined]);
             }
+        }
+        for (word, &more) in new.iter_mut().zip(shuffled) {
+            *word = r.or(*word, more);
         }
         if site.action != Action::Write {
             let result = if let [low, high] = old[..] { r.pair(low, high) } else { old[0] };
