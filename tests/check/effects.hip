@@ -121,6 +121,12 @@ void two_roots() {
 auto *roots_after_their_input = two_roots<true, false>, *roots_after_a_wait = two_roots<true, true>,
      *roots_after_other_work = two_roots<false, false>;
 
+__global__ void watch_clock() {
+  for (int ticks = 0; ticks < 1'000'000; ticks += wall_clock64() != 0) {}
+}
+
+void long_kernel() { watch_clock<<<1, 1>>>(); }
+
 #define RUN_IF_NAMED(name) \
   if (!strcmp(words[1], #name)) return run(name)
 
@@ -135,5 +141,6 @@ int main(int, char** words) {
   RUN_IF_NAMED(roots_after_their_input);
   RUN_IF_NAMED(roots_after_a_wait);
   RUN_IF_NAMED(roots_after_other_work);
+  RUN_IF_NAMED(long_kernel);
   return 2;
 }

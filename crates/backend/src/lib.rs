@@ -5,6 +5,7 @@
 
 pub mod ahead;
 mod cache;
+mod costs;
 pub mod cpu;
 pub mod cuda;
 mod dispatch;

@@ -20,6 +20,8 @@ pub const CHECK: &str = "ANYGPU_CHECK";
 pub const SUPPRESS: &str = "ANYGPU_SUPPRESS";
 /// The file that calls, copies and kernels are appended to, in Chrome's trace format.
 pub const TRACE: &str = "ANYGPU_TRACE";
+/// Times kernels for `anygpu run --profile`, and names their code for `perf`, unless empty or `0`.
+pub const PROFILE: &str = "ANYGPU_PROFILE";
 /// How long a kernel may run, such as `30s`.
 pub const KERNEL_TIMEOUT: &str = "ANYGPU_KERNEL_TIMEOUT";
 /// Logs each call and its result to stderr, unless empty or `0`.

@@ -7,6 +7,7 @@
 
 mod backend;
 mod checks;
+pub mod costs;
 pub mod finding;
 pub mod report;
 mod settings;

@@ -7,8 +7,9 @@
 //! - `.unimplemented` gains a line, a JSON string, for each call or instruction that was reached and refused.
 //! - `.finding` holds one [`Finding`], and is replaced as its count grows.
 //! - `.failure` holds one [`Failure`], and is replaced when the program learns of it.
+//! - `.costs` holds [what each kernel has cost](crate::costs).
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::DerefMut;
@@ -19,6 +20,7 @@ use anygpu_device::env;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
+use crate::costs::{self, Cost};
 use crate::finding::{self, Finding};
 
 /// Room for the names of many kernels. Any beyond it are cut off.
@@ -89,9 +91,7 @@ impl Reporter {
     /// The caller supplies the mapping, which takes `unsafe`.
     pub fn open(folder: &Path, map: fn(&File) -> io::Result<Mapped>) -> io::Result<Self> {
         let process = std::process::id();
-        // Process ids come round again, and survive an exec.
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let stem = folder.join(format!("{process}-{now}"));
+        let stem = new_stem(folder);
         let mut status_file = File::create_new(stem.with_extension("status"))?;
         // A full disk fails here, and not as a signal at a later store.
         status_file.write_all(&[0; STATUS_BYTES])?;
@@ -170,6 +170,12 @@ pub fn unimplemented(name: &str) {
     }
 }
 
+/// A path for this process's files. Process ids come round again, and survive an exec.
+pub(crate) fn new_stem(folder: &Path) -> PathBuf {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    folder.join(format!("{}-{now}", std::process::id()))
+}
+
 fn append_unimplemented(stem: &Path, name: &str) {
     let file = File::options().create(true).append(true).open(stem.with_extension("unimplemented"));
     let _ = file.and_then(|mut file| file.write_all(&json_line(&name)));
@@ -193,6 +199,8 @@ pub struct Summary {
     pub failures: Vec<Failure>,
     /// One for each site, with the count over all processes.
     pub findings: Vec<Finding>,
+    /// Under `--profile`, by each kernel's name.
+    pub costs: BTreeMap<String, Cost>,
 }
 
 impl Summary {
@@ -220,6 +228,8 @@ impl Summary {
                 self.findings.push(serde_json::from_slice(&bytes)?);
             } else if is("failure") {
                 self.failures.push(serde_json::from_slice(&bytes)?);
+            } else if is(costs::EXTENSION) {
+                costs::add_up(&bytes, &mut self.costs);
             } else if is("unimplemented") {
                 let lines = bytes.split(|&byte| byte == b'\n');
                 self.unimplemented.extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));

@@ -25,6 +25,8 @@ pub struct Settings {
     pub kernel_timeout: Option<Duration>,
     /// For [`crate::trace::Trace::open`].
     pub trace: Option<PathBuf>,
+    /// Whether to report each kernel's [`Cost`](crate::costs::Cost).
+    pub profile: bool,
     /// Whether to log each call and its result to stderr.
     pub log: bool,
 }
@@ -63,6 +65,7 @@ impl Settings {
             faults: read(env::FAIL, |list| list.split(',').map(str::parse).collect())?.unwrap_or_default(),
             kernel_timeout: read(env::KERNEL_TIMEOUT, parse_duration)?,
             trace: std::env::var_os(env::TRACE).filter(|path| !path.is_empty()).map(PathBuf::from),
+            profile: read(env::PROFILE, |value| Ok(value != "0"))?.unwrap_or(false),
             log: read(env::LOG, |value| Ok(value != "0"))?.unwrap_or(false),
         })
     }
@@ -79,6 +82,7 @@ impl Settings {
             (env::FAIL, (!faults.is_empty()).then(|| faults.join(",").into())),
             (env::KERNEL_TIMEOUT, self.kernel_timeout.map(|limit| format!("{}s", limit.as_secs_f64()).into())),
             (env::TRACE, self.trace.clone().map(Into::into)),
+            (env::PROFILE, self.profile.then(|| "1".into())),
             (env::LOG, self.log.then(|| "1".into())),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()

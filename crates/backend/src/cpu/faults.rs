@@ -177,16 +177,21 @@ unsafe extern "C" fn leave() {
     );
 }
 
+/// The address of the instruction that a signal interrupted.
+pub fn instruction_in(interrupted: &libc::ucontext_t) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    return interrupted.uc_mcontext.gregs[libc::REG_RIP as usize] as u64;
+    #[cfg(target_arch = "aarch64")]
+    return interrupted.uc_mcontext.pc;
+}
+
 unsafe extern "C" fn handler(signal: c_int, info: *mut libc::siginfo_t, interrupted: *mut c_void) {
     // SAFETY: the kernel passes valid records, and `way_out` is the frame that `leave` expects.
     unsafe {
         let stack = CATCHER.with(|catcher| catcher.way_out.get());
         let sent_by_a_process = (*info).si_code <= 0;
+        let instruction = instruction_in(&*interrupted.cast());
         let registers = &mut (*interrupted.cast::<libc::ucontext_t>()).uc_mcontext;
-        #[cfg(target_arch = "x86_64")]
-        let instruction = registers.gregs[libc::REG_RIP as usize] as u64;
-        #[cfg(target_arch = "aarch64")]
-        let instruction = registers.pc;
         if !sent_by_a_process && Move::may_explain_fault() {
             return;
         }

@@ -7,9 +7,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use anygpu_session::costs::Cost;
 use anygpu_translate::dispatch_layout;
 use anygpu_translate::{StopKind, abi};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::claims::{Claims, Unclaimed};
 use super::faults::{self, Fault};
@@ -17,6 +18,7 @@ use super::helpers::PRIVATE_OVERFLOW;
 use super::inspection::Inspection;
 use super::line::Line;
 use super::module::CpuModule;
+use super::sampling::Sampling;
 use super::scheduler::Outcome;
 use super::services::Services;
 use super::tiers::{CompiledId, EntryId, Kernel};
@@ -42,6 +44,8 @@ pub struct Job {
     pub kernel: Arc<Kernel>,
     entry: EntryId,
     pub inspection: Option<Inspection>,
+    /// Under `--profile`, what its threads have seen.
+    pub cost: Mutex<Cost>,
     services: Arc<Services>,
     dispatch: Vec<Line>,
     code_base: u64,
@@ -92,6 +96,7 @@ impl Job {
             private_bytes: dispatch::private_bytes(launch, metadata) << u32::from(inspection.is_some()),
             shared_bytes: dispatch::allocated_shared_bytes(launch, &module.code),
             inspection,
+            cost: Mutex::default(),
             most_parked: if launch.cooperative { usize::MAX } else { MOST_PARKED },
             parked: AtomicUsize::new(0),
             unclaimed: Unclaimed::new(total),
@@ -121,7 +126,11 @@ impl Job {
         faults::prepare_thread();
         let mut claims = Claims::new(&self.unclaimed, &self.kernel, self.entry, recruit);
         let mut meter = Meter::default();
+        let sampling = Sampling::start_if_wanted(&self.kernel);
         self.run_all(&mut claims, &mut meter).unwrap_or_else(|error| self.fail(error));
+        if let Some(sampling) = sampling {
+            sampling.finish(&mut self.cost.lock());
+        }
         meter.flush(&self.kernel);
     }
 

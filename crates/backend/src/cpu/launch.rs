@@ -8,6 +8,7 @@ use super::faults::Watch;
 use super::job::Job;
 use super::module::CpuModule;
 use super::pool;
+use crate::costs::{self, Stopwatch};
 use crate::{Error, Launch, Result};
 
 #[derive(Default)]
@@ -22,6 +23,7 @@ impl Launcher {
         let module: &CpuModule =
             (launch.module.as_ref() as &dyn Any).downcast_ref().expect("a back end gets its own modules");
         let kernel = module.kernel(launch.kernel)?;
+        let stopwatch = Stopwatch::start_if_wanted();
         let job = Arc::new(Job::new(launch, self.launched, module, kernel)?);
         self.launched += 1;
         self.watch.get_or_insert_with(Watch::new);
@@ -31,6 +33,11 @@ impl Launcher {
         }
         if let Some(inspection) = &job.inspection {
             inspection.finish();
+        }
+        if let Some(stopwatch) = stopwatch {
+            let mut cost = stopwatch.launch();
+            cost += *job.cost.lock();
+            costs::add(&job.kernel.name, cost);
         }
         job.kernel.after_launch();
         job.outcome()

@@ -13,6 +13,7 @@ mod line;
 mod memory;
 mod module;
 mod pool;
+mod sampling;
 mod scheduler;
 mod services;
 mod sharing;

@@ -14,6 +14,7 @@ use anygpu_check::Inspector;
 use anygpu_translate::abi::{Context, MOST_WAVES, Turns};
 
 use super::line::Line;
+use super::sampling;
 use super::tiers::{CompiledId, EntryId, Kernel};
 use super::wave::{Halt, Meter, Wave};
 
@@ -81,6 +82,7 @@ impl Scheduler {
         match sole {
             // A later workgroup has more waves than a partial one.
             Some((_, code)) => {
+                sampling::note_tier(sampling::Tier::Compiled);
                 let lines = MOST_WAVES * code.needs.frame_bytes / size_of::<Line>();
                 self.frames.reserve(lines);
             }

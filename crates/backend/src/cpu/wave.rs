@@ -6,10 +6,10 @@ use anygpu_translate::abi::{self, Context, register_file};
 use anygpu_translate::ir::Register;
 use anygpu_translate::{Mode, Position, Start, Stop};
 
-use super::faults;
 use super::interpreter::{Chunk, Pause, Routine, STEP_NANOS, Tally, WaveMemory};
 use super::line::Line;
 use super::tiers::{Compiled, CompiledId, Entry, EntryId, Kernel};
+use super::{faults, sampling};
 use crate::Error;
 
 /// A worker keeps interpreted time to itself up to this much, so that workers seldom meet at an account.
@@ -164,6 +164,7 @@ impl Wave {
         kernel: &Kernel,
         tally: &mut Tally,
     ) -> Result<Next, Box<Halt>> {
+        sampling::note_tier(sampling::Tier::Compiled);
         let code = &kernel[id];
         let number = context.wave as usize;
         grow(&mut self.registers, code.needs.register_chunks);
@@ -197,6 +198,7 @@ impl Wave {
         kernel: &Kernel,
         tally: &mut Tally,
     ) -> Result<Next, Box<Halt>> {
+        sampling::note_tier(sampling::Tier::Interpreted);
         let routine = entry.routine().expect("the tier was chosen for having one");
         grow(&mut self.registers, routine.register_chunks);
         grow(&mut self.interpreted_frame, routine.frame_chunks);

@@ -14,7 +14,7 @@ use super::services::Services;
 use super::translation::{ENTRY, translation};
 use crate::source::HashedCode;
 use crate::variants::Variants;
-use crate::{Address, Error, KernelSource, LOAD_SLACK, Module, Placement, Result};
+use crate::{Address, Error, KernelSource, LOAD_SLACK, Module, Placement, Result, costs};
 
 pub struct CudaModule {
     pub code: HashedCode,
@@ -35,7 +35,10 @@ impl CudaModule {
 
     /// Translates the kernel for such launches, unless this process or an earlier one has.
     pub fn kernel(&self, index: usize, variant: Variant) -> Result<Arc<CudaKernel>> {
-        let make = |variant| CudaKernel::new(self.card, &self.code.source(index), variant);
+        let make = |variant| {
+            let source = self.code.source(index);
+            costs::translating(|| source.name(), || CudaKernel::new(self.card, &source, variant))
+        };
         self.kernels[index].get(variant, Variant { block: None, ..variant }, make)
     }
 }

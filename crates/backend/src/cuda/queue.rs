@@ -1,13 +1,17 @@
 //! One of the driver's streams, with its copies and fills.
 
+use std::any::Any;
 use std::sync::Arc;
+
+use anygpu_session::costs::Cost;
 
 use super::card::{Card, Described};
 use super::driver::{Driver, Handle, NON_BLOCKING, RowCopy, Rows, Status};
 use super::marker::CudaMarker;
 use super::memory::{Buffer, Memory};
-use super::module::CudaKernel;
+use super::module::{CudaKernel, CudaModule};
 use super::pieces::{Fill, fills, runs};
+use crate::costs::{self, Stopwatch};
 use crate::{Address, Extent, Launch, Marker, Module, Pitched, Placement, Queue, Result};
 
 pub struct CudaQueue {
@@ -53,6 +57,19 @@ impl CudaQueue {
         })
     }
 
+    /// Waits for the kernel, and first for earlier work, which must not count against it.
+    fn run_timed(&mut self, launch: &Launch) -> Result<()> {
+        self.finish()?;
+        let stopwatch = Stopwatch::start_if_wanted();
+        let outcome = self.start(launch).and_then(|()| self.finish());
+        let module = (launch.module.as_ref() as &dyn Any).downcast_ref::<CudaModule>();
+        if let Some((stopwatch, module)) = stopwatch.zip(module) {
+            let cost = Cost { card_launches: 1, ..stopwatch.launch() };
+            costs::add(&module.code.source(launch.kernel).name(), cost);
+        }
+        outcome
+    }
+
     pub fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
         self.send(to, bytes).and_then(|()| self.finish())
     }
@@ -89,7 +106,7 @@ impl Queue for CudaQueue {
     }
 
     fn launch(&mut self, launch: &Launch) -> Result<()> {
-        self.start(launch)
+        if costs::are_wanted() { self.run_timed(launch) } else { self.start(launch) }
     }
 
     fn finish(&mut self) -> Result<()> {

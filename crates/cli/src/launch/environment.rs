@@ -53,6 +53,9 @@ pub struct LaunchArgs {
     /// Write calls, copies and kernels to a file in Chrome's trace format, for Perfetto
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// End with a table of the kernels by their time, and name their code for perf
+    #[arg(long)]
+    profile: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -126,6 +129,7 @@ impl LaunchArgs {
             faults: self.fail.clone(),
             kernel_timeout: self.kernel_timeout,
             trace: self.trace.as_ref().map(std::path::absolute).transpose().context("cannot place the trace file")?,
+            profile: self.profile || inherited.profile,
             ..Settings::default()
         };
         settings.refuse_checks_on_card()?;

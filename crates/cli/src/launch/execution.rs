@@ -19,7 +19,7 @@ use super::report_file::unwritable;
 use super::reports::ReportFolder;
 use super::supervisor::{Ending, supervise};
 use super::tee::{Output, Tees};
-use super::{out_of_reach, tool};
+use super::{out_of_reach, profile, tool};
 use crate::kernel_cache::{self, KernelCache};
 use crate::output::say;
 
@@ -106,6 +106,9 @@ impl ProgramArgs {
         }
         if let Some(Err(error)) = trace.map(Trace::finish) {
             say(format_args!("the trace is incomplete: {error}"));
+        }
+        if settings.profile {
+            say(profile::describe(&summary.costs));
         }
         if summary.kernels > 0 {
             // A cache that cannot be pruned, such as a read-only one, is no fault of the program's.

@@ -14,6 +14,7 @@ mod out_of_reach;
 pub mod outcome;
 mod process_tree;
 mod procfs;
+mod profile;
 mod report_file;
 mod reports;
 mod sarif;

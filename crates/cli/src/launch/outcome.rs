@@ -24,13 +24,17 @@ pub fn judge_findings(findings: &[Finding]) -> bool {
 
 /// What `--summary` writes.
 pub fn to_json(summary: &Summary) -> Value {
-    json!({
+    let mut facts = json!({
         "processes": summary.processes.len(),
         "kernels": summary.kernels,
         "unimplemented": summary.unimplemented,
         "failures": summary.failures,
         "findings": summary.findings,
-    })
+    });
+    if !summary.costs.is_empty() {
+        facts["profile"] = json!(summary.costs);
+    }
+    facts
 }
 
 /// Names the faults that the program was never told of, and returns whether there are none.

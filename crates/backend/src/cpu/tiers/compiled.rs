@@ -1,5 +1,7 @@
 //! Compiles the code from one start, and keeps it in the cache.
 
+use std::ops::Range;
+
 use anygpu_session::Checks;
 use anygpu_translate::{self as translate, Listing, Needs, Program, Scope, Start, Stop, abi};
 use serde::{Deserialize, Serialize};
@@ -33,6 +35,10 @@ impl Compiled {
     pub fn turns(&self) -> abi::Turns {
         // SAFETY: the translator defines the entry as that type.
         unsafe { std::mem::transmute::<*const u8, abi::Turns>(self.linked.entry()) }
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        self.linked.addresses()
     }
 
     pub fn set_executable(&self, executable: bool) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::ops::Range;
 
 use anygpu_translate::abi;
 use memmap2::{Mmap, MmapMut};
@@ -70,6 +71,11 @@ impl Linked {
 
     pub fn entry(&self) -> *const u8 {
         self.memory[self.entry..].as_ptr()
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        let Range { start, end } = self.memory.as_ptr_range();
+        start as u64..end as u64
     }
 
     /// Taking the right away makes every thread that is in the code fault, which stops even an endless loop.

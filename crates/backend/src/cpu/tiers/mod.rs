@@ -15,6 +15,7 @@ mod compiler;
 mod link;
 #[cfg(test)]
 mod oracle;
+mod perf_map;
 mod process;
 mod profile;
 
@@ -31,9 +32,10 @@ use parking_lot::Mutex;
 
 use super::host::Tiers;
 use super::interpreter::Routine;
+use super::sampling;
 use crate::progress::while_translating;
 use crate::variants::Variants;
-use crate::{Error, KernelSource, Result};
+use crate::{Error, KernelSource, Result, costs};
 use account::Account;
 pub use compiled::{Compilation, Compiled};
 use profile::Profile;
@@ -147,12 +149,12 @@ impl Kernel {
     }
 
     fn add_entry(&self, start: Start) -> Result<EntryId> {
-        let may_be_cached = match (self.tiers, start) {
+        let may_be_cached = || match (self.tiers, start) {
             (Tiers::Interpreted, _) => false,
             (Tiers::Compiled, _) | (_, Start::Launch(_)) => true,
             (Tiers::Both, _) => self.profile().earlier_time(start).is_some(),
         };
-        let cached = if may_be_cached { self.compilation(start).cached()? } else { None };
+        let cached = self.translating(|| if may_be_cached() { self.compilation(start).cached() } else { Ok(None) })?;
         let id = EntryId(self.entries.push(Entry {
             start,
             routine: OnceLock::new(),
@@ -174,6 +176,9 @@ impl Kernel {
 
     /// Waves that come to the entry from now on run this code.
     pub fn publish(&self, id: EntryId, code: Compiled) {
+        if costs::are_wanted() {
+            perf_map::add(code.addresses(), &self.name);
+        }
         self[id].compiled.store(self.compiled.push(code) as u32 + 1, Release);
     }
 
@@ -225,7 +230,16 @@ impl Kernel {
     fn catching_bugs<T>(&self, translate: impl FnOnce() -> Result<T>) -> Result<T> {
         let bug =
             |_| Err(Error::Unsupported(format!("translating the kernel {} stopped at a bug in anygpu", self.name)));
-        catch_unwind(AssertUnwindSafe(translate)).unwrap_or_else(bug)
+        self.translating(|| catch_unwind(AssertUnwindSafe(translate)).unwrap_or_else(bug))
+    }
+
+    fn translating<T>(&self, work: impl FnOnce() -> T) -> T {
+        sampling::pausing(|| costs::translating(|| self.name.clone(), work))
+    }
+
+    /// Whether any of its compiled code lies there. A signal's handler may ask.
+    pub fn has_code_at(&self, address: u64) -> bool {
+        self.compiled.iter().any(|(_, code)| code.addresses().contains(&address))
     }
 
     /// See [`link::Linked::set_executable`].
