@@ -67,6 +67,8 @@ folders! {
     instrument: Pass::Instrument("bounds".parse().unwrap(), true),
     expand: Pass::Expand { has_ldexp: false },
     expand_matrices: Pass::ExpandMatrices,
+    speculate: Pass::Speculate,
+    sink: Pass::Sink,
     spread_addresses: Pass::SpreadAddresses,
     prefetch: Pass::Prefetch,
     finish: Pass::Finish,

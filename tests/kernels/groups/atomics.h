@@ -113,3 +113,29 @@ CASE(tickets, 20, 100) {
   __syncthreads();
   if (t.random() % 3) t.memory<u32>()[100 + 100 * blockIdx.x + (atomicAdd(&next, 1u) - first)] += 1;
 }
+
+// The CPU holds back sums whose old values nothing reads. Some bins lie too far from the others to be held with them.
+CASE(histogram_in_global_memory, 5, 128) {
+  for (u32 i = t.id; i < 1000 * gridDim.x; i += t.count) {
+    u32 key = t.input<u32>()[i];
+    atomicAdd(t.memory<u32>() + key % 50 + (key % 7 == 0) * 40000, key);
+  }
+}
+
+// A thread must see its own, all the same.
+__global__ void add_and_read_back(u32* sums, const u32* same_sums, u32 turns) {
+  u32 seen = 0;
+  for (u32 turn = 0; turn < turns; turn++) {
+    seen += same_sums[threadIdx.x];
+    atomicAdd(sums + threadIdx.x, seen + threadIdx.x);
+  }
+}
+
+SCENARIO(a_thread_reads_its_own_atomic_sums) {
+  DeviceArray<u32> sums(64);
+  CHECK(hipMemset(sums.data, 0, 64 * sizeof(u32)));
+  add_and_read_back<<<1, 64>>>(sums.data, sums.data, 4);
+  std::vector<u32> got = sums.read();
+  // In units of the thread's number, it adds 1, 2, 5 and 13.
+  for (u32 thread = 0; thread < 64; thread++) EXPECT_EQ(got[thread], 21 * thread);
+}

@@ -10,13 +10,14 @@ struct Product {
 
   INLINE explicit Product(Thread& t) : elements(t.input<i8>()), result(t.memory<f32>()) {}
   INLINE i32 a(u32 row, u32 k) const { return elements[row * 32 + k]; }
+  INLINE i32 second_a(u32 row, u32 k) const { return elements[3072 + row * 32 + k]; }
   INLINE i32 b(u32 k, u32 column) const { return elements[1024 + k * 32 + column]; }
   INLINE i32 c(u32 row, u32 column) const { return elements[2048 + row * 32 + column]; }
 
   INLINE void by_loops(u32 size, u32 depth) const {
     for (u32 at = threadIdx.x; at < size * size; at += blockDim.x) {
       i32 sum = c(at / size, at % size);
-      for (u32 k = 0; k < depth; k++) sum += a(at / size, k) * b(k, at % size);
+      for (u32 k = 0; k < depth; k++) sum += (2 * a(at / size, k) + second_a(at / size, k)) * b(k, at % size);
       result[at] = sum;
     }
   }
@@ -26,11 +27,14 @@ struct Product {
   __device__ void by_instruction(u32 size, u32 first_k, Row row_of, Instruction instruction) const {
     if (threadIdx.x >= wave_size()) return;
     u32 own = threadIdx.x % size;
-    vec<Element, Count> left, right;
+    vec<Element, Count> left, second_left, right;
     vec<Sum, Sums> sums;
     for (int i = 0; i < Count; i++) left[i] = a(own, first_k + i), right[i] = b(first_k + i, own);
+    for (int i = 0; i < Count; i++) second_left[i] = second_a(own, first_k + i);
     for (int i = 0; i < Sums; i++) sums[i] = c(row_of(i), own);
-    sums = instruction(left, right, sums);
+    // As in a real product, one instruction continues another's sums, and factors serve several.
+    sums = instruction(second_left, right, instruction(left, right, sums));
+    sums += instruction(left, right, vec<Sum, Sums>{});
     for (int i = 0; i < Sums; i++) result[row_of(i) * size + own] = sums[i];
   }
 };
@@ -68,3 +72,25 @@ MATRIX_CASE(wmma_gfx11_i8, kGeneration == 11, 16, 16, i8, 16, i32, 8, 0, 2 * i +
 MATRIX_CASE(wmma_gfx12_f16, kGeneration == 12, 16, 16, f16, 8, f32, 8, 8 * part, 8 * part + i,
             __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, c))
 #endif
+
+// The same by multiply-adds, with 4 x 4 sums in each thread. One buffer is refilled while the other is in use.
+CASE(product_in_registers, 2, dim3(16, 8)) {
+  SHARED f32 left[2][8][32], right[2][8][64];
+  auto fill = [&](u32 turn) {
+    const i8* elements = t.input<i8>() + 1000 * (4 * t.group + turn);
+    for (u32 at = t.local; at < 256; at += 128) left[turn % 2][at / 32][at % 32] = elements[at];
+    for (u32 at = t.local; at < 512; at += 128) right[turn % 2][at / 64][at % 64] = elements[256 + at];
+  };
+  f32 sums[4][4] = {};
+  fill(0);
+  for (u32 turn = 0; turn < gridDim.x + 1; turn++) {
+    __syncthreads();
+#pragma unroll
+    for (u32 step = 0; step < 128; step++) {
+      u32 k = step / 16, i = step / 4 % 4, j = step % 4;
+      sums[i][j] = __builtin_fmaf(left[turn % 2][k][threadIdx.y + 8 * i], right[turn % 2][k][threadIdx.x + 16 * j], sums[i][j]);
+    }
+    fill(turn + 1);
+  }
+  for (u32 at = 0; at < 16; at++) PUT(sums[at / 4][at % 4]);
+}

@@ -48,6 +48,11 @@ impl<'a, Recruit: FnMut()> Claims<'a, Recruit> {
         self.run.next()
     }
 
+    /// Whether the next workgroup, if any, needs a new claim.
+    pub fn is_used_up(&self) -> bool {
+        self.run.is_empty()
+    }
+
     #[cold]
     fn claim(&mut self) {
         let (Unclaimed { next, total }, cores) = (self.unclaimed, *CORES as u64);

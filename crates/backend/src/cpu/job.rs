@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use anygpu_session::costs::Cost;
-use anygpu_translate::dispatch_layout;
-use anygpu_translate::{StopKind, abi};
+use anygpu_translate::abi::{self, Helper};
+use anygpu_translate::{StopKind, dispatch_layout};
 use parking_lot::{Mutex, RwLock};
 
 use super::claims::{Claims, Unclaimed};
 use super::faults::{self, Fault};
-use super::helpers::PRIVATE_OVERFLOW;
+use super::helpers::{self, PRIVATE_OVERFLOW};
 use super::inspection::Inspection;
 use super::line::Line;
 use super::module::CpuModule;
@@ -163,7 +163,11 @@ impl Job {
                     workgroup
                 }
             };
-            match self.run(&mut workgroup, meter)? {
+            let outcome = self.run(&mut workgroup, meter)?;
+            if outcome != Outcome::Finished || claims.is_used_up() || !parked.is_empty() {
+                self.release_sums(workgroup.context())?;
+            }
+            match outcome {
                 Outcome::Finished => (free, waiting) = (Some(workgroup), 0),
                 pause => {
                     waiting = if self.services.serve()? { 0 } else { waiting + weight(pause) };
@@ -172,7 +176,8 @@ impl Job {
                 }
             }
         }
-        if let Some(workgroup) = free {
+        // After a failure, it may still hold sums that must not reach a later launch's memory.
+        if let Some(workgroup) = free.filter(|_| !self.has_failed.load(Relaxed)) {
             workgroup.retire();
         }
         Ok(())
@@ -187,6 +192,17 @@ impl Job {
             unsafe { faults::catch(&self.has_failed, || outcome = scheduler.run(context, &self.kernel, meter)) };
         caught.map_err(|fault| self.explain_fault(fault, context))?;
         outcome.map_err(|halt| self.explain_halt(*halt, context))
+    }
+
+    #[inline]
+    fn release_sums(&self, context: &mut abi::Context) -> Result<()> {
+        if context.held.start == 0 {
+            return Ok(());
+        }
+        // SAFETY: the launcher watches for faults.
+        let caught =
+            unsafe { faults::catch(&self.has_failed, || _ = helpers::function(Helper::ReleaseSums)(context, 0, 0)) };
+        caught.map_err(|fault| self.explain_fault(fault, context))
     }
 
     fn new_workgroup(&self) -> Result<Box<Workgroup>> {

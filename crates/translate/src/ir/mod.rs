@@ -72,6 +72,12 @@ pub struct Block {
     pub usually_says_yes: bool,
 }
 
+impl Block {
+    pub fn is_rarely_followed_by(&self, next: BlockId) -> bool {
+        self.usually_says_yes && matches!(self.exit, Exit::Branch { no, .. } if no == next)
+    }
+}
+
 /// How a block ends. Conditions are uniform: a wave has one program counter.
 #[derive(Clone, Debug, Default)]
 pub enum Exit {

@@ -63,6 +63,7 @@ fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<R
     match inst.op {
         Op::Input(Input::GroupId(0)) => Some(Rate { head: 0, step: r.constant(Width::B64, 1) }),
         Op::ZeroExtend | Op::SignExtend | Op::Low | Op::Pair => of(0),
+        Op::And if matches!(r.old[inst.args[0]].op, Op::Input(_)) => of(0),
         Op::Add | Op::Or => {
             let (rate, other) = (of(faster().0)?, of(faster().1));
             Some(

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use anygpu_translate::abi::{ATOMICS, Addressing, Context, shared};
+use anygpu_translate::abi::{ATOMICS, Addressing, Context, IS_UNREAD, MAY_HOLD, shared};
 use anygpu_translate::ir::Atomic;
 use half::{bf16, f16};
 
 use super::access::{FLAT, GLOBAL, INDEXED, Location, PRIVATE, SHARED, locate, private_byte};
-use super::{Function, for_each_lane};
+use super::{Function, for_each_lane, held};
 
 pub fn function(addressing: Addressing, bytes: u8) -> Function {
     fn sized<const ADDRESSING: u8>(bytes: u8) -> Function {
@@ -45,7 +45,16 @@ unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
 ) -> u64 {
     // SAFETY: the caller's promise. The commonest operations get loops of their own.
     unsafe {
-        match ATOMICS[operation as usize] {
+        let may_hold = matches!(ADDRESSING, GLOBAL | INDEXED) && operation & MAY_HOLD != 0;
+        let mask = if may_hold && mask.count_ones() >= held::FEWEST_LANES {
+            held::hold::<ADDRESSING>(context, mask)
+        } else {
+            mask
+        };
+        match ATOMICS[(operation & !(IS_UNREAD | MAY_HOLD)) as usize] {
+            Atomic::Add if ADDRESSING == SHARED && operation & IS_UNREAD != 0 && is_all_allocated::<WIDE>(context) => {
+                in_shared::<WIDE, false>(context, mask, |old, operand, _| old.wrapping_add(operand))
+            }
             Atomic::Add => {
                 each_lane::<ADDRESSING, WIDE, true>(context, mask, |old, operand, _| old.wrapping_add(operand))
             }
@@ -75,7 +84,7 @@ unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
     // SAFETY: the caller's promise.
     unsafe {
         match ADDRESSING {
-            SHARED if is_all_allocated::<WIDE>(context) => in_shared::<WIDE>(context, mask, operation),
+            SHARED if is_all_allocated::<WIDE>(context) => in_shared::<WIDE, true>(context, mask, operation),
             GLOBAL | INDEXED => in_runs::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
             _ => anywhere::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
         }
@@ -107,13 +116,17 @@ fn shared_addresses(context: &Context) -> &[u32; 64] {
 #[inline(always)]
 fn is_all_allocated<const WIDE: bool>(context: &Context) -> bool {
     let (halves, _) = shared_addresses(context).as_chunks::<32>();
-    let most = |half: &[u32; 32]| half.iter().fold(0, |most, &address| most.max(address));
-    let highest = if context.wave_size == 64 { most(&halves[0]).max(most(&halves[1])) } else { most(&halves[0]) };
-    u64::from(highest) + if WIDE { 8 } else { 4 } <= context.shared_bytes.into()
+    let Some(last) = context.shared_bytes.checked_sub(if WIDE { 8 } else { 4 }) else { return false };
+    let fits = |half: &[u32; 32]| half.iter().fold(true, |all, &address| all & (address <= last));
+    fits(&halves[0]) && (context.wave_size == 32 || fits(&halves[1]))
 }
 
 #[inline(always)]
-unsafe fn in_shared<const WIDE: bool>(context: &mut Context, mask: u64, operation: impl Fn(u64, u64, u64) -> u64) {
+unsafe fn in_shared<const WIDE: bool, const IS_READ: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: impl Fn(u64, u64, u64) -> u64,
+) {
     let origin = (context.shared + u64::from(shared::ORIGIN)) as *mut u8;
     for_each_lane(
         mask,
@@ -123,7 +136,9 @@ unsafe fn in_shared<const WIDE: bool>(context: &mut Context, mask: u64, operatio
             let update = |old| operation(old, operand::<WIDE>(context, lane, 0), operand::<WIDE>(context, lane, 1));
             // SAFETY: the caller has tested the address.
             let old = unsafe { unshared::<WIDE>([at, at.wrapping_add(4)], update) };
-            give::<WIDE>(context, lane, old);
+            if IS_READ {
+                give::<WIDE>(context, lane, old);
+            }
         },
     );
 }

@@ -8,6 +8,7 @@ mod check;
 #[cfg(target_arch = "x86_64")]
 mod eights;
 mod factors;
+mod held;
 mod matrix;
 
 use std::collections::HashMap;
@@ -49,6 +50,7 @@ pub fn function(helper: Helper) -> Function {
         #[cfg(target_arch = "x86_64")]
         Helper::Permute if anygpu_translate::Cpu::Avx2.is_available() => eights::permute,
         Helper::Permute => permute,
+        Helper::ReleaseSums => held::release,
         Helper::Scatter => scatter,
         Helper::Clock => clock,
         Helper::Matrix(number) => matrix::function(number),
@@ -62,7 +64,7 @@ pub fn function(helper: Helper) -> Function {
 #[inline(always)]
 fn for_each_lane(mask: u64, mut visit: impl FnMut(usize)) {
     if mask == u64::from(u32::MAX) || mask == u64::MAX {
-        for first in (0..mask.count_ones() as usize).step_by(8) {
+        for first in (0..if mask == u64::MAX { 64 } else { 32 }).step_by(8) {
             for lane in 0..8 {
                 visit((first & 56) + lane);
             }

@@ -150,6 +150,19 @@ pub struct Context {
     /// Of those that yielded, the ones that said that they wait.
     pub sleeping: u32,
     pub checking: check::Checking,
+    pub held: HeldSums,
+}
+
+/// Atomic additions that have not yet been made.
+#[repr(C)]
+pub struct HeldSums {
+    /// The address that the first sum is for, or 0 if all are zero.
+    pub start: u64,
+    pub sums: [u32; Self::BYTES / 4],
+}
+
+impl HeldSums {
+    pub const BYTES: usize = 64 << 10;
 }
 
 impl Context {
@@ -189,6 +202,7 @@ pub enum Helper {
     Store(Addressing, u8),
     /// `detail` is an index into [`ATOMICS`]. The data are the operand, which becomes the old value, then the expected one.
     Atomic(Addressing, u8),
+    ReleaseSums,
     /// The first row of data, by the lane numbers in the second.
     Permute,
     Scatter,
@@ -293,6 +307,11 @@ impl MatrixPlan {
     }
 }
 
+/// Added to an atomic helper's `detail` if nothing reads the old values.
+pub const IS_UNREAD: u32 = 1 << 8;
+/// And if it may add to [`Context::held`] instead.
+pub const MAY_HOLD: u32 = 1 << 9;
+
 #[rustfmt::skip]
 pub const ATOMICS: [Atomic; 25] = {
     use Atomic::*;
@@ -309,7 +328,8 @@ impl Helper {
                 [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
         });
-        let others = [Self::Permute, Self::Scatter, Self::Clock, Self::Guard, Self::Suspect, Self::LogFull];
+        let others =
+            [Self::ReleaseSums, Self::Permute, Self::Scatter, Self::Clock, Self::Guard, Self::Suspect, Self::LogFull];
         accesses.chain(Number::ALL.map(Self::Matrix)).chain(others)
     }
 

@@ -91,7 +91,9 @@ impl<'a> Emitter<'a> {
                 self.made.clear();
                 length = 0;
             }
-            self.instruction(value);
+            if !self.outline.invariants.contains(value) {
+                self.instruction(value);
+            }
             (rest, length) = (&rest[1..], length + 1);
         }
     }

@@ -160,7 +160,7 @@ impl Emitter<'_> {
         self.stage(&Type::int(64).constant(question as i64), CHECKING + offset_of!(Checking, question));
     }
 
-    fn unless(&mut self, usual: &Val, call: impl FnOnce(&mut Self) -> Val) {
+    pub fn unless(&mut self, usual: &Val, call: impl FnOnce(&mut Self) -> Val) {
         let [rare, onwards] = ["rare", "on"].map(|name| self.w.fresh(name));
         self.w.branch_likely(usual, &onwards, &rare);
         self.arm(&rare, &onwards, |e| vec![call(e)]);

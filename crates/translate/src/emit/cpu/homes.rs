@@ -6,6 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::invariants::Invariants;
 use crate::ir::{Function, Liveness, Op, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -57,12 +58,18 @@ enum Owner {
 
 impl Homes {
     /// `at_borders` are the vectors that pass the borders of regions, and `bytes` gives a value's size.
-    pub fn assign(function: &Function, at_borders: FxHashSet<Value>, bytes: &dyn Fn(Value) -> usize) -> Self {
+    pub fn assign(
+        function: &Function,
+        at_borders: FxHashSet<Value>,
+        invariants: &Invariants,
+        bytes: &dyn Fn(Value) -> usize,
+    ) -> Self {
         if at_borders.is_empty() && !function.insts.iter().any(|inst| inst.op.suspends()) {
             return Self::default();
         }
         let liveness = Liveness::new(function);
-        let (across, mut resident) = (liveness.across_suspensions(), at_borders);
+        let (mut across, mut resident) = (liveness.across_suspensions(), at_borders);
+        across.values_mut().for_each(|values| values.retain(|&value| !invariants.contains(value)));
         resident.extend(across.iter().filter(|(at, _)| function[**at].op == Op::Barrier).flat_map(|entry| entry.1));
         let webs = Webs::new(function, &resident, bytes);
         let framed: FxHashSet<_> =

@@ -14,6 +14,7 @@ mod guards;
 mod homes;
 mod host;
 mod idle_waves;
+mod invariants;
 mod lanes;
 mod matrix;
 mod outline;
@@ -92,8 +93,10 @@ pub fn lower(outline: &Outline) -> Lowered {
         resume_points: 0,
         guards: 0,
     };
+    outline.invariants.in_order.iter().for_each(|&value| emitter.instruction(value));
+    let invariants = std::mem::take(&mut emitter.w.text);
     let blocks = emitter.blocks();
-    emitter.turns();
+    emitter.turns(&invariants);
     let Writer { text, declarations, .. } = emitter.w;
     let declarations: Vec<_> = declarations.into_iter().collect();
     let llvm_ir = format!(

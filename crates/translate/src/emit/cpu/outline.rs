@@ -5,9 +5,11 @@ use std::fmt::Write;
 use anygpu_binary::Kernel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::access::held_sums::Holding;
 use super::access::plan::Planner;
 use super::access::{Request, late_loads, rereads};
 use super::homes::Homes;
+use super::invariants::{self, Invariants};
 use super::regions::Regions;
 use super::{Cpu, abi, idle_waves, turns};
 use crate::emit::writer::Type;
@@ -17,12 +19,16 @@ pub struct Outline<'a> {
     pub function: &'a Function,
     pub cpu: Cpu,
     pub varying: Vec<bool>,
+    /// How often each value is an operand.
+    pub uses: Vec<u32>,
     /// What every launch gives each lane at least.
     pub private_bytes: u32,
     /// And each workgroup.
     pub shared_bytes: u32,
     pub regions: Regions,
     pub homes: Homes,
+    pub holding: Holding,
+    pub invariants: Invariants,
     /// For each load, its words that are used.
     parts: FxHashMap<Value, Vec<Value>>,
     /// The words that may be read late.
@@ -59,7 +65,15 @@ impl<'a> Outline<'a> {
         let reread = rereads::find(function, &regions, cpu.register_lanes());
         let mut late = late_loads::find(function, &varying, cpu.words_in_registers(function.wave_size));
         late.retain(|&part| !reread.contains(&function[part].args[0]));
+        let releases_barriers = is_whole_kernel && turns::has_only_plain_barriers(function);
+        // Otherwise the function is called again after each barrier.
+        let is_called_once =
+            releases_barriers || (is_whole_kernel && !function.insts.iter().any(|inst| inst.op == Op::Barrier));
+        let uses = function.use_counts();
+        let may_hold = is_whole_kernel && !turns::is_checked(function);
         let mut outline = Self {
+            holding: Holding::find(function, &varying, &uses).filter(|_| may_hold).unwrap_or_default(),
+            invariants: Invariants::new(if is_called_once { invariants::find(function) } else { Vec::new() }),
             function,
             cpu,
             private_bytes: kernel.private_bytes,
@@ -70,11 +84,12 @@ impl<'a> Outline<'a> {
             late,
             reread,
             varying,
+            uses,
             regions,
             homes: Homes::default(),
             parts,
             idle_after: idle_waves::find(function),
-            releases_barriers: is_whole_kernel && turns::has_only_plain_barriers(function),
+            releases_barriers,
             // Code that it shares the kernel with may store too.
             stores_globally: !is_whole_kernel || function.insts.iter().any(|inst| is_global_store(&inst.op)),
         };
@@ -97,7 +112,7 @@ impl<'a> Outline<'a> {
             .filter(needs_home)
             .chain(self.late.iter().copied())
             .collect();
-        Homes::assign(self.function, at_borders, &|value| whole_type(value).bytes())
+        Homes::assign(self.function, at_borders, &self.invariants, &|value| whole_type(value).bytes())
     }
 
     /// Where so many lanes are emitted at a time.

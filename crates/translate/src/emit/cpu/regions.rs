@@ -21,8 +21,8 @@ const RUN_LENGTHS: RangeInclusive<usize> = 12..=400;
 const LONGEST_STRETCH: usize = 1200;
 /// So many operations may be the terms of a matrix product.
 const MANY: usize = 32;
-/// Code that holds so many times what the registers do has its values in memory in any case.
-const CROWDED: usize = 6;
+/// Code whose results would fill the registers so many times has them in memory in any case.
+const CROWDED: usize = 4;
 const SHORTEST_LOOP: usize = 8;
 /// The most operations that are left out of a run so that it can go on past their use.
 const FEW: usize = 8;
@@ -232,8 +232,8 @@ impl Chooser<'_> {
         // Where the operations wait for each other, more lanes must fill the gaps.
         let registers = (PARALLELISM * self.longest_chain(&run.values)).div_ceil(work).next_power_of_two();
         let lanes = registers * self.cpu.register_lanes();
-        let words = self.most_words(&run);
-        let pays = (work >= 2 * traffic && self.spills(words)) || (work >= MANY && self.spills(words / CROWDED));
+        let is_crowded = self.spills(run.outputs.iter().filter(|&&value| self.is_vector(value)).count() / CROWDED);
+        let pays = (work >= 2 * traffic && self.spills(self.most_words(&run))) || (work >= MANY && is_crowded);
         (pays && lanes < self.function.wave_size as usize).then_some(Region { lanes, ..run })
     }
 

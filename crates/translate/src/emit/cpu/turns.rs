@@ -20,22 +20,25 @@ fn patience_spent(op: &Op) -> Option<u32> {
     }
 }
 
+pub fn is_checked(function: &Function) -> bool {
+    function.insts.iter().any(|inst| matches!(inst.op, Op::Touch(_) | Op::Guard(_) | Op::Suspect(_)))
+}
+
 /// Whether only barriers suspend a wave, and the checker need not hear of them.
 pub fn has_only_plain_barriers(function: &Function) -> bool {
-    let is_checked = |op: &Op| matches!(op, Op::Touch(_) | Op::Guard(_) | Op::Suspect(_));
-    let needs_scheduler = |op: &Op| op.suspends() && *op != Op::Barrier || is_checked(op);
-    !function.insts.iter().any(|inst| needs_scheduler(&inst.op))
+    !is_checked(function) && function.insts.iter().all(|inst| !inst.op.suspends() || inst.op == Op::Barrier)
 }
 
 impl Emitter<'_> {
     /// Comes before the blocks, and defines the names that they share.
-    pub fn turns(&mut self) {
+    pub fn turns(&mut self, invariants: &str) {
         self.w.start_block("entry");
         self.allocate_stack();
         let shared = self.field(offset_of!(Context, shared));
         self.w.line(format_args!("%shared = load ptr, {shared}, !invariant.load !{{}}"));
         let arguments = self.field(offset_of!(Context, kernarg));
         self.w.line(format_args!("%arguments = load ptr, {arguments}, !invariant.load !{{}}"));
+        self.w.text.push_str(invariants);
         self.w.line("br label %turn");
 
         self.w.start_block("turn");

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::bounds::Counting;
 use super::tables::{Table, tables};
 use crate::ir::{Dominators, Function, Inst, Op, Value, Width, evaluate};
 
@@ -33,9 +34,9 @@ impl Shape {
         groups.into_iter().find(|group| (0..size).all(|lane| alike(lane, lane / group * group)))
     }
 
-    /// Whether each lane holds the first's value plus its own number, with no carry.
-    pub fn counts_lanes(&self) -> bool {
-        fits_alignment(self) && self.offsets.iter().copied().eq(0..self.offsets.len() as i64)
+    /// How the lanes count up from the first, if they do so with no carry.
+    pub(super) fn counting(&self) -> Option<Counting> {
+        Counting::of(&self.offsets).filter(|_| self.group == self.offsets.len() && fits_alignment(self))
     }
 
     /// The longest groups in which all lanes are equal.

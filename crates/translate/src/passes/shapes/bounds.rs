@@ -1,10 +1,31 @@
 //! Makes the mask of a test such as `i < n` by scalar arithmetic, where `i` counts up through the wave.
 
-use crate::ir::{Builder, Compare, Value, Width};
+use crate::ir::{Builder, Compare, Op, Value, Width};
 
-/// The lanes in which `first` plus the lane's number, which must not wrap, compares so with `limit`. With `swapped`,
+/// After each `2^lanes` lanes, an index grows by `2^step`.
+#[derive(Clone, Copy)]
+pub struct Counting {
+    pub lanes: u32,
+    pub step: u32,
+}
+
+impl Counting {
+    pub fn of(offsets: &[i64]) -> Option<Self> {
+        let lanes = offsets.iter().position(|&offset| offset > 0)?;
+        let counting = Self { lanes: lanes.checked_ilog2()?, step: offsets[lanes].ilog2() };
+        (0..).zip(offsets).all(|(lane, &offset)| offset == lane >> counting.lanes << counting.step).then_some(counting)
+    }
+}
+
+/// The lanes in which an index that counts up from `first`, and must not wrap, compares so with `limit`. With `swapped`,
 /// the limit is the comparison's first operand.
-pub fn lanes_within(b: &Builder, compare: Compare, first: Value, limit: Value, swapped: bool) -> Option<Value> {
+pub fn lanes_within(
+    b: &Builder,
+    compare: Compare,
+    counting: Counting,
+    [first, limit]: [Value; 2],
+    swapped: bool,
+) -> Option<Value> {
     let (signed, or_equal) = match compare {
         Compare::Eq | Compare::Ne => return None,
         Compare::ULt => (false, false),
@@ -12,10 +33,19 @@ pub fn lanes_within(b: &Builder, compare: Compare, first: Value, limit: Value, s
         Compare::SLt => (true, false),
         Compare::SLe => (true, true),
     };
-    let [first, limit] = [first, limit].map(|word| if signed { b.sign_extend(word) } else { b.zero_extend(word) });
-    let below = b.smax(b.add(b.sub(limit, first), i64::from(or_equal != swapped)), 0);
-    let bits = b.add(b.shl(b.constant(Width::B64, 1), b.low(below)), -1);
-    let bits = b.unless(bits, b.sge(below, i64::from(b.wave_size)), -1);
-    let lanes = b.lanes(if b.wave_size == 64 { bits } else { b.low(bits) });
+    let includes_limit = or_equal != swapped;
+    let first_test = match (signed, includes_limit) {
+        (false, false) => Compare::ULt,
+        (false, true) => Compare::ULe,
+        (true, false) => Compare::SLt,
+        (true, true) => Compare::SLe,
+    };
+    // If the first lane is below the limit, this is how many further steps are.
+    let steps = b.lshr(b.add(b.sub(limit, first), i64::from(includes_limit) - 1), i64::from(counting.step));
+    let steps = b.umin(steps, i64::from(b.wave_size >> counting.lanes) - 1);
+    let steps = if b.width(steps) == Width::B64 { b.low(steps) } else { steps };
+    let above = b.sub(b.word(b.wave_size - (1 << counting.lanes)), b.shl(steps, i64::from(counting.lanes)));
+    let bits = b.lshr(b.constant(b.mask_width(), u64::MAX), above);
+    let lanes = b.lanes(b.select(b.make(Op::Compare(first_test), Width::Bool, &[first, limit]), bits, 0));
     Some(if swapped { b.not(lanes) } else { lanes })
 }

@@ -74,10 +74,8 @@ impl<'a> Pass<'a> {
             None if let Op::Compare(compare) = inst.op => (0..2)
                 .find_map(|side| {
                     let (index, limit) = (inst.args[side], inst.args[1 - side]);
-                    let is_uniform = !self.shapes.varying[limit.index()] && self.function[limit].width == Width::B32;
-                    let first =
-                        (is_uniform && self.shapes.of(index)?.counts_lanes()).then(|| self.in_lane(r, index, 0))?;
-                    bounds::lanes_within(r, compare, first, r.get(limit), side == 1)
+                    let counting = self.shapes.of(index)?.counting().filter(|_| !self.shapes.varying[limit.index()])?;
+                    bounds::lanes_within(r, compare, counting, [self.in_lane(r, index, 0), r.get(limit)], side == 1)
                 })
                 .or_else(whole),
             _ => whole(),

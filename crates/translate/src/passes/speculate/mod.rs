@@ -17,11 +17,13 @@ use super::polling::body;
 use super::prune::prune_branches;
 use super::rebuild::{rebuild, refold};
 use super::shapes::Shapes;
-use crate::ir::{BlockId, Dominators, Function, Op, Space, Value, Width};
+use crate::ir::{BlockId, Compare, Dominators, Function, Input, Op, Space, Value, Width};
 use guesses::{Guess, Guesser};
 
 /// In operations. More would make compiling much slower.
 const LARGEST_VERSION: usize = 2000;
+/// Along any axis.
+const LAST_USUAL_GROUP: i64 = (1 << 20) - 1;
 const MOST_ATTEMPTS: usize = 3;
 /// Each guess may uncover the next.
 const MOST_ROUNDS: usize = 16;
@@ -33,7 +35,9 @@ pub fn speculate(function: Function, waves: usize) -> Function {
         let inside: Vec<_> = (0..function.blocks.len()).map(|block| dominators.dominates(head, block)).collect();
         let size: usize =
             function.blocks.iter().zip(&inside).map(|(block, &inside)| block.insts.len() * usize::from(inside)).sum();
-        size <= LARGEST_VERSION && !choose_guesses(&function, &shapes, head, &inside).is_empty()
+        let has_irregular = || irregular_addresses(&function, &shapes, &inside).next().is_some();
+        let may_lose_signs = || head == 1 && takes_signs(&function) && has_irregular();
+        size <= LARGEST_VERSION && (may_lose_signs() || !choose_guesses(&function, &shapes, head, &inside).is_empty())
     };
     let mut heads = starts(&function).filter(is_promising).take(MOST_ATTEMPTS);
     let faster = heads.find_map(|head| attempt(&function, head, waves));
@@ -54,7 +58,7 @@ fn commits(op: &Op) -> bool {
 
 /// `None` if no address gains by it.
 fn attempt(function: &Function, head: BlockId, waves: usize) -> Option<Function> {
-    let mut function = refold(&versions::fork(function, head));
+    let mut function = assume_small_grid(&versions::fork(function, head))?;
     for round in 1.. {
         let shapes = Shapes::new(&function, waves);
         let [fast, original] = versions::starts(&function)?;
@@ -74,6 +78,33 @@ fn attempt(function: &Function, head: BlockId, waves: usize) -> Option<Function>
         function = refold(&function);
     }
     versions::connect(function)
+}
+
+/// Whether it takes the sign of any word, as a signed division does.
+fn takes_signs(function: &Function) -> bool {
+    function
+        .insts
+        .iter()
+        .any(|inst| matches!(inst.op, Op::AShr | Op::LShr) && function.constant(inst.args[1]) == Some(31))
+}
+
+/// Then a thread's number in the grid is evidently not negative, and does not wrap.
+fn assume_small_grid(function: &Function) -> Option<Function> {
+    let inside = versions::blocks_of(function, versions::starts(function)?[0]);
+    let is_group_id = |value: Value| matches!(function[value].op, Op::Input(Input::GroupId(_)));
+    let ids: Vec<_> = (0..function.insts.len() as u32).map(Value).filter(|&value| is_group_id(value)).collect();
+    let live = function.live();
+    Some(rebuild(function, |r, value| {
+        let inst = &function[value];
+        if !inside[inst.block] || inst.op == Op::Phi {
+            return None;
+        }
+        for &id in ids.iter().filter(|id| inst.op == Op::Attempt && live[id.index()]) {
+            ranges::assume(r, r.ule(r.get(id), LAST_USUAL_GROUP));
+        }
+        let operand = |&arg: &Value| if is_group_id(arg) { r.and(r.get(arg), LAST_USUAL_GROUP) } else { r.get(arg) };
+        Some(r.make(inst.op.clone(), inst.width, &inst.args.iter().map(operand).collect::<Vec<_>>()))
+    }))
 }
 
 fn accesses<'a>(function: &'a Function, inside: &'a [bool]) -> impl Iterator<Item = Value> {
@@ -110,7 +141,8 @@ fn uncommitted(function: &Function, start: BlockId, inside: &[bool]) -> FxHashSe
 fn choose_guesses(function: &Function, shapes: &Shapes, start: BlockId, inside: &[bool]) -> FxHashMap<Value, Guess> {
     let (guesser, uncommitted) = (Guesser { function, shapes }, uncommitted(function, start, inside));
     let mut to_visit: Vec<_> = irregular_addresses(function, shapes, inside).collect();
-    let (mut seen, mut guesses, mut masks) = (FxHashSet::default(), FxHashMap::default(), Vec::new());
+    let (mut seen, mut guesses) = (FxHashSet::default(), FxHashMap::default());
+    let mut masks = Vec::new();
     while let Some(value) = to_visit.pop() {
         let inst = &function[value];
         if !shapes.varying[value.index()] || shapes.is_tabled(value) || !inside[inst.block] || !seen.insert(value) {
@@ -134,6 +166,11 @@ fn choose_guesses(function: &Function, shapes: &Shapes, start: BlockId, inside: 
     if guesses.values().any(Guess::chooses_a_branch) {
         guesses.retain(|_, guess| guess.chooses_a_branch());
         return guesses;
+    }
+    // Code that gains anyway may as well do without its test of the array's end.
+    if !guesses.is_empty() {
+        let is_bound = |mask: &Value| matches!(function[*mask].op, Op::Compare(Compare::SLt | Compare::ULt));
+        masks.extend(accesses(function, inside).take(1).map(|access| function[access].args[0]).filter(is_bound));
     }
     // One at a time, since of two masks one may be the other's `else`.
     let is_testable =

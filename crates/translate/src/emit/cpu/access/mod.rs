@@ -9,6 +9,7 @@
 //! ```
 
 mod conditions;
+pub mod held_sums;
 mod inline;
 pub mod late_loads;
 mod pieces;
@@ -20,7 +21,7 @@ mod windows;
 use std::ops::Range;
 
 use super::Emitter;
-use super::abi::{ATOMICS, Helper};
+use super::abi::{ATOMICS, Helper, IS_UNREAD, MAY_HOLD};
 use crate::emit::writer::Val;
 use crate::ir::{Access, Atomic, Function, Op, Space, Value, Width};
 use conditions::Placed;
@@ -83,6 +84,9 @@ impl<'a> Emitter<'a> {
         if self.outline.reread.contains(&load) {
             return self.prepare_rereads(&request);
         }
+        if self.outline.holding.loads.contains(&load) {
+            self.release_sums_near(&request);
+        }
         let is_ordered = request.access.coherent && request.access.space != Space::Shared;
         if is_ordered && self.outline.stores_globally {
             self.w.line("fence seq_cst");
@@ -105,7 +109,13 @@ impl<'a> Emitter<'a> {
         let addressing = self.stage_addresses(&request);
         self.stage_data(request.data);
         let index = ATOMICS.iter().position(|&known| known == atomic).expect("all are listed");
-        self.call_helper(Helper::Atomic(addressing, request.access.bytes), Some(request.mask), index);
+        let unread = if self.outline.uses[value.index()] == 0 { IS_UNREAD } else { 0 };
+        let held = if self.outline.holding.sums.contains(&value) { MAY_HOLD } else { 0 };
+        self.call_helper(
+            Helper::Atomic(addressing, request.access.bytes),
+            Some(request.mask),
+            index + (unread | held) as usize,
+        );
         self.staged(0, self.function[value].width)
     }
 

@@ -16,6 +16,8 @@ const SEARCH_DEPTH: u32 = 6;
 pub const PAGE: i64 = 4096;
 /// The most that a lane's offset, and also a constant, adds to an address of shared memory after it is limited.
 pub const SHARED_REACH: u64 = shared::REACH as u64 / 2;
+/// Shorter runs of consecutive lanes are commoner, so this is less than AVX-512 has.
+const GUESSED_GROUP: usize = 8;
 /// Each group of a partly active load needs a test of its own.
 const MOST_TESTED_GROUPS: usize = 4;
 /// In operations. A store for each lane is much code, which only a small function can afford.
@@ -102,7 +104,7 @@ impl Planner<'_> {
             (_, op) => {
                 let scale = if let Op::Indexed { scale } = op { i64::from(*scale) } else { 1 };
                 let step = (i64::from(access.bytes) / scale).max(1) * scale;
-                (self.regular(self.cpu.register_lanes(), step), true)
+                (self.regular(GUESSED_GROUP, step), true)
             }
         };
         match self.moves(request, &spread) {
