@@ -24,6 +24,8 @@ SOURCES = REPOSITORY / "bench"
 PROGRAMS = REPOSITORY / "target" / "bench"
 CORES = sorted(os.sched_getaffinity(0))
 BASIC_KERNELS = ("saxpy", "mandelbrot", "reduce", "sgemm")
+#: From here on, the kernels are those of client_kernels.h.
+FIRST_CLIENT_KERNEL = 14
 BASELINE_ROUNDS = 3
 TARGETS = [f"--offload-arch={target}" for target in ("gfx942", "gfx1100")]
 # The host's flags serve the C loops. Without errno, sqrt vectorises.
@@ -99,8 +101,9 @@ class Benchmark:
             return [geometric_mean(times[name].kernel_ms / loops[name] for name in names) for times in columns.values()]
 
         rows: list[list[str | float]] = [[name, loop, *ratios([name])] for name, loop in loops.items()]
-        if added := [name for name in loops if name not in BASIC_KERNELS]:
-            rows.append(["geometric mean, after the first four", "", *ratios(added)])
+        if added := list(loops)[FIRST_CLIENT_KERNEL:]:
+            rows.append(["geometric mean, the first 14", "", *ratios(list(loops)[:FIRST_CLIENT_KERNEL])])
+            rows.append(["geometric mean, the others", "", *ratios(added)])
         overall = ratios(list(loops))
         rows.append(["geometric mean, all", "", *overall])
         if self.with_peer:
@@ -188,15 +191,17 @@ class Benchmark:
 
     def checking(self) -> None:
         def measure(gpu: str) -> dict[str, str | float]:
-            plain, bounds, everything = (
-                self.time_kernels(gpu, BASIC_KERNELS, 1, environment)
-                for environment in ({}, {"ANYGPU_CHECK": "bounds"}, {"ANYGPU_CHECK": "default"})
-            )
-            return {
-                f"{name}, `{flag}`": checked[name].kernel_ms / plain[name].kernel_ms
-                for flag, checked in (("--check=bounds", bounds), ("--check", everything))
-                for name in plain
-            }
+            plain = self.time_kernels(gpu, self.kernel_names)
+            groups = {"the first 14": list(plain)[:FIRST_CLIENT_KERNEL], "all": list(plain)}
+            results: dict[str, str | float] = {}
+            for flag, checks in (("--check=bounds", "bounds"), ("--check", "default")):
+                checked = self.time_kernels(gpu, self.kernel_names, 1, {"ANYGPU_CHECK": checks})
+                ratios = {name: checked[name].kernel_ms / plain[name].kernel_ms for name in plain}
+                for group, names in groups.items():
+                    worst = max(names, key=ratios.__getitem__)
+                    results[f"`{flag}`, {group}: geometric mean"] = geometric_mean(ratios[name] for name in names)
+                    results[f"`{flag}`, {group}: worst"] = f"{ratios[worst]:.2f} ({worst})"
+            return results
 
         self.per_gpu("time over the unchecked run's", measure)
 

@@ -69,6 +69,8 @@ def jax(under: Callable[[str], Command]) -> None:
     client = Jax()
     client.install()
     command = [*under("mi210"), *client.start_python(), "-m", "bench.jax_step"]
+    # Autotuning would time hundreds of kernels, for minutes.
+    command = ["env", "XLA_FLAGS=--xla_gpu_autotune_level=0", *command]
     ours, theirs = map(float, client.output(command).split())
     print_table(
         ["JAX", "anygpu, mi210", "its CPU back end", "ratio"], [["a training step, ms", ours, theirs, ours / theirs]]

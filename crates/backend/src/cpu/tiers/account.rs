@@ -6,7 +6,7 @@
 //!    └──────────── only the code that ran ───────────┘
 //! ```
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// About what LLVM takes for any function, and for each instruction.
 const COMPILE_NANOS: u64 = 10_000_000;
@@ -21,6 +21,11 @@ const FREE_INSTRUCTIONS: usize = 1000;
 /// Looking whether a kernel can now be compiled whole is first worth it after this long, and then at each multiple.
 const FIRST_REVIEW_NANOS: u64 = 100_000_000;
 const REVIEW_GROWTH: u64 = 3;
+/// What interpreting has cost counts half as much after this long. An autotuner runs hundreds of kernels, each only for a
+/// moment, and they must not keep the compiler from the one that is running now.
+const HALF_LIFE: Duration = Duration::from_millis(250);
+/// A queued entry that has not run for so long leaves the queue, until it runs again.
+const STALE_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -39,6 +44,9 @@ pub struct Account {
     /// In compiled code that has parts left out, and how much of that had passed at the last compilation.
     compiled_nanos: u64,
     reviewed_nanos: u64,
+    /// When it last ran, and the share of its compilation's cost that interpreting had then cost lately.
+    last_run: Option<Instant>,
+    heat: f64,
     is_overdue: bool,
     was_compiled: bool,
 }
@@ -59,16 +67,20 @@ pub struct Order {
 
 impl Account {
     /// Says whether it is now queued. `instructions` have run so far, and `earlier` is what earlier runs spent.
-    pub fn add_interpreted(&mut self, nanos: u64, instructions: usize, earlier: u64) -> bool {
+    pub fn add_interpreted(&mut self, nanos: u64, instructions: usize, earlier: u64, now: Instant) -> bool {
         let cost = COMPILE_NANOS + COMPILE_NANOS_EACH * instructions as u64;
         self.interpreted_nanos += nanos;
+        self.heat = self.urgency(now) + nanos as f64 / cost as f64;
+        self.last_run = Some(now);
         self.is_overdue = self.state != State::Settled && !self.was_compiled && earlier >= cost / OVERDUE_SHARE;
         self.queue_if(self.is_overdue || self.interpreted_nanos >= cost / EAGER_SHARE)
     }
 
     /// Says whether it is now queued.
-    pub fn add_compiled(&mut self, nanos: u64) -> bool {
+    pub fn add_compiled(&mut self, nanos: u64, now: Instant) -> bool {
         self.compiled_nanos += nanos;
+        self.heat = self.urgency(now);
+        self.last_run = Some(now);
         self.queue_if(self.compiled_nanos >= FIRST_REVIEW_NANOS.max(REVIEW_GROWTH * self.reviewed_nanos))
     }
 
@@ -81,8 +93,20 @@ impl Account {
     }
 
     /// The greatest goes first.
-    pub fn urgency(&self) -> u64 {
-        self.interpreted_nanos
+    pub fn urgency(&self, now: Instant) -> f64 {
+        self.heat * 0.5f64.powf(self.idle_time(now).div_duration_f64(HALF_LIFE))
+    }
+
+    fn idle_time(&self, now: Instant) -> Duration {
+        self.last_run.map_or(Duration::ZERO, |last| now.saturating_duration_since(last))
+    }
+
+    /// Says whether it is still queued.
+    pub fn stays_queued(&mut self, now: Instant) -> bool {
+        if self.idle_time(now) > STALE_AFTER && !self.is_overdue {
+            self.state = State::Counting;
+        }
+        self.state == State::Queued
     }
 
     pub fn is_overdue(&self) -> bool {
@@ -132,19 +156,35 @@ mod tests {
     #[test]
     fn an_entry_is_queued_once_at_a_tenth_of_its_cost() {
         let mut account = Account::default();
-        let queued: Vec<_> = (0..8).map(|_| account.add_interpreted(1_000_000, SIZE, 0)).collect();
+        let queued: Vec<_> = (0..8).map(|_| account.add_interpreted(1_000_000, SIZE, 0, Instant::now())).collect();
         assert_eq!(queued, [false, false, false, false, false, true, false, false]);
         assert!(!account.is_overdue());
         account.start_compiling(SIZE);
         account.finish_compiling(false);
-        assert!(!account.add_interpreted(u32::MAX.into(), SIZE, 0) && !account.add_compiled(u32::MAX.into()));
+        assert!(
+            !account.add_interpreted(u32::MAX.into(), SIZE, 0, Instant::now())
+                && !account.add_compiled(u32::MAX.into(), Instant::now())
+        );
+    }
+
+    #[test]
+    fn what_runs_now_goes_before_what_ran_for_longer_a_while_ago() {
+        let (start, mut earlier, mut current) = (Instant::now(), Account::default(), Account::default());
+        assert!(earlier.add_interpreted(100_000_000, SIZE, 0, start));
+        let later = start + STALE_AFTER;
+        assert!(current.add_interpreted(10_000_000, SIZE, 0, later));
+        assert!(current.urgency(later) > earlier.urgency(later));
+
+        let much_later = later + HALF_LIFE;
+        assert!(current.stays_queued(much_later) && !earlier.stays_queued(much_later));
+        assert!(earlier.add_interpreted(1, SIZE, 0, much_later));
     }
 
     #[test]
     fn short_runs_add_up_to_one_that_waits() {
         let (mut earlier, mut runs) = (0, 0);
         let mut account = Account::default();
-        while !account.add_interpreted(5_000_000, SIZE, earlier) {
+        while !account.add_interpreted(5_000_000, SIZE, earlier, Instant::now()) {
             let Some(Balance::Spent(spent)) = std::mem::take(&mut account).close() else { panic!("it spent time") };
             (earlier, runs) = (earlier + spent, runs + 1);
         }
@@ -154,10 +194,12 @@ mod tests {
     #[test]
     fn code_with_parts_left_out_earns_more_of_them_as_it_runs() {
         let mut account = Account::default();
-        assert!(account.add_interpreted(6_000_000, SIZE, 0));
+        assert!(account.add_interpreted(6_000_000, SIZE, 0, Instant::now()));
         let first = account.start_compiling(SIZE);
         account.finish_compiling(true);
-        assert!(!account.add_compiled(FIRST_REVIEW_NANOS - 1) && account.add_compiled(1));
+        assert!(
+            !account.add_compiled(FIRST_REVIEW_NANOS - 1, Instant::now()) && account.add_compiled(1, Instant::now())
+        );
         let second = account.start_compiling(SIZE);
         assert!(first.or_what_ran && !second.or_what_ran && second.most_whole > first.most_whole);
     }

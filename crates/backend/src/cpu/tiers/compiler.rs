@@ -5,7 +5,7 @@ use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use anygpu_translate::Start;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::account::PREPARE_NANOS_EACH;
 use super::{CompiledId, EntryId, Kernel};
@@ -37,7 +37,7 @@ impl Kernel {
         let nanos = nanos + self.prepared.swap(0, Relaxed) * PREPARE_NANOS_EACH;
         let instructions = self.profile().instructions();
         let earlier = self.profile().earlier_time(self[id].start);
-        if self[id].account.lock().add_interpreted(nanos, instructions, earlier.unwrap_or(0)) {
+        if self[id].account.lock().add_interpreted(nanos, instructions, earlier.unwrap_or(0), Instant::now()) {
             queue(self, id);
         }
     }
@@ -49,7 +49,7 @@ impl Kernel {
 
     /// Counts time that launches have run.
     pub fn charge_compiled(self: &Arc<Self>, id: EntryId, nanos: u64) {
-        if self.may_improve(id) && self[id].account.lock().add_compiled(nanos) {
+        if self.may_improve(id) && self[id].account.lock().add_compiled(nanos, Instant::now()) {
             queue(self, id);
         }
     }
@@ -103,10 +103,16 @@ fn serve() {
 /// With `None`, the thread must end.
 fn take_most_urgent() -> Option<(Arc<Kernel>, EntryId, bool)> {
     let mut work = WORK.lock();
+    let now = Instant::now();
+    // Dropping a kernel may store its profile, which must not hold up the queue.
+    let stale: Vec<_> =
+        work.waiting.extract_if(.., |(kernel, id)| !kernel[*id].account.lock().stays_queued(now)).collect();
+    MutexGuard::unlocked(&mut work, || drop(stale));
     let rank = |index: &usize| {
         let (kernel, id) = &work.waiting[*index];
         let account = kernel[*id].account.lock();
-        (work.exit_deadline.is_some() && account.is_overdue(), account.urgency())
+        // The bits of numbers that are not negative are in the numbers' order.
+        (work.exit_deadline.is_some() && account.is_overdue(), account.urgency(now).to_bits())
     };
     let has_time = work.exit_deadline.is_none_or(|deadline| Instant::now() < deadline);
     let Some(index) = (0..work.waiting.len()).max_by_key(rank).filter(|_| has_time) else {
