@@ -96,6 +96,18 @@ void byte_atomics() {
   expect<unsigned char>(bins + 1, 30);
 }
 
+__global__ void clear_by_reading(int* out) {
+  int zero;
+  asm volatile("ds_read_b32 %0, %1\n s_waitcnt lgkmcnt(0)" : "=v"(zero) : "v"(15 << 20));
+  *out = zero + 1;
+}
+
+void zeros_from_beyond_shared() {
+  int* out = zeros(1);
+  clear_by_reading<<<1, 1>>>(out);
+  expect(out, 1);
+}
+
 // The graph has two roots, and the second uses what the stream's earlier kernel writes, if `shares`.
 template <bool shares, bool waits>
 void two_roots() {
@@ -138,6 +150,7 @@ int main(int, char** words) {
   RUN_IF_NAMED(later_zeros_from_host);
   RUN_IF_NAMED(host_only_reads);
   RUN_IF_NAMED(byte_atomics);
+  RUN_IF_NAMED(zeros_from_beyond_shared);
   RUN_IF_NAMED(roots_after_their_input);
   RUN_IF_NAMED(roots_after_a_wait);
   RUN_IF_NAMED(roots_after_other_work);

@@ -136,8 +136,8 @@ fn memory_stays_flat_over_allocations_and_launches() {
 }
 
 #[test]
-fn zeros_from_the_host_and_atomics_on_bytes_are_no_findings() {
-    for case in ["zeros_from_host", "later_zeros_from_host", "byte_atomics"] {
+fn zeros_that_no_device_wrote_and_atomics_on_bytes_are_no_findings() {
+    for case in ["zeros_from_host", "later_zeros_from_host", "zeros_from_beyond_shared", "byte_atomics"] {
         assert_silent(&Run::on("mi300x").flag("--check").program(effects(), [case]));
     }
     let outcome = Run::on("mi300x").flag("--check").program(effects(), ["host_only_reads"]);

@@ -8,6 +8,8 @@ mod marks;
 mod shadow_memory;
 mod shuffles;
 
+use std::ops::Range;
+
 use anygpu_binary::Kernel;
 use anygpu_session::{Check, Checks};
 use rustc_hash::FxHashMap;
@@ -22,6 +24,9 @@ use crate::dispatch_layout::HIDDEN_START;
 use crate::ir::{
     Access, Action, Atomic, Builder, Function, Input, Mark, Op, SHARED_APERTURE, Site, Space, Suspicion, Value, Width,
 };
+
+/// Shared memory reads as 0 there, and assembly clears registers by that. No slip of an index gives such a constant.
+const FAR_BEYOND_SHARED: Range<u64> = 1 << 20..1 << 31;
 
 /// `waves` is the most that a workgroup has.
 pub fn instrument(
@@ -141,7 +146,9 @@ impl<'a> Pass<'a> {
     }
 
     fn needs_guard(&self, b: &Builder, site: Site, address: Value) -> bool {
+        let is_far = |address| FAR_BEYOND_SHARED.contains(&address);
         let segment = match site.space {
+            Space::Shared if site.action == Action::Read && b.known(address).is_some_and(is_far) => return false,
             Space::Shared => self.kernel.shared_bytes,
             Space::Private => self.kernel.private_bytes,
             Space::Global | Space::Flat => {
