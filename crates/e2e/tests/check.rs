@@ -260,7 +260,8 @@ fn bad_options_are_refused_before_the_program_starts() {
 #[test]
 fn correct_programs_are_silent() {
     for (program, gpu) in [("threads", "gfx1100"), ("groups", "gfx942"), ("system", "gfx1100")] {
-        let run = Run::on(gpu).flag("--check").tiers(Tiers::Interpreted);
+        // One case tests what DPP reads from inactive lanes.
+        let run = Run::on(gpu).flag("--check").flag("--suppress=*dpp_rows_with_inactive*").tiers(Tiers::Interpreted);
         assert_silent(run.program(Build::differential(program).compile(), words("E2E_CASES")).printed(" 0 failed"));
     }
 }

@@ -77,8 +77,18 @@ __global__ void sum_after_return(float* out, const float* in, int n) {
     if (bug) sum += __shfl_down(sum, step);  // <- sum_after_return
     if (!bug) sum += __shfl_up(sum, step) * (threadIdx.x >= step);
   }
-  if (threadIdx.x == (bug ? 0 : n - 1)) *out = sum;  // <- sum_after_return
+  out[threadIdx.x] = __shfl(sum, bug ? 0 : n - 1);  // <- sum_after_return
 }
-CASE(sum_after_return, "inactive-lane") { sum_after_return<bug><<<1, 32>>>(zeros<float>(1), zeros<float>(20), 20); }
+CASE(sum_after_return, "inactive-lane") { sum_after_return<bug><<<1, 32>>>(zeros<float>(20), zeros<float>(20), 20); }
+
+// The twin's votes are AMD's own, which ask for zeros from the missing lanes.
+template <bool bug>
+__global__ void vote_by_hand(int* out, const int* in) {
+  int agrees = in[threadIdx.x] == 0;
+  for (int step = 16; bug && step > 0; step /= 2) agrees &= __shfl_xor(agrees, step);  // <- vote_by_hand
+  if (!bug) agrees = __syncthreads_and(agrees) + __syncthreads_or(agrees) + __syncthreads_count(agrees);
+  out[threadIdx.x] = agrees;  // <- vote_by_hand
+}
+CASE(vote_by_hand, "inactive-lane") { vote_by_hand<bug><<<1, 86>>>(zeros(86), zeros(86)); }
 
 #endif

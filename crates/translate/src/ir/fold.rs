@@ -52,7 +52,7 @@ impl Builder {
             (Op::Guard(_) | Op::Touch(_) | Op::Suspect(_), _) => {
                 (self.known(first) == Some(0)).then(|| self.constant(width, 0))
             }
-            (Op::FromInactive { .. }, &[value, mask]) => (self.known(mask) == Some(0)).then_some(value),
+            (Op::FromInactive(_), &[value, mask]) => (self.known(mask) == Some(0)).then_some(value),
             (Op::Store(access), _) => {
                 let (data, room) = args[2..].split_at(args.len() - 2 - usize::from(access.has_room));
                 let wholes = data.chunks(2).map(|halves| self.whole_of(halves[0], *halves.get(1)?));
@@ -290,7 +290,7 @@ impl Builder {
             Op::PopCount => up_to(Some(bits(0).count_ones().into())),
             Op::LeadingZeros | Op::TrailingZeros => 127,
             Op::ZeroExtend | Op::Low | Op::ReadLane | Op::FirstLane | Op::Permute => bits(0),
-            Op::FromInactive { .. } => bits(0),
+            Op::FromInactive(_) => bits(0),
             Op::SignExtend => Width::B32.signed(bits(0)) as u64,
             Op::High => bits(0) >> 32,
             Op::Pair => bits(0) | bits(1) << 32,

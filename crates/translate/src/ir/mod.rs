@@ -29,7 +29,7 @@ pub(crate) use liveness::Liveness;
 pub use matrix::{Batch, Factor, Matrix, Number};
 pub use op::*;
 pub use register::Register;
-pub use site::{Action, Mark, Marks, Shuffle, Sink, Site, Suspicion};
+pub use site::{Action, Mark, Marks, Shuffle, Sink, Site, Substitute, Suspicion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub u32);

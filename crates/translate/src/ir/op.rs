@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Matrix, Register, Site, Suspicion};
+use super::{Matrix, Register, Site, Substitute, Suspicion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Width {
@@ -201,10 +201,7 @@ pub enum Op {
     /// `mask`: the lanes that the checker must hear of.
     Suspect(Suspicion),
     /// `value, mask`: the value, which in those lanes a shuffle read from an inactive one. The checker's pass removes it.
-    FromInactive {
-        /// Whether a card gives 0 for it, and not what the register last held.
-        is_zero: bool,
-    },
+    FromInactive(Substitute),
 }
 
 impl Op {

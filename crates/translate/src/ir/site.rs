@@ -77,6 +77,16 @@ pub enum Sink {
     Update,
 }
 
+/// What a card gives a shuffle for an inactive lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Substitute {
+    Zero,
+    /// The instruction asks for it, by bound control.
+    ChosenZero,
+    /// What the register last held there.
+    Stale,
+}
+
 /// A shuffle whose result leads to some place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Shuffle {

@@ -193,7 +193,7 @@ impl Verifier<'_> {
                 let words = usize::from(site.has_room) + usize::from(site.shows_value());
                 (Bool, [vec![Bool, address(site.space)], vec![B32; words]].concat())
             }
-            FromInactive { .. } => (own, vec![own, Bool]),
+            FromInactive(_) => (own, vec![own, Bool]),
             Touch(_) => (Void, vec![Bool, B32, Bool]),
         }
     }

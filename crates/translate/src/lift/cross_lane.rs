@@ -4,7 +4,7 @@ use super::types::Ty;
 use super::{Lifter, Result, operand, operands, unknown_form, unsupported};
 use crate::decode::Instruction;
 use crate::family::Family;
-use crate::ir::{Op, Value, Width};
+use crate::ir::{Op, Substitute, Value, Width};
 
 /// How DPP moves one of an instruction's sources.
 pub struct Moved {
@@ -52,9 +52,9 @@ impl Lifter<'_> {
     }
 
     /// What each lane reads from the lane that it names, which is 0 from an inactive one.
-    fn fetch(&self, value: Value, source: Value) -> Value {
+    fn fetch(&self, value: Value, source: Value, zero: Substitute) -> Value {
         let result = self.b.permute(self.b.merge(self.exec, value, 0), source);
-        self.mark_zeros(result, || self.b.not(self.is_active(source)))
+        self.mark_zeros(result, zero, || self.b.not(self.is_active(source)))
     }
 
     fn permute_row(&mut self, inst: &Instruction, name: &str) -> Result {
@@ -69,7 +69,8 @@ impl Lifter<'_> {
         let across = if name.starts_with("permlanex") { 16 } else { 0 };
         let source = b.or(b.per_lane(|lane| lane & !15 ^ across), b.and(choice, 15));
         let (reads_inactive, writes_zero) = (inst.flag("op_sel", 0), inst.flag("op_sel", 1));
-        let result = if reads_inactive { b.permute(value, source) } else { self.fetch(value, source) };
+        let result =
+            if reads_inactive { b.permute(value, source) } else { self.fetch(value, source, Substitute::ChosenZero) };
         let enabled = b.or(self.is_active(source), b.boolean(reads_inactive || writes_zero));
         self.write_masked(operand(inst, 0)?, result, b.merge(self.exec, enabled, 0))
     }
@@ -91,7 +92,11 @@ impl Lifter<'_> {
             return unknown_form();
         };
         for (to, value, odd) in [(first, self.get(second), row), (second, self.get(first), 0)] {
-            let moved = if reads_inactive { b.permute(value, partner) } else { self.fetch(value, partner) };
+            let moved = if reads_inactive {
+                b.permute(value, partner)
+            } else {
+                self.fetch(value, partner, Substitute::ChosenZero)
+            };
             let takes = b.and(enabled, b.lanes_where(|lane| lane & row == odd));
             self.set_masked(to, b.select(takes, moved, self.get_active(to)), self.exec);
             // The two may be one register.
@@ -151,7 +156,7 @@ impl Lifter<'_> {
 
     pub fn read_moved(&self, moved: &Moved, value: Value) -> Value {
         let result = self.b.select(moved.valid, self.b.permute(value, moved.source), 0);
-        self.mark_zeros(result, || self.b.and_not(moved.exists, moved.valid))
+        self.mark_zeros(result, Substitute::ChosenZero, || self.b.and_not(moved.exists, moved.valid))
     }
 
     /// The instructions that use the crossbar of shared memory, but no memory.
@@ -160,7 +165,7 @@ impl Lifter<'_> {
         let Some(value) = inst.operands.last() else { return unknown_form() };
         let (value, offset) = (self.read_all_lanes(value, Ty::U32)?, inst.immediate());
         let result = if name == "swizzle_b32" {
-            self.fetch(value, b.per_lane(|lane| swizzle(offset.into(), lane)))
+            self.fetch(value, b.per_lane(|lane| swizzle(offset.into(), lane)), Substitute::Zero)
         } else {
             let named = b.lshr(b.add(self.read(operand(inst, 1)?, Ty::U32)?, i64::from(offset)), 2);
             // From gfx10 to gfx11 each half of a wave64 permutes by itself.
@@ -169,7 +174,7 @@ impl Lifter<'_> {
             match name {
                 "permute_b32" => b.make(Op::Scatter, Width::B32, &[self.exec, value, lane]),
                 "bpermute_fi_b32" => b.permute(value, lane),
-                _ => self.fetch(value, lane),
+                _ => self.fetch(value, lane, Substitute::Zero),
             }
         };
         self.write(operand(inst, 0)?, result)

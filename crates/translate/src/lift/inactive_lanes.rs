@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Lifter;
 use crate::decode::{Operand, Register};
 use crate::flow::Node;
-use crate::ir::{Op, Value};
+use crate::ir::{Op, Substitute, Value};
 
 pub struct ShuffleWatch {
     /// The compiler keeps scalars in single lanes of these, whatever EXEC is.
@@ -28,9 +28,9 @@ impl ShuffleWatch {
 
 impl Lifter<'_> {
     /// `result` is 0 in the `lanes` whose source is inactive.
-    pub(super) fn mark_zeros(&self, result: Value, lanes: impl FnOnce() -> Value) -> Value {
+    pub(super) fn mark_zeros(&self, result: Value, zero: Substitute, lanes: impl FnOnce() -> Value) -> Value {
         match self.shuffle_watch {
-            Some(_) => self.b.make(Op::FromInactive { is_zero: true }, self.b.width(result), &[result, lanes()]),
+            Some(_) => self.b.make(Op::FromInactive(zero), self.b.width(result), &[result, lanes()]),
             None => result,
         }
     }
@@ -46,6 +46,6 @@ impl Lifter<'_> {
         let Some(&was_active) = watch.written_under.get(&value) else { return result };
         let is_source = b.eq(b.per_lane(|lane| lane), lane);
         let is_stale = b.any(b.and_not(is_source, b.or(was_active, self.exec)));
-        b.make(Op::FromInactive { is_zero: false }, b.width(result), &[result, b.and(is_stale, b.any(self.exec))])
+        b.make(Op::FromInactive(Substitute::Stale), b.width(result), &[result, b.and(is_stale, b.any(self.exec))])
     }
 }

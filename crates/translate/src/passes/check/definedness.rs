@@ -50,7 +50,7 @@ impl<'a> Shadows<'a> {
                     Op::Load(_) | Op::LoadConstant | Op::Atomic(..) => !is_fixed_read(function, value),
                     Op::ReadRegister(_) => true,
                     Op::Merge => inst.args[1..].iter().any(|arg| from_memory[arg.index()]),
-                    Op::FromInactive { .. } => from_memory[inst.args[0].index()],
+                    Op::FromInactive(_) => from_memory[inst.args[0].index()],
                     _ => inst.args.iter().any(|arg| from_memory[arg.index()]),
                 };
                 changed |= derives && !std::mem::replace(&mut from_memory[value.index()], true);
@@ -79,7 +79,7 @@ impl<'a> Shadows<'a> {
                 _ if !self.has_shadow[value.index()] || !seen.insert(value) => {}
                 Merge | Select => to_visit.extend(&inst.args[1..]),
                 Phi | Low | High | Pair => to_visit.extend(&inst.args),
-                FromInactive { .. } => to_visit.push(inst.args[0]),
+                FromInactive(_) => to_visit.push(inst.args[0]),
                 Part(_) | LoadConstant | ReadRegister(_) | And | Or | Xor | Shl | LShr | AShr => {}
                 ZeroExtend | SignExtend | ReadLane | FirstLane | WriteLane | Permute | Scatter | Atomic(..) => {}
                 _ => return true,
@@ -101,7 +101,7 @@ impl<'a> Shadows<'a> {
             _ => {}
         }
         self.follow(r, value);
-        if matches!(inst.op, Op::FromInactive { .. }) { r.get(inst.args[0]) } else { r.copy(value) }
+        if matches!(inst.op, Op::FromInactive(_)) { r.get(inst.args[0]) } else { r.copy(value) }
     }
 
     /// Makes the shadow of anything but an access.
@@ -139,7 +139,7 @@ impl<'a> Shadows<'a> {
             Op::Shl | Op::LShr | Op::AShr => r.or(same(&[s[0], v[1]]), spoilt(&s[1..])),
             Op::ZeroExtend | Op::SignExtend | Op::Low | Op::High | Op::Pair | Op::BitReverse => same(&s),
             Op::Ballot | Op::Lanes => same(&s),
-            Op::FNeg | Op::FAbs | Op::FromInactive { .. } => s[0],
+            Op::FNeg | Op::FAbs | Op::FromInactive(_) => s[0],
             Op::HalfToFloat => spoilt(&[r.and(s[0], 0xffff)]),
             Op::Merge => same(&[v[0], s[1], s[2]]),
             Op::Select => r.select(s[0], r.or(r.xor(v[1], v[2]), r.or(s[1], s[2])), same(&[v[0], s[1], s[2]])),

@@ -48,7 +48,7 @@ pub fn instrument(
         used_words: used_words(&function),
         marker: Marker::new(&function, shows_atomic_stores),
         shadows: tracks.then(|| Shadows::new(&function)),
-        shuffles: Shuffles::new(&function),
+        shuffles: Shuffles::of(&function),
     };
     rebuild(&function, |r, value| pass.replace(r, value))
 }
@@ -61,7 +61,7 @@ struct Pass<'a> {
     used_words: FxHashMap<Value, u8>,
     marker: Marker<'a>,
     shadows: Option<Shadows<'a>>,
-    shuffles: Option<Shuffles<'a>>,
+    shuffles: Vec<Shuffles<'a>>,
 }
 
 /// An access in the new function, after its guard.
@@ -75,7 +75,7 @@ struct Guarded {
 
 impl<'a> Pass<'a> {
     fn replace(&'a self, r: &Rebuilder<'a>, value: Value) -> Option<Value> {
-        if let Some(shuffles) = &self.shuffles {
+        for shuffles in &self.shuffles {
             shuffles.follow(r, value);
         }
         let Some(site) = self.site(value) else { return self.shadows.as_ref().map(|shadows| shadows.copy(r, value)) };
@@ -100,8 +100,8 @@ impl<'a> Pass<'a> {
             r.effect(Op::Suspect(Suspicion::Misaligned), &[r.and(mask, is_misaligned)]);
         }
         if let Some(shadows) = &self.shadows {
-            let shuffles = self.shuffles.as_ref().filter(|_| site.action.writes());
-            let shuffled = shuffles.map(|shuffles| shuffles.write(r, value, &access)).unwrap_or_default();
+            let sorts = self.shuffles.iter().filter(|_| site.action.writes());
+            let shuffled: Vec<_> = sorts.map(|shuffles| shuffles.write(r, value, &access)).collect();
             shadows.access(r, value, &access, &shuffled);
         }
 

@@ -52,8 +52,8 @@ pub(super) fn local_shadow(b: &Builder, &Guarded { site, address, .. }: &Guarded
 }
 
 impl Shadows<'_> {
-    /// Comes just before the old `value`, which is an access. `shuffled` has more undefined bits of each word written.
-    pub(super) fn access(&self, r: &Rebuilder, value: Value, guarded: &Guarded, shuffled: &[Value]) {
+    /// Comes just before the old `value`, which is an access. Each of `shuffled` is another shadow of its data.
+    pub(super) fn access(&self, r: &Rebuilder, value: Value, guarded: &Guarded, shuffled: &[Vec<Value>]) {
         let (inst, &Guarded { site, mask, guard, .. }) = (&self.function[value], guarded);
         let is_scalar = inst.op == Op::LoadConstant;
         if !is_scalar {
@@ -102,8 +102,8 @@ impl Shadows<'_> {
                 suspect(Sink::Store, lanes, &[is_wholly_undefined]);
             }
         }
-        for (word, &more) in new.iter_mut().zip(shuffled) {
-            *word = r.or(*word, more);
+        for more in shuffled {
+            new = new.iter().zip(more).map(|(&word, &more)| r.or(word, more)).collect();
         }
         if site.action != Action::Write {
             let result = if let [low, high] = old[..] { r.pair(low, high) } else { old[0] };

@@ -7,50 +7,41 @@
 use super::definedness::{BRANCH, Shadows};
 use super::shadow_memory::{local_shadow, whole};
 use super::{Guarded, stored_bits, words};
-use crate::ir::{Function, Op, Shuffle, Sink, Space, Suspicion, Value, Width};
+use crate::ir::{Function, Inst, Op, Shuffle, Sink, Space, Substitute, Suspicion, Value, Width};
 use crate::passes::rebuild::Rebuilder;
 
-/// What has become of an inactive lane's value, from the best to the worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
-    /// It was 0 and went into a sum, which is then that of the active lanes.
-    Summed,
-    Zero,
-    Arbitrary,
-}
-
-/// The worst fate that may lead to a value, and the last shuffle that has it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Descent {
-    fate: Fate,
-    origin: u32,
-}
-
-impl Descent {
-    fn through(self, op: &Op) -> Self {
-        use Op::*;
-        let fate = match op {
-            _ if self.fate != Fate::Zero => self.fate,
-            Add | AddCarry | Carry | FAdd | Fma | Or | Xor | UMax => Fate::Summed,
-            Phi | Merge | Select | Pair | Low | High | ZeroExtend | SignExtend | And | Shl | LShr | AShr => Fate::Zero,
-            Mul | FMul | Quiet | HalfToFloat | FloatToFloat | Permute | FromInactive { .. } => Fate::Zero,
-            _ => Fate::Arbitrary,
-        };
-        Self { fate, ..self }
-    }
-}
-
+/// Follows either the shuffles whose zeros are only summed, or the others.
 pub struct Shuffles<'a> {
     shadows: Shadows<'a>,
-    descents: Vec<Option<Descent>>,
+    are_harmless: bool,
+    is_source: Vec<bool>,
+    /// For each value, the address of the last of the shuffles that may lead to it.
+    origins: Vec<Option<u32>>,
 }
 
 impl<'a> Shuffles<'a> {
-    /// `None` if no shuffle can read an inactive lane.
-    pub fn new(function: &'a Function) -> Option<Self> {
-        let descents = descents(function);
-        let has_shadow: Vec<_> = descents.iter().map(Option::is_some).collect();
-        has_shadow.contains(&true).then(|| Self { shadows: Shadows::for_values(function, has_shadow), descents })
+    /// One for each sort that the function has, the harmless first.
+    pub fn of(function: &'a Function) -> Vec<Self> {
+        if !function.insts.iter().any(|inst| matches!(inst.op, Op::FromInactive(_))) {
+            return Vec::new();
+        }
+        let zero_matters = where_zero_matters(function);
+        let follow = |are_harmless: bool| {
+            let is_of_this_sort = |(inst, &matters): (&Inst, &bool)| match inst.op {
+                // That is how AMD's own library sums over a wave that is not full.
+                Op::FromInactive(Substitute::ChosenZero) if !matters => false,
+                Op::FromInactive(Substitute::Zero) if !matters => are_harmless,
+                Op::FromInactive(_) => !are_harmless,
+                _ => false,
+            };
+            let is_source: Vec<_> = function.insts.iter().zip(&zero_matters).map(is_of_this_sort).collect();
+            is_source.contains(&true).then(|| {
+                let origins = origins(function, &is_source);
+                let shadows = Shadows::for_values(function, origins.iter().map(Option::is_some).collect());
+                Self { shadows, are_harmless, is_source, origins }
+            })
+        };
+        [true, false].into_iter().filter_map(follow).collect()
     }
 
     /// Comes just before the old `value` is rebuilt.
@@ -60,8 +51,8 @@ impl<'a> Shuffles<'a> {
             op if *op == BRANCH && shadows.vote_behind(inst.args[0]).is_none() => {
                 self.test(r, Sink::Branch, r.lanes_where(|lane| lane == 0), inst.args[0]);
             }
-            _ if self.descents[value.index()].is_none() => {}
-            Op::FromInactive { .. } => {
+            _ if self.origins[value.index()].is_none() => {}
+            _ if self.is_source[value.index()] => {
                 let own = whole(r, &[r.get(inst.args[1])], inst.width, inst.possible_bits);
                 let shadow = r.or(own, shadows.of(r, inst.args[0]));
                 shadows.values.borrow_mut().insert(value, shadow);
@@ -102,8 +93,7 @@ impl<'a> Shuffles<'a> {
     }
 
     fn shuffle_behind(&self, value: Value) -> Option<Shuffle> {
-        let Descent { fate, origin } = self.descents[value.index()]?;
-        Some(Shuffle { origin, may_be_harmless: fate == Fate::Summed })
+        Some(Shuffle { origin: self.origins[value.index()]?, may_be_harmless: self.are_harmless })
     }
 
     fn test(&self, r: &Rebuilder, sink: Sink, lanes: Value, value: Value) {
@@ -114,32 +104,50 @@ impl<'a> Shuffles<'a> {
     }
 }
 
-/// For each value that may come from an inactive lane.
-fn descents(function: &Function) -> Vec<Option<Descent>> {
-    let (order, mut descents) = (function.ordered(), vec![None; function.insts.len()]);
+/// For each value, whether a 0 there may do anything but leave a sum as it is.
+fn where_zero_matters(function: &Function) -> Vec<bool> {
+    use Op::*;
+    let (order, live) = (function.ordered(), function.live());
+    let mut matters = vec![false; function.insts.len()];
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &user in order.iter().rev().filter(|user| live[user.index()]) {
+            let cares = match function[user].op {
+                Add | AddCarry | Carry | FAdd | Fma | Or | Xor | UMax | WriteRegister(_) => false,
+                // These pass a 0 on.
+                Phi | Merge | Select | Pair | Low | High | ZeroExtend | SignExtend | And | Shl | LShr | AShr => {
+                    matters[user.index()]
+                }
+                Mul | FMul | Quiet | HalfToFloat | FloatToFloat | Permute | FromInactive(_) => matters[user.index()],
+                _ => true,
+            };
+            for arg in function[user].args.iter().filter(|_| cares) {
+                changed |= !std::mem::replace(&mut matters[arg.index()], true);
+            }
+        }
+    }
+    matters
+}
+
+fn origins(function: &Function, is_source: &[bool]) -> Vec<Option<u32>> {
+    let (order, mut origins) = (function.ordered(), vec![None; function.insts.len()]);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &value in &order {
             let inst = &function[value];
-            let (own, sources) = match inst.op {
-                Op::FromInactive { is_zero } => {
-                    let fate = if is_zero { Fate::Zero } else { Fate::Arbitrary };
-                    (Some(Descent { fate, origin: inst.origin }), &inst.args[..1])
-                }
+            let operands = match inst.op {
+                Op::FromInactive(_) => &inst.args[..1],
                 // This is how lanes come together again after a branch, whichever way each went.
                 Op::Or | Op::Phi if inst.width == Width::Bool => continue,
-                Op::Merge => (None, &inst.args[1..]),
-                Op::Load(_) => (None, &inst.args[1..2]),
+                Op::Merge => &inst.args[1..],
+                Op::Load(_) => &inst.args[1..2],
                 ref op if op.has_effect() => continue,
-                _ => (None, &inst.args[..]),
+                _ => &inst.args[..],
             };
-            let inherited = sources.iter().map(|source| descents[source.index()].map(|d: Descent| d.through(&inst.op)));
-            let worst = inherited.fold(own, Option::max);
-            if worst > descents[value.index()] {
-                descents[value.index()] = worst;
-                changed = true;
-            }
+            let own = is_source[value.index()].then_some(inst.origin);
+            let last = operands.iter().map(|operand| origins[operand.index()]).fold(own, Option::max);
+            changed |= std::mem::replace(&mut origins[value.index()], last) != last;
         }
     }
-    descents
+    origins
 }
