@@ -108,6 +108,8 @@ pub unsafe extern "C" fn la_objopen(library: &LinkMap, namespace: c_long, _cooki
             }
         } else if namespace == LM_ID_BASE && names::is_part_of_glibc(name, b"libdl") {
             paths::note_libdl(library);
+        } else if namespace == LM_ID_BASE && names::is_part_of_glibc(name, b"libpthread") {
+            paths::install_in_libpthread(library);
         }
     }
     let arguments = ARGUMENTS.load(Relaxed);

@@ -10,6 +10,8 @@ use std::path::Path;
 
 use libloading::os::unix::Library;
 
+use crate::old_glibc;
+
 const DT_FINI_ARRAYSZ: usize = 28;
 
 /// The public start of glibc's `struct link_map`.
@@ -26,6 +28,10 @@ pub unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error
     let name = CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
     // SAFETY: the caller's promise. The link map is the loader's own, and its dynamic section is mapped.
     unsafe {
+        if !old_glibc::allows_namespaces() {
+            let copy = old_glibc::copy_without_destructors(path);
+            return Library::new(copy.as_deref().unwrap_or(path)).map(Into::into);
+        }
         let handle = libc::dlmopen(libc::LM_ID_NEWLM, name.as_ptr(), libc::RTLD_NOW);
         if handle.is_null() {
             // There are few namespaces to be had. This also gives the error for a file that is missing.
@@ -42,6 +48,10 @@ pub unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error
                 }
             }
         }
-        Ok(Library::from_raw(handle).into())
+        let library = Library::from_raw(handle);
+        if !old_glibc::expects_threads() {
+            old_glibc::start_a_thread(&library)?;
+        }
+        Ok(library.into())
     }
 }

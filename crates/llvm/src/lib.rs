@@ -7,6 +7,7 @@ mod compile;
 mod disassemble;
 mod isolate;
 mod locate;
+mod old_glibc;
 
 pub use compile::{Output, Target, compile};
 pub use disassemble::Disassembler;
@@ -18,7 +19,8 @@ pub const MAJOR: u32 = 22;
 pub enum Error {
     #[error(
         "translating a kernel needs LLVM {MAJOR}, and none was found{0}\n\
-         hint: run `rustup toolchain install 1.95.0`, install libllvm{MAJOR}, or set ANYGPU_LLVM to the library"
+         hint: the wheel and the archive bring one; else run `rustup toolchain install 1.95.0`, install \
+         libllvm{MAJOR}, or set ANYGPU_LLVM to the library"
     )]
     Missing(String),
     #[error("LLVM {MAJOR} does not know the target {0}")]

@@ -55,6 +55,14 @@ pub unsafe fn install(table: &Table) {
     }
 }
 
+/// # Safety
+/// The table is libpthread's, and writable.
+pub unsafe fn install_in_libpthread(table: &Table) {
+    hooks! { table;
+        "open", "open64", "__open", "__open64" => |f, a| by_path(f, a, 0, Use::Open);
+    }
+}
+
 #[inline(never)]
 unsafe fn replace(table: &Table, name: &str, nth: usize, original: &Original, hook: usize) {
     if let Some(function) = table.function(name, nth) {

@@ -39,3 +39,16 @@ pub unsafe fn note_libdl(library: &LinkMap) {
         libc::find(&table);
     }
 }
+
+/// Before glibc 2.34, `libpthread` had an `open` of its own.
+///
+/// # Safety
+/// As for [`install`], of the program's libpthread.
+pub unsafe fn install_in_libpthread(library: &LinkMap) {
+    // SAFETY: as for `install`.
+    unsafe {
+        if let Some(table) = symbols::Table::of(library).filter(|table| table.function("open", 0).is_some()) {
+            table.while_writable(|| hooks::install_in_libpthread(&table));
+        }
+    }
+}
