@@ -64,6 +64,8 @@ fn build_audit_library(out: &Path) {
         "-Cstrip=symbols",
         "-Clink-args=-nostdlib -Wl,--no-undefined",
     ]);
+    // These would be calls into a library, which asks libc what the processor can do.
+    rustc.args((variable("CARGO_CFG_TARGET_ARCH") == "aarch64").then_some("-Ctarget-feature=-outline-atomics"));
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     run(rustc.args(["--target", &variable("TARGET"), "--out-dir"]).arg(out));
 }

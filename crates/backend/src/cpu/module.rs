@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use anygpu_binary::CodeObject;
-use memmap2::{Advice, MmapMut, MmapOptions};
 
+use super::memory::{Mapping, PAGE, READ_WRITE, advise};
 use super::services::Services;
 use super::tiers::Kernel;
 use crate::source::HashedCode;
@@ -13,21 +13,24 @@ use crate::{Address, Error, LOAD_SLACK, Module, Result};
 pub struct CpuModule {
     pub code: HashedCode,
     pub services: Arc<Services>,
-    image: MmapMut,
+    image: Mapping,
     kernels: Vec<OnceLock<Result<Arc<Kernel>>>>,
 }
 
 impl CpuModule {
     pub fn load(code: Arc<CodeObject>, services: Arc<Services>) -> Result<Self> {
         let size = code.image_size() as usize + LOAD_SLACK;
-        let mut image = (MmapOptions::new().len(size).no_reserve_swap().map_anon())
-            .map_err(|error| Error::OutOfMemory(format!("cannot map {size} bytes for a code object: {error}")))?;
+        let image = Mapping::new(size as u64, PAGE, READ_WRITE)?;
+        let base = image.usable.start;
         // Faults would be most of the time that large code takes to load. What follows it, such as variables that start
         // as zeros, stays untouched and costs nothing.
-        image.advise_range(Advice::HugePage, 0, size.min(code.bytes().len())).ok();
-        let base = image.as_ptr() as Address;
-        (code.write_image(&mut image[..size - LOAD_SLACK], base)).map_err(|error| Error::BadCode(error.to_string()))?;
-        services.admit(image.as_ptr() as Address, size as u64);
+        // SAFETY: the advice changes no contents, and nothing else refers to the new mapping.
+        let bytes = unsafe {
+            advise(&(base..base + size.min(code.bytes().len()) as u64), libc::MADV_HUGEPAGE);
+            std::slice::from_raw_parts_mut(base as *mut u8, size - LOAD_SLACK)
+        };
+        code.write_image(bytes, base).map_err(|error| Error::BadCode(error.to_string()))?;
+        services.admit(base, size as u64);
         let kernels = code.kernels().iter().map(|_| OnceLock::new()).collect();
         Ok(Self { code: HashedCode::new(code), services, image, kernels })
     }
@@ -46,6 +49,6 @@ impl Drop for CpuModule {
 
 impl Module for CpuModule {
     fn base(&self) -> Address {
-        self.image.as_ptr() as Address
+        self.image.usable.start
     }
 }

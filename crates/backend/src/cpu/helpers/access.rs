@@ -91,7 +91,7 @@ fn fastest<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>() -> Fun
 pub unsafe extern "C" fn by_lanes<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(
     context: &mut Context,
     mask: u64,
-    _: u32,
+    _is_coherent: u32,
 ) -> u64 {
     let count = BYTES.div_ceil(4);
     for_each_lane(
@@ -110,6 +110,15 @@ pub unsafe extern "C" fn by_lanes<const STORE: bool, const ADDRESSING: u8, const
                     Location::Host(at) if ADDRESSING == LIMITED && (context.room[lane] as usize) < count => {
                         (0..context.room[lane] as usize)
                             .for_each(|word| transfer::<STORE, 4>(own.add(4 * word), at.wrapping_add(4 * word)));
+                    }
+                    #[cfg(target_arch = "aarch64")]
+                    Location::Host(at)
+                        if BYTES == 16
+                            && ADDRESSING != SHARED
+                            && at.addr().is_multiple_of(16)
+                            && (STORE || _is_coherent != 0) =>
+                    {
+                        super::quads::transfer::<STORE>(own, at)
                     }
                     Location::Host(at) => transfer::<STORE, BYTES>(own, at),
                     Location::Private(offset) if BYTES >= 4 && offset % 4 == 0 => (0..count).for_each(|word| {

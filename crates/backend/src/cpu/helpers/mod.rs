@@ -10,6 +10,8 @@ mod eights;
 mod factors;
 mod held;
 mod matrix;
+#[cfg(target_arch = "aarch64")]
+mod quads;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;

@@ -121,6 +121,8 @@ impl Preparer<'_> {
             Op::Load(access) => self.load(value, *access),
             Op::Store(access) => {
                 let addressing = self.stage_access(value, *access);
+                // It may end a release whose wait for loads left no fence.
+                self.steps.extend(access.coherent.then_some(Step::Fence(Ordering::Release)));
                 self.call(Helper::Store(addressing, access.bytes), inst.args[0], 0);
             }
             Op::Atomic(access, atomic) => {
@@ -215,7 +217,7 @@ impl Preparer<'_> {
         }
         let helper = helpers::function(Helper::Load(addressing, access.bytes));
         let (mask, once) = (self.slot(self.function[load].args[0]), !self.placement.varying[load.index()]);
-        self.steps.push(Step::Call { helper, mask, once, detail: 0, result: None });
+        self.steps.push(Step::Call { helper, mask, once, detail: access.coherent.into(), result: None });
         self.steps.extend(is_ordered.then_some(Step::Fence(Ordering::Acquire)));
     }
 

@@ -1,7 +1,8 @@
 //! Address space from the operating system, with no memory promised for it.
 
+use std::io;
 use std::ops::Range;
-use std::{io, ptr};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::{Address, Error, Result};
 
@@ -9,6 +10,10 @@ use crate::{Address, Error, Result};
 pub const PAGE: u64 = 64 << 10;
 
 pub const NO_RESERVE: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
+/// Where mappings must end. AArch64 offers addresses up to 2^48, and the highest first. But gfx12 code extends its
+/// program counter's sign from bit 47, and flat accesses take the slow way near the apertures, which begin at 2^48.
+const ADDRESS_LIMIT: Address = 1 << 47;
 
 /// An aligned range with a page or more of mapped slack on both sides, so that a wide load may overrun it.
 pub struct Mapping {
@@ -19,12 +24,8 @@ pub struct Mapping {
 impl Mapping {
     pub fn new(bytes: u64, alignment: u64, protection: i32) -> Result<Self> {
         let length = bytes.saturating_add(alignment).saturating_add(2 * PAGE);
-        // SAFETY: a new mapping at an address of the kernel's choosing disturbs nothing.
-        let start = unsafe { libc::mmap(ptr::null_mut(), length as usize, protection, NO_RESERVE, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(os_error("reserve addresses for", bytes));
-        }
-        let start = start as Address;
+        let start = map_below(ADDRESS_LIMIT, length, protection)
+            .map_err(|cause| out_of_memory("reserve addresses for", bytes, cause))?;
         let base = (start + PAGE).next_multiple_of(alignment);
         Ok(Self { whole: start..start + length, usable: base..base + bytes })
     }
@@ -40,6 +41,33 @@ impl Drop for Mapping {
         // SAFETY: the range is this mapping's own.
         unsafe { libc::munmap(self.whole.start as _, (self.whole.end - self.whole.start) as usize) };
     }
+}
+
+/// Takes the kernel's choice if that is low enough. Otherwise it suggests places: below the last one that served, in
+/// growing steps, and from the top again when the bottom is reached.
+fn map_below(limit: Address, length: u64, protection: i32) -> io::Result<Address> {
+    const MOST_TRIES: usize = 1000;
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    let span = length.checked_next_multiple_of(PAGE).unwrap_or(length);
+    let (mut hint, mut step) = (0, span);
+    for _ in 0..MOST_TRIES {
+        // SAFETY: without `MAP_FIXED`, a new mapping disturbs nothing.
+        let start = unsafe { libc::mmap(hint as _, length as usize, protection, NO_RESERVE, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        if start as Address + length <= limit {
+            LAST.store(start as Address, Relaxed);
+            return Ok(start as Address);
+        }
+        // SAFETY: it is the mapping just made.
+        unsafe { libc::munmap(start, length as usize) };
+        let above = if hint == 0 { LAST.load(Relaxed).min(limit) } else { hint };
+        // The lowest addresses are left alone, so that a null pointer with an index still faults.
+        hint = above.checked_sub(step).filter(|&lower| lower >= limit / 64).unwrap_or(limit.saturating_sub(span));
+        step = step.saturating_mul(2).min(limit / 256);
+    }
+    Err(io::Error::from_raw_os_error(libc::ENOMEM))
 }
 
 /// Gives the whole pages of a range back to the operating system. They stay mapped, and read as zero.
@@ -118,6 +146,30 @@ pub unsafe fn advise(range: &Range<Address>, advice: i32) {
 
 /// Describes the failure of the system call just made.
 pub fn os_error(action: &str, bytes: u64) -> Error {
-    let cause = io::Error::last_os_error();
+    out_of_memory(action, bytes, io::Error::last_os_error())
+}
+
+fn out_of_memory(action: &str, bytes: u64, cause: io::Error) -> Error {
     Error::OutOfMemory(format!("the host could not {action} {bytes} bytes of device memory: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With a limit that x86-64's own choices pass too.
+    #[test]
+    fn mappings_stay_below_a_limit_while_addresses_are_reused() {
+        const LIMIT: Address = 1 << 38;
+        let map = |length| {
+            let start = map_below(LIMIT, length, libc::PROT_NONE).unwrap();
+            assert!(start + length <= LIMIT);
+            Mapping { whole: start..start + length, usable: start..start }
+        };
+        let _kept = [map(LIMIT / 4), map(PAGE + 1)];
+        for _ in 0..50 {
+            let _passing = [map(LIMIT / 8), map(PAGE)];
+        }
+        assert!(map_below(LIMIT, LIMIT, libc::PROT_NONE).is_err());
+    }
 }

@@ -197,7 +197,7 @@ pub enum Addressing {
 /// Out-of-line work: `extern "C" fn(*mut Context, mask: u64, detail: u32) -> u64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Helper {
-    /// With the bytes for each lane.
+    /// With the bytes for each lane. `detail` is 1 if the load is coherent.
     Load(Addressing, u8),
     Store(Addressing, u8),
     /// `detail` is an index into [`ATOMICS`]. The data are the operand, which becomes the old value, then the expected one.

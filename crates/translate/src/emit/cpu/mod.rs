@@ -25,6 +25,7 @@ mod spreads;
 mod tiles;
 mod turns;
 mod values;
+mod waits;
 
 use std::rc::Rc;
 
@@ -127,7 +128,8 @@ impl Emitter<'_> {
             // A workgroup's waves share one thread.
             Op::Fence(Fence::Workgroup) => return,
             Op::Fence(Fence::Wait | Fence::WaitForLoads) if !self.outline.stores_globally => return,
-            Op::Fence(Fence::Wait | Fence::WaitForLoads) => return self.w.line("fence acq_rel"),
+            Op::Fence(Fence::Wait) => return self.w.line("fence acq_rel"),
+            Op::Fence(Fence::WaitForLoads) => return self.w.line("fence acquire"),
             Op::Fence(Fence::System) => return self.w.line("fence seq_cst"),
             Op::Prefetch => {
                 let (pointer, [read, keep, data]) =

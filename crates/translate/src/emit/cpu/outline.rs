@@ -53,6 +53,9 @@ impl<'a> Outline<'a> {
     ) -> Self {
         let varying = function.varying();
         let regions = Regions::choose(function, &varying, cpu, tests_exec);
+        if cpu == Cpu::Neon {
+            super::waits::classify(function, is_whole_kernel);
+        }
         let function = &*function;
         let mut parts = FxHashMap::<_, Vec<_>>::default();
         for &value in function.blocks.iter().flat_map(|block| &block.insts) {

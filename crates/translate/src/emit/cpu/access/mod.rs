@@ -101,6 +101,10 @@ impl<'a> Emitter<'a> {
 
     pub fn store(&mut self, store: Value) {
         let request = self.request(store);
+        if request.access.coherent && request.access.space != Space::Shared {
+            // It may end a release whose wait for loads left no fence. Only x86 keeps those before it unasked.
+            self.w.line("fence acquire");
+        }
         self.access(&request, &self.outline.planner(self.lanes).plan(&request));
     }
 

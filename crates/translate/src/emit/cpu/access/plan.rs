@@ -69,6 +69,7 @@ pub enum Obstacle {
     Atomic,
     /// Vector moves promise no atomicity.
     Coherent,
+    Split,
     PrivateByLane,
     LoadedAddress,
     TooFarApart,
@@ -89,10 +90,13 @@ impl Planner<'_> {
     pub fn plan(self, request: &Request) -> Plan {
         let (access, address) = (request.access, &self.function[request.address]);
         let is_uniform = !self.varying[request.address.index()] || self.lanes == 1;
+        let may_be_atomic = access.coherent || request.stores && is_uniform;
+        let may_be_split = self.cpu == Cpu::Neon && access.bytes == 16;
         let (spread, is_guess) = match (access.space, &address.op) {
             _ if request.is_atomic => return Plan::Helper(Obstacle::Atomic),
             (Space::Private, _) if is_uniform => return Plan::Rows,
             (Space::Private, _) => return Plan::Helper(Obstacle::PrivateByLane),
+            (Space::Global | Space::Flat, _) if may_be_atomic && may_be_split => return Plan::Helper(Obstacle::Split),
             (Space::Global | Space::Shared, _) if is_uniform && request.room.is_none() => return Plan::Scalar,
             _ if access.coherent => return Plan::Helper(Obstacle::Coherent),
             (_, Op::Spread(spread)) => (spread.clone(), false),
@@ -209,6 +213,7 @@ impl Obstacle {
         match self {
             Self::Atomic => "it is atomic",
             Self::Coherent => "it is coherent, and so may be atomic",
+            Self::Split => "it may be atomic, and this processor may split 16 bytes",
             Self::PrivateByLane => "lanes differ in their private addresses",
             Self::LoadedAddress => "each lane loads its address",
             Self::TooFarApart => "the lanes lie too far apart",

@@ -17,8 +17,20 @@ impl Emitter<'_> {
             self.call_helper(Helper::Store(addressing, bytes), Some(request.mask), 0);
             return Vec::new();
         }
-        self.call_helper(Helper::Load(addressing, bytes), Some(request.mask), 0);
-        request.data.iter().map(|&part| self.staged(self.first_word(part), self.function[part].width)).collect()
+        self.call_helper(Helper::Load(addressing, bytes), Some(request.mask), request.access.coherent.into());
+        request.data.iter().map(|&part| self.staged_part(request, part)).collect()
+    }
+
+    /// A uniform part is that of the first active lane.
+    fn staged_part(&mut self, request: &Request, part: Value) -> Val {
+        let words = self.staged(self.first_word(part), self.function[part].width);
+        if self.outline.varying[part.index()] {
+            return words;
+        }
+        let bits = self.mask_bits(request.mask);
+        let first = self.w.intrinsic("cttz", &[&bits, &Type::int(1).constant(0)]);
+        let first = self.w.with_constant("and", &first, self.lanes as i64 - 1);
+        self.w.extract(&words, &first)
     }
 
     pub fn first_word(&self, part: Value) -> usize {
