@@ -7,8 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// Names a folder with an LLVM and its licence, to bring in place of the toolchain's.
+const OTHER_LLVM: &str = "ANYGPU_BUNDLE_LLVM";
+
 fn main() {
     println!("cargo::rerun-if-changed=../../Cargo.lock");
+    println!("cargo::rerun-if-env-changed={OTHER_LLVM}");
     if env::var_os("CARGO_FEATURE_BUNDLE").is_none() {
         return;
     }
@@ -20,8 +24,13 @@ fn main() {
     let sysroot = PathBuf::from(output(Command::new(variable("RUSTC")).arg("--print=sysroot")).trim());
     // Only rustup's toolchains have it.
     let _ = fs::copy(sysroot.join("share/doc/rust/COPYRIGHT-library.html"), folder.join("LICENSE-RUST.html"));
-    // Packing LLVM takes long, and a developer has the toolchain's copy at hand.
-    if variable("PROFILE") == "release" && variable("CARGO_CFG_TARGET_OS") == "linux" {
+    if let Some(other) = env::var_os(OTHER_LLVM).map(PathBuf::from) {
+        println!("cargo::rerun-if-changed={}", other.display());
+        for name in ["libLLVM.so.22", "LICENSE-LLVM.txt"] {
+            fs::copy(other.join(name), folder.join(name)).unwrap_or_else(|why| panic!("{OTHER_LLVM}/{name}: {why}"));
+        }
+    } else if variable("PROFILE") == "release" && variable("CARGO_CFG_TARGET_OS") == "linux" {
+        // Packing LLVM takes long, so other profiles go without: a developer has the toolchain's copy at hand.
         bundle_llvm(&sysroot, &folder);
     }
 }
@@ -31,7 +40,7 @@ fn bundle_llvm(sysroot: &Path, folder: &Path) {
     assert_eq!(
         variable("HOST"),
         variable("TARGET"),
-        "the toolchain's LLVM is for the host, so a wheel cannot be cross-built"
+        "the toolchain's LLVM is for the host, so cross-build a wheel with scripts/release"
     );
     let Some(library) = files(&sysroot.join("lib"), &["libllvm.so.22"]).pop() else {
         println!("cargo::warning=this Rust toolchain has no LLVM 22, so the package will need the system's");

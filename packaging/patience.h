@@ -1,0 +1,5 @@
+// Under an emulator, LLVM takes minutes over the largest test kernels. This stretches each case's time limit.
+
+#include <unistd.h>
+
+#define alarm(seconds) alarm(20 * (seconds))
