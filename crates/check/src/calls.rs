@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::findings::Key;
 use crate::ledger::Record;
-use crate::{Address, Checker, Home, HostStack, bytes, frameworks, grouped};
+use crate::{Address, Checker, HostStack, Residence, bytes, frameworks, grouped};
 
 impl Checker {
     pub fn bad_copy(&self, range: Range<Address>, writes: bool) {
@@ -67,7 +67,7 @@ impl Checker {
     pub fn report_leaks(&self) {
         let is_leaked = |record: &&Arc<Record>| {
             let state = record.state.lock();
-            matches!(record.home, Home::Device(_) | Home::Pinned | Home::Managed)
+            matches!(record.residence, Residence::Device(_) | Residence::Pinned | Residence::Managed)
                 && state.live
                 && state.freed_by.is_none()
         };

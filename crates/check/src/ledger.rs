@@ -16,7 +16,7 @@ use crate::{Address, HostStack, bytes, frameworks, grouped};
 const NEAR: u64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Home {
+pub enum Residence {
     Device(usize),
     /// Mapped by hand, and reached only by grant.
     Mapped,
@@ -28,7 +28,7 @@ pub enum Home {
     Internal,
 }
 
-impl Home {
+impl Residence {
     pub(crate) fn is_the_hosts(self) -> bool {
         matches!(self, Self::Pinned | Self::Managed | Self::Registered)
     }
@@ -39,17 +39,17 @@ impl Home {
 pub(crate) struct Place {
     /// Unlike that of any other, or of earlier lives at the same addresses.
     pub serial: u64,
-    pub home: Home,
+    pub residence: Residence,
     /// Whether the host or another process may use it while kernels do.
     pub is_exposed: bool,
 }
 
-/// Whether a device may read, or with `true` write, beyond what its home allows.
+/// Whether a device may read, or with `true` write, beyond what its residence allows.
 pub type Grant = Box<dyn Fn(usize, bool) -> bool + Send + Sync>;
 
 pub(crate) struct Record {
     pub range: Range<Address>,
-    pub home: Home,
+    pub residence: Residence,
     pub allocated_by: HostStack,
     pub state: Mutex<State>,
 }
@@ -84,8 +84,8 @@ impl Record {
     }
 
     pub fn place(&self, state: &State) -> Place {
-        let is_exposed = state.is_exposed || self.home.is_the_hosts() || self.home == Home::Mapped;
-        Place { serial: state.serial, home: self.home, is_exposed }
+        let is_exposed = state.is_exposed || self.residence.is_the_hosts() || self.residence == Residence::Mapped;
+        Place { serial: state.serial, residence: self.residence, is_exposed }
     }
 
     pub fn size(&self) -> u64 {
@@ -107,13 +107,13 @@ impl Record {
     }
 
     pub fn describe(&self) -> String {
-        let noun = match self.home {
-            Home::Device(_) => "allocation",
-            Home::Mapped => "mapping",
-            Home::Pinned => "pinned allocation",
-            Home::Managed => "managed allocation",
-            Home::Registered => "registered range",
-            Home::Internal => "range of device variables or device heap",
+        let noun = match self.residence {
+            Residence::Device(_) => "allocation",
+            Residence::Mapped => "mapping",
+            Residence::Pinned => "pinned allocation",
+            Residence::Managed => "managed allocation",
+            Residence::Registered => "registered range",
+            Residence::Internal => "range of device variables or device heap",
         };
         let size = grouped(self.size());
         let vowel = size.starts_with('8') || ["11", "18"].contains(&size.split(',').next().unwrap_or_default());
@@ -123,7 +123,7 @@ impl Record {
 
     pub fn history(&self) -> Vec<Stack> {
         let freed = self.state.lock().freed_by.clone().map(|stack| stack.resolve("freed by"));
-        let allocated = (self.home != Home::Internal).then(|| self.allocated_by.resolve("allocated by"));
+        let allocated = (self.residence != Residence::Internal).then(|| self.allocated_by.resolve("allocated by"));
         freed.into_iter().chain(allocated).collect()
     }
 }
@@ -140,11 +140,11 @@ impl Ledger {
     }
 
     /// Enters a range that is not usable yet. It is called on the program's thread, whose stack it keeps.
-    pub fn reserve(&self, range: Range<Address>, home: Home) {
-        if matches!(home, Home::Device(_)) {
+    pub fn reserve(&self, range: Range<Address>, residence: Residence) {
+        if matches!(residence, Residence::Device(_)) {
             frameworks::mention_allocators(self.checks);
         }
-        let record = Record { range, home, allocated_by: HostStack::capture(), state: Mutex::default() };
+        let record = Record { range, residence, allocated_by: HostStack::capture(), state: Mutex::default() };
         // A window may be mapped anew in other parts.
         self.forget_all(record.range.clone());
         self.records.write().insert(record.range.start, Arc::new(record));
@@ -155,15 +155,15 @@ impl Ledger {
             (state.live, state.written) = (true, Runs::default());
             state.serial = self.serials.fetch_add(1, Relaxed) + 1;
             // The host writes any other memory unseen.
-            state.is_fresh = self.checks.has(Check::Uninitialised) && matches!(record.home, Home::Device(_));
+            state.is_fresh = self.checks.has(Check::Uninitialised) && matches!(record.residence, Residence::Device(_));
             if !state.is_fresh {
                 state.written.insert(record.range.clone());
             }
         });
     }
 
-    pub fn admit(&self, range: Range<Address>, home: Home) {
-        self.reserve(range.clone(), home);
+    pub fn admit(&self, range: Range<Address>, residence: Residence) {
+        self.reserve(range.clone(), residence);
         self.commit(range.start);
     }
 
@@ -210,7 +210,7 @@ impl Ledger {
 
     /// Whether an address is in memory that both the host and kernels use.
     pub fn is_the_hosts(&self, address: Address) -> bool {
-        self.holding(address).is_some_and(|record| record.home.is_the_hosts())
+        self.holding(address).is_some_and(|record| record.residence.is_the_hosts())
     }
 
     pub fn note_fill(&self, range: Range<Address>) {
@@ -219,8 +219,10 @@ impl Ledger {
 
     /// What was never written stays so in a copy on a device.
     pub(crate) fn note_copy(&self, to: Address, from: Address, bytes: u64) {
-        let Some(target) = self.holding(to).filter(|target| matches!(target.home, Home::Device(_))) else { return };
-        let source = self.holding(from).filter(|source| matches!(source.home, Home::Device(_)));
+        let Some(target) = self.holding(to).filter(|target| matches!(target.residence, Residence::Device(_))) else {
+            return;
+        };
+        let source = self.holding(from).filter(|source| matches!(source.residence, Residence::Device(_)));
         let gaps = source.map(|source| source.state.lock().written.gaps(from..from + bytes)).unwrap_or_default();
         let written = &mut target.state.lock().written;
         written.insert(to..to + bytes);

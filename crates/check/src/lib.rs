@@ -43,7 +43,7 @@ pub use host_stack::HostStack;
 use host_writes::HostWrites;
 pub use inspector::Inspector;
 pub use launch::{Kernel, Launch};
-pub use ledger::{Grant, Home, Ledger};
+pub use ledger::{Grant, Ledger, Residence};
 use order::Order;
 pub use order::{Announcement, Awaited, Clock, Purpose, Role, SignalOrder, Stream, Submitted};
 pub use pageable::Pageable;

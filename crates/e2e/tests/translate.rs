@@ -85,14 +85,18 @@ fn a_loop_with_breaks_blends_none_of_its_floats() {
 fn irregular_indices_get_the_plans_that_are_meant_for_them() {
     let plans = |gpu: &str, kernel: &str, block: &str| {
         let options = format!("--gpu {gpu} --emit plans --block {block} --kernel {kernel}");
-        printed(translate(&Build::differential("threads").compile(), &options).env("ANYGPU_CPU", vector_paths().last().unwrap()))
+        printed(
+            translate(&Build::differential("threads").compile(), &options)
+                .env("ANYGPU_CPU", vector_paths().last().unwrap()),
+        )
     };
     for gpu in ["rx7900xtx", "mi300x"] {
         let pixels = plans(gpu, "offsets_of_pixels", "64");
         assert!(pixels.contains("windows") && !pixels.contains("not consecutive"), "{pixels}");
         for kernel in ["usual_clamp", "usual_signed_division", "usual_wide_division", "usual_constant_division"] {
             let plans = plans(gpu, kernel, "128");
-            let is_regular = |line: &str| line.contains("reads 4 global bytes: vectors") && !line.contains("not consecutive");
+            let is_regular =
+                |line: &str| line.contains("reads 4 global bytes: vectors") && !line.contains("not consecutive");
             assert!(plans.lines().any(is_regular), "{gpu}: {plans}");
         }
     }

@@ -15,6 +15,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod abi;
 mod decode;
 pub mod dispatch_layout;
 mod emit;
@@ -31,7 +32,7 @@ use anygpu_binary::{CodeObject, Kernel};
 use anygpu_session::Checks;
 
 pub use decode::{Footprint, Listing};
-pub use emit::cpu::{Cpu, abi};
+pub use emit::cpu::Cpu;
 pub use emit::ptx::{PtxKernel, abi as ptx_abi};
 pub use flow::{Mode, Position, Scope, Start, pointer_targets};
 pub use ir::{Stop, StopKind};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anygpu_binary::CodeObject;
-use anygpu_check::{Checker, Home, Memory};
+use anygpu_check::{Checker, Memory, Residence};
 
 use super::memory::{Guarded, rows};
 use super::{CpuBackend, CpuQueue};
@@ -51,7 +51,7 @@ impl Backend for CheckedCpu {
     }
 
     fn pin(&self, address: Address, bytes: u64) -> Result<()> {
-        self.guarded.checker.ledger.admit(address..address + bytes, Home::Registered);
+        self.guarded.checker.ledger.admit(address..address + bytes, Residence::Registered);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use anygpu_binary::Kernel;
-use anygpu_check::Home;
+use anygpu_check::Residence;
 use memmap2::{MmapMut, MmapOptions};
 
 use super::memory::{Guarded, Heaps};
@@ -29,7 +29,7 @@ impl Services {
     /// Tells any checker that kernels may use memory of ours.
     pub fn admit(&self, address: Address, bytes: u64) {
         if let Some(guarded) = &self.guarded {
-            guarded.checker.ledger.admit(address..address + bytes, Home::Internal);
+            guarded.checker.ledger.admit(address..address + bytes, Residence::Internal);
         }
     }
 

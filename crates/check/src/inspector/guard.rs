@@ -11,7 +11,7 @@ use super::Inspector;
 use crate::launch::noun;
 use crate::ledger::{Place, Record, State};
 use crate::order::Use;
-use crate::{Address, Home, bytes, grouped, lanes};
+use crate::{Address, Residence, bytes, grouped, lanes};
 
 /// Unmapped addresses this near to zero are taken for a null pointer with an index.
 const NULL_REACH: u64 = 1 << 32;
@@ -117,14 +117,14 @@ impl Inspector {
         }
         let holder = launch.checker.ledger.holding(access.start);
         match holder.map(|record| self.judge_within(question, lane, record)) {
-            Some(Err(Fault::Record(Kind::OutOfBounds, record))) if record.home == Home::Registered => {}
+            Some(Err(Fault::Record(Kind::OutOfBounds, record))) if record.residence == Residence::Registered => {}
             Some(verdict) => return verdict,
             None => {}
         }
         let launch = &self.launch;
         let is_host = !launch.checker.memory().owns(access.start) && launch.checker.memory().is_mapped(access.start);
         let is_beside = |record: &Arc<Record>| {
-            record.home == Home::Mapped && !is_host || launch.checker.memory().owns(record.range.start)
+            record.residence == Residence::Mapped && !is_host || launch.checker.memory().owns(record.range.start)
         };
         if is_host && launch.checker.devices[launch.device].reaches_pageable_memory {
             let page = access.start / PAGE * PAGE;
@@ -161,9 +161,11 @@ impl Inspector {
     }
 
     fn judge_overrun(&self, question: &mut Question, lane: usize, record: Arc<Record>) -> Result<(), Fault> {
-        let follows = |next: Arc<Record>| next.home == Home::Mapped && next.state.lock().live;
+        let follows = |next: Arc<Record>| next.residence == Residence::Mapped && next.state.lock().live;
         // Mappings that lie side by side make one buffer.
-        if record.home == Home::Mapped && self.launch.checker.ledger.holding(record.range.end).is_some_and(follows) {
+        if record.residence == Residence::Mapped
+            && self.launch.checker.ledger.holding(record.range.end).is_some_and(follows)
+        {
             question.open &= !(1 << lane);
             return Ok(());
         }
@@ -195,7 +197,8 @@ impl Inspector {
     fn lost_lanes(&self, question: &Question, taken: u64, record: &Record, state: &State) -> u64 {
         let (site, device) = (question.site, &self.launch.checker.devices[self.launch.device]);
         // Managed memory stays with the host unless the device can fault it in.
-        let is_remote = record.home == Home::Pinned || record.home == Home::Managed && !device.reaches_pageable_memory;
+        let is_remote = record.residence == Residence::Pinned
+            || record.residence == Residence::Managed && !device.reaches_pageable_memory;
         let may_be_lost = site.is(Mark::Float) && device.loses_float_atomics
             || site.is(Mark::BeyondPcie) && device.loses_atomics_over_pcie && is_remote;
         let is_fine = |&lane: &usize| state.fine_grained.run_at(question.access(lane).start).is_some();
@@ -213,9 +216,9 @@ impl Inspector {
                 access.start,
                 record.locate(&access)
             );
-            let remedy = match record.home {
-                Home::Managed => "advise hipMemAdviseSetCoarseGrain",
-                Home::Pinned => "allocate with hipHostMallocNonCoherent",
+            let remedy = match record.residence {
+                Residence::Managed => "advise hipMemAdviseSetCoarseGrain",
+                Residence::Pinned => "allocate with hipHostMallocNonCoherent",
                 _ => "allocate with hipMalloc",
             };
             Finding::new(Kind::LostAtomic, message, record.history())
@@ -225,13 +228,13 @@ impl Inspector {
 
     fn reaches(&self, record: &Record, state: &State, site: Site) -> bool {
         let device = self.launch.device;
-        let by_home = match record.home {
-            Home::Device(owner) => owner == device || self.launch.checker.peers.read().contains(&(device, owner)),
+        let by_residence = match record.residence {
+            Residence::Device(owner) => owner == device || self.launch.checker.peers.read().contains(&(device, owner)),
             // HIP shows host memory to every device, and HSA only to those that it is asked to.
-            Home::Pinned => state.grant.is_none(),
-            home => home != Home::Mapped,
+            Residence::Pinned => state.grant.is_none(),
+            residence => residence != Residence::Mapped,
         };
-        by_home || state.grant.as_ref().is_some_and(|grant| grant(device, site.action.writes()))
+        by_residence || state.grant.as_ref().is_some_and(|grant| grant(device, site.action.writes()))
     }
 
     /// Says which bytes were never written, and notes those that now are.
@@ -281,8 +284,11 @@ impl Inspector {
                 }
             }
             Fault::Record(Kind::Unreachable, record) => {
-                let owner =
-                    if let Home::Device(owner) = record.home { format!(" on device {owner}") } else { String::new() };
+                let owner = if let Residence::Device(owner) = record.residence {
+                    format!(" on device {owner}")
+                } else {
+                    String::new()
+                };
                 format!(
                     "at {address:#x}, {}{owner}, to which device {device} has no such access",
                     record.locate(access)

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::footprint::Piece;
 use super::{Books, Ended, FLAG_BYTES, Purpose, Use};
-use crate::{ALLOCATION_GRAIN, Address, Checker, Home, HostStack, Trap, overlap};
+use crate::{ALLOCATION_GRAIN, Address, Checker, HostStack, Residence, Trap, overlap};
 
 const MOST_WATCHES: usize = 256;
 /// Of one operation's inputs, and again of its results.
@@ -47,7 +47,7 @@ impl Checker {
         if !is_watched || books.watches.len() >= MOST_WATCHES || operation.is_before(&books.timeline.host) {
             return;
         }
-        let inputs = footprint.reads.iter().filter(|piece| piece.place.home.is_the_hosts() && !piece.is_widened);
+        let inputs = footprint.reads.iter().filter(|piece| piece.place.residence.is_the_hosts() && !piece.is_widened);
         for piece in inputs.take(MOST_OF_ONE) {
             let bytes = piece.bytes.start..piece.bytes.end.min(piece.bytes.start + MOST_BYTES);
             if let Some(hash) = self.hash(&bytes) {
@@ -125,7 +125,9 @@ impl Checker {
     /// Lets an access to such an address go on. With a stack it is the host's, and else a kernel's.
     pub fn catch_access(&self, address: Address, stack: Option<HostStack>) {
         let page_start = address / ALLOCATION_GRAIN * ALLOCATION_GRAIN;
-        if let Some(record) = self.ledger.holding(page_start).filter(|record| matches!(record.home, Home::Device(_))) {
+        if let Some(record) =
+            self.ledger.holding(page_start).filter(|record| matches!(record.residence, Residence::Device(_)))
+        {
             return self.note_host_write(&record);
         }
         let mut books = self.order.books.lock();
@@ -143,7 +145,7 @@ impl Checker {
 
 /// What it wrote in memory that anygpu gave the host, with neighbouring pieces joined.
 fn results(ended: &Ended) -> Vec<Piece> {
-    let is_ours = |piece: &&Piece| matches!(piece.place.home, Home::Pinned | Home::Managed);
+    let is_ours = |piece: &&Piece| matches!(piece.place.residence, Residence::Pinned | Residence::Managed);
     let mut pieces: Vec<_> = ended.deeds.footprint.writes.iter().filter(is_ours).cloned().collect();
     pieces.dedup_by(|next, last| {
         let continues = next.bytes.start == last.bytes.end && next.place == last.place;

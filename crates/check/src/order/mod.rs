@@ -36,7 +36,7 @@ const MOST_PIECES: usize = 1 << 17;
 /// A copy or fill of no more may be that of a flag.
 const FLAG_BYTES: u64 = 8;
 /// How long a call waits for its operation, so that the host's next steps can be watched.
-const PATIENCE: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Order {
@@ -173,7 +173,7 @@ impl Checker {
         let goes_on =
             |books: &mut Books| books.pending.contains_key(&number) && !books.is_slow && !books.may_wait_for_host();
         if self.checks.has(Check::Order)
-            && self.order.progress.wait_while_for(&mut books, goes_on, PATIENCE).timed_out()
+            && self.order.progress.wait_while_for(&mut books, goes_on, LONGEST_WAIT).timed_out()
         {
             books.is_slow = true;
         }
@@ -218,7 +218,7 @@ impl Checker {
 
     /// Comes before a row of a copy or fill.
     pub(crate) fn note_transfer(&self, place: Place, bytes: Range<Address>, writes: bool) {
-        if place.home.is_the_hosts() {
+        if place.residence.is_the_hosts() {
             self.lift_traps(&mut self.order.books.lock(), &bytes);
         }
         let Some(operation) = Operation::current().filter(|operation| operation.purpose != Purpose::Kernel) else {

@@ -51,9 +51,9 @@ pub struct Cell {
 }
 
 pub struct Signal {
-    /// Valid for as long as `home` is kept.
+    /// Valid for as long as `storage` is kept.
     cell: &'static Cell,
-    home: Home,
+    storage: Storage,
     /// Whether ROCr would have given it an interrupt. Some calls take only signals with one, and some only those without.
     has_interrupt: bool,
     /// Under `--check`.
@@ -79,7 +79,7 @@ impl Party<'_> {
 }
 
 /// Where a signal's cell lies.
-enum Home {
+enum Storage {
     Spare,
     /// In a page of its own, which other processes can map.
     Page {
@@ -99,7 +99,7 @@ impl Deref for Signal {
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        if matches!(self.home, Home::Spare) {
+        if matches!(self.storage, Storage::Spare) {
             SPARE_CELLS.lock().push_back(self.cell);
         }
     }
@@ -118,23 +118,29 @@ fn spare_cell() -> Result<&'static Cell> {
 }
 
 impl Signal {
-    fn new(cell: &'static Cell, home: Home, has_interrupt: bool) -> Self {
+    fn new(cell: &'static Cell, storage: Storage, has_interrupt: bool) -> Self {
         let address = std::ptr::from_ref(cell) as u64;
         let order = system::runtime().ok().and_then(|runtime| runtime.signal_order(address, cell.load()));
-        let signal = Self { cell, home, has_interrupt, order, queue: OnceLock::new() };
+        let signal = Self { cell, storage, has_interrupt, order, queue: OnceLock::new() };
         if signal.is_shareable() {
             signal.make_public();
         }
         signal
     }
 
-    fn create(cell: &'static Cell, home: Home, kind: amd_signal_kind_t, value: i64, has_interrupt: bool) -> Arc<Self> {
+    fn create(
+        cell: &'static Cell,
+        storage: Storage,
+        kind: amd_signal_kind_t,
+        value: i64,
+        has_interrupt: bool,
+    ) -> Arc<Self> {
         // All work that needs a thread has a signal.
         process::forbid_restart();
         cell.kind.store(kind.into(), SeqCst);
         cell.value.store(value, SeqCst);
         cell.set_times(0, 0);
-        let signal = Arc::new(Self::new(cell, home, has_interrupt));
+        let signal = Arc::new(Self::new(cell, storage, has_interrupt));
         SIGNALS.insert(signal.handle(), signal.clone());
         signal
     }
@@ -142,7 +148,7 @@ impl Signal {
     pub fn doorbell() -> Result<Arc<Self>> {
         let cell = spare_cell()?;
         cell.register.store(-1, SeqCst);
-        Ok(Self::create(cell, Home::Spare, AMD_SIGNAL_KIND_DOORBELL, cell.register.as_ptr() as i64, false))
+        Ok(Self::create(cell, Storage::Spare, AMD_SIGNAL_KIND_DOORBELL, cell.register.as_ptr() as i64, false))
     }
 
     fn shareable(value: i64) -> Result<Arc<Self>> {
@@ -153,7 +159,7 @@ impl Signal {
             cell.write(Cell::default());
             &*cell
         };
-        Ok(Self::create(cell, Home::Page { _page: page }, AMD_SIGNAL_KIND_USER, value, false))
+        Ok(Self::create(cell, Storage::Page { _page: page }, AMD_SIGNAL_KIND_USER, value, false))
     }
 
     /// The attachment is of a whole page.
@@ -162,18 +168,18 @@ impl Signal {
         let _alone = ATTACHING.lock();
         let handle = Handle(attachment.address);
         if let Ok(known) = Self::get(handle)
-            && let Home::Attached(attachments) = &known.home
+            && let Storage::Attached(attachments) = &known.storage
         {
             attachments.lock().push(attachment);
             return handle;
         }
         // SAFETY: any bytes are a valid cell, and the signal keeps the page mapped.
         let cell = unsafe { &*(attachment.address as *const Cell) };
-        SIGNALS.insert(handle, Self::new(cell, Home::Attached(vec![attachment].into()), false))
+        SIGNALS.insert(handle, Self::new(cell, Storage::Attached(vec![attachment].into()), false))
     }
 
     pub fn is_shareable(&self) -> bool {
-        !matches!(self.home, Home::Spare)
+        !matches!(self.storage, Storage::Spare)
     }
 
     pub fn get(handle: Handle) -> Result<Arc<Self>> {
@@ -285,12 +291,12 @@ pub fn hsa_amd_signal_create(
         Status::INVALID_ARGUMENT.unless(consumers.len() == count as usize)?;
         has_interrupt = consumers.contains(&Agent::Cpu.handle());
     }
-    Ok(out.set(Signal::create(spare_cell()?, Home::Spare, AMD_SIGNAL_KIND_USER, value, has_interrupt).handle())?)
+    Ok(out.set(Signal::create(spare_cell()?, Storage::Spare, AMD_SIGNAL_KIND_USER, value, has_interrupt).handle())?)
 }
 
 pub fn hsa_signal_destroy(signal: Handle) -> Result {
     Status::INVALID_ARGUMENT.unless(signal != Handle::NULL)?;
-    if let Home::Attached(attachments) = &Signal::get(signal)?.home {
+    if let Storage::Attached(attachments) = &Signal::get(signal)?.storage {
         let mut attachments = attachments.lock();
         if attachments.len() > 1 {
             attachments.pop();

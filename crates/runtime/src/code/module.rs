@@ -70,11 +70,11 @@ impl Module {
     }
 
     /// Tells the device code where a managed variable lives. The linker may have dropped one that no kernel uses.
-    pub(super) fn point_at(&self, name: &str, home: Address) -> Result<()> {
+    pub(super) fn point_at(&self, name: &str, storage: Address) -> Result<()> {
         let Some((pointer, 8)) = self.code.symbol(name).and_then(|symbol| self.locate(symbol)) else { return Ok(()) };
         let to = Pitched::linear(pointer);
-        let from = Pitched::linear(&raw const home as Address);
-        // SAFETY: the pointer lies in the module, and the queue is finished while `home` lives.
+        let from = Pitched::linear(&raw const storage as Address);
+        // SAFETY: the pointer lies in the module, and the queue is finished while `storage` lives.
         self.device.with_queue(|queue| unsafe { queue.copy(to, from, Extent::linear(8)) })
     }
 }
@@ -172,12 +172,12 @@ impl Runtime {
         let names: BTreeSet<_> = module.code.symbols().iter().map(|symbol| &symbol.name).collect();
         for (initial, name) in names.iter().filter_map(|name| Some((name, name.strip_suffix(MANAGED_SUFFIX)?))) {
             let (initial, bytes) = module.variable(initial)?;
-            let home = self.allocate_managed(bytes)?;
-            module.managed.lock().insert(name.into(), (home, bytes));
-            let (to, from) = (Pitched::linear(home), Pitched::linear(initial));
-            // SAFETY: the initial value lies in the module, and its home is as large.
+            let storage = self.allocate_managed(bytes)?;
+            module.managed.lock().insert(name.into(), (storage, bytes));
+            let (to, from) = (Pitched::linear(storage), Pitched::linear(initial));
+            // SAFETY: the initial value lies in the module, and its storage is as large.
             module.device.with_queue(|queue| unsafe { queue.copy(to, from, Extent::linear(bytes)) })?;
-            module.point_at(name, home)?;
+            module.point_at(name, storage)?;
         }
         Ok(())
     }
@@ -265,8 +265,8 @@ impl Runtime {
         for (address, _) in module.variables() {
             self.platform.allocations.remove_at(address);
         }
-        for (_, (home, _)) in module.managed.lock().drain() {
-            self.platform.allocations.remove_at(home);
+        for (_, (storage, _)) in module.managed.lock().drain() {
+            self.platform.allocations.remove_at(storage);
         }
         module.functions.lock().drain().try_for_each(|(_, function)| self.functions.remove(function.handle).map(drop))
     }

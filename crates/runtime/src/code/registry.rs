@@ -72,17 +72,17 @@ impl Registry {
         });
     }
 
-    /// Gives a `__managed__` variable its home. Static constructors may use it before any device is known, and
+    /// Gives a `__managed__` variable its storage. Static constructors may use it before any device is known, and
     /// destructors after its image has gone, so it is plain host memory that is never freed.
     pub fn add_managed(&self, image: Handle<Image>, name: &str, initial: &[u8], alignment: usize) -> Option<Address> {
         let layout = Layout::from_size_align(initial.len().max(1), alignment.max(4096)).ok()?.pad_to_align();
         // SAFETY: the layout is not empty.
-        let home = std::ptr::NonNull::new(unsafe { alloc(layout) })?.as_ptr();
+        let storage = std::ptr::NonNull::new(unsafe { alloc(layout) })?.as_ptr();
         // SAFETY: the new memory is at least as long as `initial`.
-        unsafe { home.copy_from_nonoverlapping(initial.as_ptr(), initial.len()) };
-        let variable = ManagedVariable { name: name.into(), address: home as Address, bytes: initial.len() as u64 };
+        unsafe { storage.copy_from_nonoverlapping(initial.as_ptr(), initial.len()) };
+        let variable = ManagedVariable { name: name.into(), address: storage as Address, bytes: initial.len() as u64 };
         self.images.read().get(&image)?.managed.lock().push(variable);
-        Some(home as Address)
+        Some(storage as Address)
     }
 
     /// `runtime` is the one that has started, if any. It waits for the image's kernels.

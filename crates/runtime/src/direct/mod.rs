@@ -12,7 +12,7 @@ use std::sync::Arc;
 use anygpu_backend as backend;
 pub use anygpu_backend::{Error as Failure, Packet, QUEUE_APERTURES};
 use anygpu_binary::CodeObject;
-use anygpu_check::Home;
+use anygpu_check::Residence;
 pub use anygpu_check::{Announcement, SignalOrder, Stream as CheckedStream};
 use anygpu_device::Machine;
 use anygpu_session::{BackendName, Check};
@@ -79,7 +79,7 @@ impl Runtime {
 
     pub fn admit(&self, addresses: Range<Address>) -> Admitted {
         let address = addresses.start;
-        self.platform.tell(|checker| checker.ledger.admit(addresses, Home::Internal));
+        self.platform.tell(|checker| checker.ledger.admit(addresses, Residence::Internal));
         self.platform.tell(|checker| checker.ledger.expose(address));
         Admitted { address, platform: self.platform.clone() }
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anygpu_backend::{self as backend, Placement};
-use anygpu_check::Home;
+use anygpu_check::Residence;
 use parking_lot::{Mutex, RwLock};
 
 use super::capacity::Charge;
@@ -159,7 +159,7 @@ impl Runtime {
         let kind = Kind::Mapped(Mapping { window: window.clone(), block: block.clone(), access: Mutex::default() });
         let allocation = self.platform.allocations.insert_if_clear(Allocation::new(kind, address, bytes, block.device));
         let allocation = allocation.ok_or(Error::InvalidValue)?;
-        self.platform.tell(|checker| checker.ledger.admit(addresses, Home::Mapped));
+        self.platform.tell(|checker| checker.ledger.admit(addresses, Residence::Mapped));
         window.memory.map(window.offsets(&allocation), &*block.memory).or_else(|error| {
             self.platform.allocations.remove(&allocation)?;
             Err(self.diagnostics().explain(error))

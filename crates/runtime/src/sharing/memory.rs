@@ -5,7 +5,7 @@ use std::fs::File;
 use std::sync::{Arc, Weak};
 
 use anygpu_backend::Attached;
-use anygpu_check::Home;
+use anygpu_check::Residence;
 use parking_lot::Mutex;
 
 use super::exchange::Parcel;
@@ -35,7 +35,7 @@ impl Drop for Import {
 pub(crate) struct Imports(Mutex<BTreeMap<Ticket, (Address, usize)>>);
 
 /// Moves an allocation to files, unless it has been freed.
-fn pack(platform: &Platform, allocation: &Weak<Allocation>, home: u64) -> Option<Parcel> {
+fn pack(platform: &Platform, allocation: &Weak<Allocation>, place: u64) -> Option<Parcel> {
     let allocation = allocation.upgrade()?;
     platform.allocations.find(allocation.address).filter(|found| found.id == allocation.id)?;
     let mut shared = allocation.reservation.as_ref()?.shared.lock();
@@ -46,7 +46,7 @@ fn pack(platform: &Platform, allocation: &Weak<Allocation>, home: u64) -> Option
     }
     let shared = shared.as_ref()?;
     let files: std::io::Result<_> = shared.files().into_iter().map(File::try_clone).collect();
-    Some(Parcel { words: [MEMORY, allocation.bytes, shared.offset(), home], files: files.map_err(explain).ok()? })
+    Some(Parcel { words: [MEMORY, allocation.bytes, shared.offset(), place], files: files.map_err(explain).ok()? })
 }
 
 impl Runtime {
@@ -54,7 +54,7 @@ impl Runtime {
     pub fn export_memory(&self, address: Address) -> Result<Ticket> {
         self.platform.sharing()?;
         let allocation = self.allocation(address).ok_or(Error::InvalidValue)?;
-        let home = match &allocation.kind {
+        let place = match &allocation.kind {
             Kind::Imported(import) => return Ok(import.ticket),
             Kind::Device | Kind::Pooled(_) => {
                 let mut devices = self.devices.iter().chain(&self.agents);
@@ -69,7 +69,7 @@ impl Runtime {
         }
         let platform = self.platform.clone();
         let offered = Arc::downgrade(&allocation);
-        Ok(offer.insert(Offer::new(move || pack(&platform, &offered, home)).map_err(explain)?).ticket())
+        Ok(offer.insert(Offer::new(move || pack(&platform, &offered, place)).map_err(explain)?).ticket())
     }
 
     /// Maps another process's allocation for a device. A ticket that is open already gives the same address, and is
@@ -105,10 +105,10 @@ impl Runtime {
 
     pub(super) fn attach(&self, ticket: Ticket, device: &Device, pool: Option<Arc<Pool>>) -> Result<Address> {
         let sharing = self.platform.sharing()?;
-        let Parcel { words: [_, bytes, offset, home], files } =
+        let Parcel { words: [_, bytes, offset, place], files } =
             self.redeem(ticket, MEMORY, Error::InvalidDevicePointer)?;
         let owner =
-            usize::try_from(home).ok().filter(|&owner| owner < self.machine.devices.len() && owner != device.index);
+            usize::try_from(place).ok().filter(|&owner| owner < self.machine.devices.len() && owner != device.index);
         if let Some(owner) = owner.filter(|&owner| self.machine.link(device.index, owner).is_none()) {
             diagnostics::say(format_args!(
                 "a handle is of memory on GPU {owner}, to which GPU {} has no link",
@@ -118,7 +118,7 @@ impl Runtime {
         }
         let memory = sharing.attach(files, offset).map_err(|error| device.explain(error))?;
         let address = memory.address();
-        self.platform.tell(|checker| checker.ledger.admit(address..address + bytes, Home::Mapped));
+        self.platform.tell(|checker| checker.ledger.admit(address..address + bytes, Residence::Mapped));
         self.platform.grant(address, |_| Some(crate::Protection::ReadWrite));
         let import = Import { ticket, pool, memory, platform: self.platform.clone() };
         self.platform.allocations.insert(Allocation::new(Kind::Imported(import), address, bytes, device.ordinal));

@@ -3,11 +3,13 @@
 mod listing;
 mod names;
 mod operand;
+mod symbol;
 
 use smallvec::SmallVec;
 
 pub use listing::{Footprint, Listing, Reader};
 pub use operand::{Kind, Operand};
+pub use symbol::Symbol;
 
 pub use crate::ir::Register;
 
@@ -22,6 +24,7 @@ pub struct Instruction {
     pub operands: SmallVec<[Operand; 4]>,
     /// `key:value`, or a bare `key` with an empty value.
     pub modifiers: Vec<(String, String)>,
+    pub symbol: Option<Symbol>,
     /// The second half of a dual-issue instruction.
     pub partner: Option<Box<Instruction>>,
     /// The first 32 bits, for the fields that LLVM prints in symbolic form.
@@ -40,7 +43,9 @@ impl Instruction {
         let mut tokens = tokens(&bare);
         let name = names::normalise(tokens.next().unwrap_or_default());
         let (mut operands, mut modifiers) = (SmallVec::new(), Vec::new());
+        let mut symbol = None;
         for token in tokens {
+            symbol = symbol.or_else(|| Symbol::parse(token));
             match token.split_once(':').filter(|(key, _)| key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
                 Some((key, value)) => modifiers.push((key.to_owned(), value.to_owned())),
                 // That flag of images is spelt as an accumulation register is.
@@ -51,7 +56,7 @@ impl Instruction {
                 None => operands.push(Operand::parse(token)),
             }
         }
-        Self { address, length, text: text.to_owned(), name, operands, modifiers, partner, word }
+        Self { address, length, text: text.to_owned(), name, operands, modifiers, symbol, partner, word }
     }
 
     pub fn next_address(&self) -> u32 {

@@ -225,6 +225,14 @@ impl Op {
         matches!(self, Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll { .. })
     }
 
+    /// Whether a word of shared memory may be another after it.
+    pub fn may_change_shared(&self) -> bool {
+        match self {
+            Op::Store(access) | Op::Atomic(access, _) => matches!(access.space, Space::Shared | Space::Flat),
+            op => op.suspends(),
+        }
+    }
+
     /// Whether it must happen even if nothing uses its value.
     pub fn has_effect(&self) -> bool {
         matches!(

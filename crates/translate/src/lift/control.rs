@@ -2,7 +2,7 @@
 
 use super::types::Ty;
 use super::{Lifter, Result, operand, unsupported};
-use crate::decode::{Instruction, Register};
+use crate::decode::{Instruction, Kind, Register, Symbol};
 use crate::dispatch_layout::CYCLE_RATE;
 use crate::family::Family;
 use crate::flow::{DEBUG_TRAP, HardwareField};
@@ -35,11 +35,12 @@ impl Lifter<'_> {
             }
             "wait_loadcnt" | "wait_loadcnt_dscnt" => {}
             // A wave that has signalled the workgroup's barrier may as well do so when it comes to wait.
-            "barrier_signal" if inst.text.ends_with("-1") => {}
+            "barrier_signal"
+                if inst.operands.first().is_some_and(|barrier| matches!(barrier.kind, Kind::Integer(-1))) => {}
             "barrier" | "barrier_wait" => b.effect(Op::Barrier, &[]),
             "sleep" | "sleep_var" => b.effect(Op::Sleep, &[]),
             // The host finds hostcalls without an interrupt, and registers need no freeing.
-            "sendmsg" if ["MSG_INTERRUPT", "MSG_DEALLOC_VGPRS"].iter().any(|known| inst.text.contains(known)) => {}
+            "sendmsg" if matches!(inst.symbol, Some(Symbol::Interrupt | Symbol::FreeRegisters)) => {}
             "trap" if inst.immediate() == DEBUG_TRAP => {}
             "trap" | "sethalt" => self.stop_if(always, StopKind::Trap, inst, "trapped"),
             "code_end" => self.stop_if(always, StopKind::Trap, inst, "ran past the end of its code"),
@@ -47,7 +48,7 @@ impl Lifter<'_> {
             "set_gpr_idx_on" | "set_gpr_idx_idx" => return Some(self.set_register_index(inst)),
             "memtime" => return Some(self.write_time(inst, self.cycles())),
             "memrealtime" => return Some(self.write_time(inst, self.ticks())),
-            "sendmsg_rtn_b64" | "sendmsg_rtn_b32" if inst.text.contains("GET_REALTIME") => {
+            "sendmsg_rtn_b64" | "sendmsg_rtn_b32" if inst.symbol == Some(Symbol::RealTime) => {
                 return Some(self.write_time(inst, self.ticks()));
             }
             "getreg_b32" => return Some(self.get_hardware_register(inst)),
@@ -96,27 +97,22 @@ impl Lifter<'_> {
 
     fn get_hardware_register(&mut self, inst: &Instruction) -> Result {
         let (b, field) = (self.b, HardwareField::of(inst));
-        let named = |name| inst.text.contains(name);
-        let whole = if field.register == HardwareField::MODE {
-            b.word(self.mode.bits)
-        } else if named("SHADER_CYCLES_HI") {
-            b.high(self.cycles())
-        } else if named("SHADER_CYCLES") {
-            b.low(self.cycles())
-        } else if named("HW_ID") || named("XCC_ID") {
+        let whole = match inst.symbol {
+            _ if field.register == HardwareField::MODE => b.word(self.mode.bits),
+            Some(Symbol::CyclesHigh) => b.high(self.cycles()),
+            Some(Symbol::Cycles) => b.low(self.cycles()),
             // Every wave runs on the first compute unit, in the slot of its number.
-            if named("XCC_ID") { b.word(0) } else { b.and(b.input(Input::Wave), 15) }
-        } else if named("SH_MEM_BASES") {
-            b.word((SHARED_APERTURE | PRIVATE_APERTURE >> 16) as u32)
-        } else {
-            return unsupported("a read of this hardware register");
+            Some(Symbol::WaveSlot) => b.and(b.input(Input::Wave), 15),
+            Some(Symbol::Die) => b.word(0),
+            Some(Symbol::Apertures) => b.word((SHARED_APERTURE | PRIVATE_APERTURE >> 16) as u32),
+            _ => return unsupported("a read of this hardware register"),
         };
         self.write(operand(inst, 0)?, b.lshr(b.and(whole, i64::from(field.mask())), i64::from(field.start)))
     }
 
     fn set_hardware_register(&mut self, inst: &Instruction) -> Result {
         let (b, field) = (self.b, HardwareField::of(inst));
-        if inst.text.contains("FLAT_SCR") || inst.text.contains("SCHED_MODE") {
+        if matches!(inst.symbol, Some(Symbol::FlatScratch | Symbol::SchedulingMode)) {
             return Ok(());
         }
         if field.register != HardwareField::MODE {

@@ -3,7 +3,7 @@
 use anygpu_translate::abi::{Addressing, Context, shared};
 use anygpu_translate::ir::{PRIVATE_APERTURE, SHARED_APERTURE};
 
-use super::{Function, for_each_lane};
+use super::for_each_lane;
 
 /// Where an access past a thread's private memory is sent, to fault recognisably.
 pub const PRIVATE_OVERFLOW: u64 = 0xffff_ffff_ffff_e000;
@@ -54,35 +54,6 @@ pub fn private_byte(context: &Context, lane: usize, offset: u32) -> *mut u8 {
     }
     let row = u64::from(context.wave) * u64::from(context.private_bytes) + u64::from(offset & !3);
     (context.private + row * u64::from(context.wave_size) + 4 * lane as u64 + u64::from(offset & 3)) as _
-}
-
-pub fn function<const STORE: bool>(addressing: Addressing, bytes: u8) -> Function {
-    fn sized<const STORE: bool, const ADDRESSING: u8>(bytes: u8) -> Function {
-        match bytes {
-            1 => fastest::<STORE, ADDRESSING, 1>(),
-            2 => fastest::<STORE, ADDRESSING, 2>(),
-            4 => fastest::<STORE, ADDRESSING, 4>(),
-            8 => fastest::<STORE, ADDRESSING, 8>(),
-            12 => fastest::<STORE, ADDRESSING, 12>(),
-            _ => fastest::<STORE, ADDRESSING, 16>(),
-        }
-    }
-    match addressing {
-        Addressing::Global => sized::<STORE, GLOBAL>(bytes),
-        Addressing::Limited => sized::<STORE, LIMITED>(bytes),
-        Addressing::Indexed => sized::<STORE, INDEXED>(bytes),
-        Addressing::Shared => sized::<STORE, SHARED>(bytes),
-        Addressing::Private => sized::<STORE, PRIVATE>(bytes),
-        Addressing::Flat => sized::<STORE, FLAT>(bytes),
-    }
-}
-
-fn fastest<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>() -> Function {
-    #[cfg(target_arch = "x86_64")]
-    if ADDRESSING != PRIVATE && anygpu_translate::Cpu::Avx2.is_available() {
-        return super::eights::access::<STORE, ADDRESSING, BYTES>;
-    }
-    by_lanes::<STORE, ADDRESSING, BYTES>
 }
 
 /// # Safety

@@ -5,6 +5,7 @@
 mod access;
 mod atomic;
 mod check;
+mod choice;
 #[cfg(target_arch = "x86_64")]
 mod eights;
 mod factors;
@@ -46,8 +47,8 @@ pub fn address(symbol: &str) -> Option<u64> {
 
 pub fn function(helper: Helper) -> Function {
     match helper {
-        Helper::Load(addressing, bytes) => access::function::<false>(addressing, bytes),
-        Helper::Store(addressing, bytes) => access::function::<true>(addressing, bytes),
+        Helper::Load(addressing, bytes) => choice::access::<false>(addressing, bytes),
+        Helper::Store(addressing, bytes) => choice::access::<true>(addressing, bytes),
         Helper::Atomic(addressing, bytes) => atomic::function(addressing, bytes),
         #[cfg(target_arch = "x86_64")]
         Helper::Permute if anygpu_translate::Cpu::Avx2.is_available() => eights::permute,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use anygpu_check::{Checker, Home, Memory, Trap};
+use anygpu_check::{Checker, Memory, Residence, Trap};
 use anygpu_session::Check;
 use parking_lot::Mutex;
 
@@ -47,12 +47,12 @@ impl Guarded {
     }
 
     pub fn reserve(&self, placement: Placement, bytes: u64) -> Result<Address> {
-        let home = match placement {
-            Placement::Device(index) => Home::Device(self.checker.ordinal(index)),
-            Placement::Host => Home::Pinned,
-            Placement::Managed => Home::Managed,
+        let residence = match placement {
+            Placement::Device(index) => Residence::Device(self.checker.ordinal(index)),
+            Placement::Host => Residence::Pinned,
+            Placement::Managed => Residence::Managed,
         };
-        let is_discrete = matches!(home, Home::Device(device) if !self.checker.devices[device].integrated);
+        let is_discrete = matches!(residence, Residence::Device(device) if !self.checker.devices[device].integrated);
         let padded = whole_pages(bytes.saturating_add(bytes.clamp(GAP.start, GAP.end)));
         let address = match self.hidden.filter(|_| is_discrete) {
             Some(hidden) => hidden.reserve(padded)?,
@@ -63,7 +63,7 @@ impl Guarded {
             unsafe { advise(&(address..address + padded), libc::MADV_NOHUGEPAGE) };
         }
         self.books.lock().sizes.insert(address, bytes);
-        self.checker.ledger.reserve(address..address + bytes, home);
+        self.checker.ledger.reserve(address..address + bytes, residence);
         Ok(address)
     }
 

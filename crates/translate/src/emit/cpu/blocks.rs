@@ -5,9 +5,9 @@ use std::mem::offset_of;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::abi::Context;
+use super::Emitter;
 use super::regions::Loop;
-use super::{Emitter, abi};
+use crate::abi::{self, Context};
 use crate::emit::writer::Type;
 use crate::ir::{BlockId, Exit, Value};
 

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::abi::check::{Checking, LOG_BYTES, TOUCH_HEADER, range_of};
-use super::abi::{Context, Helper};
+use crate::abi::check::{Checking, LOG_BYTES, TOUCH_HEADER, range_of};
+use crate::abi::{Context, Helper};
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Op, Site, Space, Suspicion, Value};
 

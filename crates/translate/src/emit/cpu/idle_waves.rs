@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::abi::MOST_WAVES;
+use crate::abi::MOST_WAVES;
 use crate::ir::{BlockId, Exit, Fence, Function, Input, Op, Value, evaluate};
 
 const SEARCH_DEPTH: u32 = 6;

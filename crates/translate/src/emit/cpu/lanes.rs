@@ -2,9 +2,9 @@
 
 use std::mem::offset_of;
 
-use super::abi::{Context, Helper};
 use super::values::Form;
 use super::{Cpu, Emitter};
+use crate::abi::{Context, Helper};
 use crate::emit::arithmetic::lanewise;
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Op, Value, Width};

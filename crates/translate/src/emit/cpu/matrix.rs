@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use super::abi::{Context, Helper, MatrixPlan, OperandPlace};
 use super::homes::{Area, Home};
+use crate::abi::{Context, Helper, MatrixPlan, OperandPlace};
 use crate::emit::writer::Type;
 use crate::ir::{Matrix, Value};
 

@@ -7,9 +7,9 @@
 //! turns     emits the loop around them, which runs each wave up to its next suspension
 //! ```
 
-pub mod abi;
 mod access;
 mod blocks;
+mod gathers;
 mod guards;
 mod homes;
 mod host;
@@ -36,8 +36,8 @@ pub use outline::Outline;
 
 use super::arithmetic::lanewise;
 use super::writer::{Type, Val, Writer};
+use crate::abi::{self, Helper};
 use crate::ir::{Fence, Function, Op, Spread, Value, Width};
-use abi::Helper;
 use slices::Slicing;
 use values::Form;
 

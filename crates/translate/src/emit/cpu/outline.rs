@@ -11,7 +11,8 @@ use super::access::{Request, late_loads, rereads};
 use super::homes::Homes;
 use super::invariants::{self, Invariants};
 use super::regions::Regions;
-use super::{Cpu, abi, idle_waves, turns};
+use super::{Cpu, idle_waves, turns};
+use crate::abi;
 use crate::emit::writer::Type;
 use crate::ir::{Function, Op, Space, Value, Width, address_in_object};
 

@@ -9,8 +9,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cpu;
-use super::access::plan::is_loaded;
-use super::access::rereads::may_change_shared;
+use super::gathers::is_loaded;
 use super::tiles::{Tiling, tile};
 use crate::ir::{BlockId, Function, Op, Value, Width};
 use crate::passes::{FreeLoop, free_loops};
@@ -142,7 +141,7 @@ impl Chooser<'_> {
             let is_lanewise = self.varying[value.index()] && inst.op.is_lanewise() && !matches!(inst.op, Op::Part(_));
             // Tiles can read their factors from shared memory only until it changes.
             let spoils_factors =
-                || may_change_shared(&inst.op) && waiting.len() >= MANY && !self.sums_go_on(&insts[index..]);
+                || inst.op.may_change_shared() && waiting.len() >= MANY && !self.sums_go_on(&insts[index..]);
             // The sums of many products would not stay in the nearest cache.
             let piles_up = matches!(inst.op, Op::Matrix(_)) && waiting.len() >= MANY;
             let ends_stretch = inst.op.suspends() || spoils_factors() || piles_up;

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::abi::Context;
-use super::abi::register_file::{CHUNK_LANES, chunks};
+use crate::abi::Context;
+use crate::abi::register_file::{CHUNK_LANES, chunks};
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Register, Value};
 

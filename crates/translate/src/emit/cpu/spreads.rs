@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 use std::rc::Rc;
 
-use super::abi::Context;
 use super::{ATTRIBUTES, Emitter};
+use crate::abi::Context;
 use crate::emit::writer::{Type, Val, Writer};
 use crate::ir::{Spread, Value};
 

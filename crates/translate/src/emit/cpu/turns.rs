@@ -7,7 +7,7 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::abi::{Context, MOST_WAVES, patience};
+use crate::abi::{Context, MOST_WAVES, patience};
 use crate::emit::writer::Type;
 use crate::ir::{Function, Op, Value};
 

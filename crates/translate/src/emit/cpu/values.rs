@@ -1,8 +1,8 @@
 //! Gets each value in the form that its use needs, from wherever it is kept.
 
-use super::abi::Context;
 use super::homes::{Area, Home};
 use super::{Cpu, Emitter, spreads};
+use crate::abi::Context;
 use crate::emit::writer::{Element, Type, Val};
 use crate::ir::{Input, Op, Value};
 

@@ -3,9 +3,10 @@
 use std::mem::offset_of;
 
 use super::Request;
-use super::plan::{PAGE, Plan, SHARED_REACH, Vectors};
+use super::plan::{Plan, SHARED_REACH, Vectors};
+use super::windows::PAGE;
+use crate::abi::{Context, shared};
 use crate::emit::cpu::Emitter;
-use crate::emit::cpu::abi::{Context, shared};
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Op, Space, Spread, Value, Wrap};
 

@@ -9,8 +9,8 @@ use std::mem::offset_of;
 use rustc_hash::FxHashSet;
 
 use super::Request;
+use crate::abi::{Context, HeldSums, Helper};
 use crate::emit::cpu::Emitter;
-use crate::emit::cpu::abi::{Context, HeldSums, Helper};
 use crate::emit::writer::Type;
 use crate::ir::{Atomic, Fence, Function, Op, Space, Value};
 

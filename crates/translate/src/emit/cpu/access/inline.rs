@@ -6,8 +6,8 @@ use super::Request;
 use super::pieces::Piece;
 use super::plan::{Masking, Moves, Plan, Vectors};
 use super::windows::store_singles;
+use crate::abi::Context;
 use crate::emit::cpu::Emitter;
-use crate::emit::cpu::abi::Context;
 use crate::emit::writer::{Element, Type, Val};
 use crate::ir::{Op, Space};
 

@@ -21,7 +21,7 @@ mod windows;
 use std::ops::Range;
 
 use super::Emitter;
-use super::abi::{ATOMICS, Helper, IS_UNREAD, MAY_HOLD};
+use crate::abi::{ATOMICS, Helper, IS_UNREAD, MAY_HOLD};
 use crate::emit::writer::Val;
 use crate::ir::{Access, Atomic, Function, Op, Space, Value, Width};
 use conditions::Placed;

@@ -5,15 +5,12 @@ use std::rc::Rc;
 
 use super::Request;
 use super::pieces::{Piece, pieces};
-use super::windows::Windows;
+use super::windows::{PAGE, Windows};
+use crate::abi::shared;
 use crate::emit::cpu::Cpu;
-use crate::emit::cpu::abi::shared;
+use crate::emit::cpu::gathers::is_loaded;
 use crate::ir::{Function, Op, Space, Spread, Value, Width};
 
-/// How far back an address is searched for loaded data.
-const SEARCH_DEPTH: u32 = 6;
-/// The smallest page of any host.
-pub const PAGE: i64 = 4096;
 /// The most that a lane's offset, and also a constant, adds to an address of shared memory after it is limited.
 pub const SHARED_REACH: u64 = shared::REACH as u64 / 2;
 /// Shorter runs of consecutive lanes are commoner, so this is less than AVX-512 has.
@@ -172,16 +169,6 @@ impl Planner<'_> {
             && groups.all(|offsets| request.span(offsets).count() as i64 <= PAGE / 2);
         if !request.stores && !is_guess && is_testable { Masking::WithinPage } else { Masking::InHelper }
     }
-}
-
-/// Whether a value evidently comes from memory, lane by lane.
-pub fn is_loaded(function: &Function, varying: &[bool], value: Value) -> bool {
-    fn within(depth: u32, function: &Function, varying: &[bool], value: Value) -> bool {
-        let inst = &function[value];
-        let from_operands = || depth > 0 && inst.args.iter().any(|&arg| within(depth - 1, function, varying, arg));
-        varying[value.index()] && inst.width != Width::Bool && (matches!(inst.op, Op::Part(_)) || from_operands())
-    }
-    within(SEARCH_DEPTH, function, varying, value)
 }
 
 impl fmt::Display for Plan {

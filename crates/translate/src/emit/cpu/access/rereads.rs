@@ -11,14 +11,6 @@ use crate::emit::cpu::regions::Regions;
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Function, Op, Space, Spread, Value, Width};
 
-/// Whether a word of shared memory may be another after this.
-pub fn may_change_shared(op: &Op) -> bool {
-    match op {
-        Op::Store(access) | Op::Atomic(access, _) => matches!(access.space, Space::Shared | Space::Flat),
-        op => op.suspends(),
-    }
-}
-
 /// The loads whose words only tiles use, before they can have changed. Tiles have slices of so many `lanes`.
 pub fn find(function: &Function, regions: &Regions, lanes: usize) -> FxHashSet<Value> {
     let mut uses_left = function.use_counts();
@@ -32,7 +24,7 @@ pub fn find(function: &Function, regions: &Regions, lanes: usize) -> FxHashSet<V
         let mut unchanged = FxHashSet::default();
         for &value in &block.insts {
             let inst = &function[value];
-            if may_change_shared(&inst.op) {
+            if inst.op.may_change_shared() {
                 unchanged.clear();
             } else if matches!(inst.op, Op::Part(_)) && is_plain(inst.args[0]) {
                 parts.entry(inst.args[0]).or_default().push(value);

@@ -3,9 +3,9 @@
 use std::mem::offset_of;
 
 use super::Request;
+use crate::abi::{Addressing, Context, Helper};
 use crate::emit::arithmetic::lanewise;
 use crate::emit::cpu::Emitter;
-use crate::emit::cpu::abi::{Addressing, Context, Helper};
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Op, Space, Value, Width};
 

@@ -3,10 +3,11 @@
 //! Each four lanes, a *quad*, read the few 16-byte *windows* that hold their data, and shuffle it into place. Every
 //! instruction set has that shuffle within 16 bytes, where AVX2 has no good one across a whole register.
 
-use super::plan::PAGE;
 use crate::emit::writer::{Type, Val, Writer};
 use crate::ir::Spread;
 
+/// The smallest page of any host.
+pub const PAGE: i64 = 4096;
 const QUAD: usize = 4;
 const WINDOW_BYTES: usize = 16;
 /// The bytes that two quads' windows take side by side.
