@@ -4,6 +4,11 @@
 //! The gather instructions are not used: AMD's are no faster than single loads, and Intel's microcode makes some of its
 //! own far slower.
 
+#![expect(
+    clippy::needless_range_loop,
+    reason = "an iterator or closure that is not inlined would lack the CPU's features"
+)]
+
 use std::arch::x86_64::*;
 
 use anygpu_translate::abi::{Context, shared};
@@ -64,11 +69,14 @@ impl<const ADDRESSING: u8> Eight<ADDRESSING> {
     }
 }
 
-/// A bit for each of eight words whose sign is set.
+/// A bit for each of eight words that is above `most`.
 #[inline(always)]
-unsafe fn signs(words: __m256i) -> u8 {
+unsafe fn exceed(words: __m256i, most: u32) -> u8 {
     // SAFETY: the caller has AVX2.
-    unsafe { _mm256_movemask_ps(_mm256_castsi256_ps(words)) as u8 }
+    unsafe {
+        let is_within = _mm256_cmpeq_epi32(_mm256_min_epu32(words, _mm256_set1_epi32(most as i32)), words);
+        !(_mm256_movemask_ps(_mm256_castsi256_ps(is_within)) as u8)
+    }
 }
 
 /// The lanes from `first` on that need more than a plain access: they leave their segment or buffer, or are flat and
@@ -77,9 +85,6 @@ unsafe fn signs(words: __m256i) -> u8 {
 unsafe fn special<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(context: &Context, first: usize) -> u8 {
     // SAFETY: `first` is at most 56, the rows are aligned, and the caller has AVX2.
     unsafe {
-        let exceed = |words: __m256i, most: u32| {
-            !signs(_mm256_cmpeq_epi32(_mm256_min_epu32(words, _mm256_set1_epi32(most as i32)), words))
-        };
         let addresses = context.addresses.as_ptr();
         match ADDRESSING {
             SHARED => {
@@ -159,12 +164,10 @@ unsafe fn load<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSING
     // SAFETY: the promise of `access`'s caller.
     unsafe {
         if active != u8::MAX {
-            // An inactive lane reads what an active one does.
-            let stand_in = active.trailing_zeros() as usize;
-            return gather::<BYTES>(|lane| eight.at(if active >> lane & 1 == 1 { lane } else { stand_in }), data);
+            return gather::<ADDRESSING, BYTES>(eight, active, data);
         }
         if BYTES > 4 || !eight.is_consecutive(BYTES) {
-            return gather::<BYTES>(|lane| eight.at(lane), data);
+            return gather::<ADDRESSING, BYTES>(eight, u8::MAX, data);
         }
         let start = eight.at(0);
         data.write_volatile(match BYTES {
@@ -175,34 +178,36 @@ unsafe fn load<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSING
     }
 }
 
+/// A lane's bytes, in the low end of a register. An inactive lane reads what an active one does.
 #[inline(always)]
-unsafe fn gather<const BYTES: usize>(at: impl Fn(usize) -> *mut u8, data: *mut __m256i) {
+unsafe fn read<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSING>, active: u8, lane: usize) -> __m128i {
+    let lane = if active >> lane & 1 == 1 { lane } else { active.trailing_zeros() as usize };
     // SAFETY: the promise of `access`'s caller.
     unsafe {
-        if BYTES <= 4 {
-            let insert = |into: __m128i, lane: usize| {
-                let mut own = 0;
-                transfer::<false, BYTES>((&raw mut own).cast(), at(lane));
-                match lane % 4 {
-                    0 => _mm_cvtsi32_si128(own),
-                    1 => _mm_insert_epi32::<1>(into, own),
-                    2 => _mm_insert_epi32::<2>(into, own),
-                    _ => _mm_insert_epi32::<3>(into, own),
-                }
-            };
-            let four =
-                |first| insert(insert(insert(insert(_mm_setzero_si128(), first), first + 1), first + 2), first + 3);
-            let lower = four(0);
-            return data.write_volatile(_mm256_set_m128i(four(4), lower));
+        let mut own = _mm_setzero_si128();
+        transfer::<false, BYTES>((&raw mut own).cast(), eight.at(lane));
+        own
+    }
+}
+
+#[inline(always)]
+unsafe fn gather<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSING>, active: u8, data: *mut __m256i) {
+    // SAFETY: the promise of `access`'s caller.
+    unsafe {
+        let mut lanes = [_mm_setzero_si128(); 8];
+        for lane in 0..8 {
+            lanes[lane] = read::<ADDRESSING, BYTES>(eight, active, lane);
         }
-        let read = |lane: usize| {
-            let mut own = _mm_setzero_si128();
-            transfer::<false, BYTES>((&raw mut own).cast(), at(lane));
-            own
-        };
-        let lanes = [read(0), read(1), read(2), read(3), read(4), read(5), read(6), read(7)];
-        let pair = |lane: usize| _mm256_set_m128i(lanes[lane + 4], lanes[lane]);
-        let words = transpose([pair(0), pair(1), pair(2), pair(3)]);
+        if BYTES <= 4 {
+            let mut words = [0; 8];
+            for lane in 0..8 {
+                words[lane] = _mm_cvtsi128_si32(lanes[lane]);
+            }
+            return data.write_volatile(std::mem::transmute::<[i32; 8], __m256i>(words));
+        }
+        let [a, b, c, d, e, f, g, h] = lanes;
+        let words =
+            transpose([_mm256_set_m128i(e, a), _mm256_set_m128i(f, b), _mm256_set_m128i(g, c), _mm256_set_m128i(h, d)]);
         for word in 0..BYTES.div_ceil(4) {
             data.add(word * ROW).write_volatile(words[word]);
         }

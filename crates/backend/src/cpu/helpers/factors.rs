@@ -1,5 +1,10 @@
 //! Lays out a matrix product's factors for its helper: a row of elements for each step, in the order of the sums.
 
+#![expect(
+    clippy::needless_range_loop,
+    reason = "an iterator or closure that is not inlined would lack the CPU's features"
+)]
+
 use anygpu_translate::abi::MatrixPlan;
 use anygpu_translate::ir::Factor;
 
@@ -19,7 +24,14 @@ pub unsafe fn lay_out<Element>(plan: &MatrixPlan, side: usize, areas: &[u64; 2],
         let rows = rows.cast();
         match plan.factors()[side] {
             None => each_chunk::<Element, 1>(plan, side, areas, rows, |words| [words]),
-            Some(Factor::Half) => each_chunk::<Element, 2>(plan, side, areas, rows, |words| halves(words)),
+            Some(Factor::Half) => each_chunk::<Element, 2>(
+                plan,
+                side,
+                areas,
+                rows,
+                #[inline(always)]
+                |words| halves(words),
+            ),
             Some(Factor::Bfloat) => each_chunk::<Element, 2>(plan, side, areas, rows, |words| {
                 [each(words, |word| word << 16), each(words, |word| word & 0xffff_0000)]
             }),

@@ -2,6 +2,11 @@
 //!
 //! The factors are first laid out step after step. Then each tile of sums stays in registers through all the steps.
 
+#![expect(
+    clippy::needless_range_loop,
+    reason = "an iterator or closure that is not inlined would lack the CPU's features"
+)]
+
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
