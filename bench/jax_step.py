@@ -22,8 +22,7 @@ def loss(layers: Any, inputs: Any, labels: Any) -> Any:
     return -jnp.take_along_axis(jax.nn.log_softmax(inputs @ weights + biases), labels[:, None], 1).mean()
 
 
-@jax.jit
-def step(layers: Any, inputs: Any, labels: Any) -> Any:
+def train(layers: Any, inputs: Any, labels: Any) -> Any:
     gradients = jax.grad(loss)(layers, inputs, labels)
     return jax.tree.map(lambda value, gradient: value - gradient / 10, layers, gradients)
 
@@ -36,6 +35,7 @@ def measure(platform: str, seconds: float) -> tuple[float, Any]:
     ]
     batch = random.standard_normal((BATCH, LAYERS[0]), np.float32), random.integers(LAYERS[-1], size=BATCH)
     arguments = jax.device_put((layers, *batch), jax.devices(platform)[0])
+    step = jax.jit(train)
     result = step(*arguments)
     times, end = [], time.monotonic() + seconds
     while time.monotonic() < end:

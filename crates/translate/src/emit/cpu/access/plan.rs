@@ -9,7 +9,7 @@ use super::windows::{PAGE, Windows};
 use crate::abi::shared;
 use crate::emit::cpu::Cpu;
 use crate::emit::cpu::gathers::is_loaded;
-use crate::ir::{Function, Op, Space, Spread, Value, Width};
+use crate::ir::{Function, Op, Space, Spread, Width};
 
 /// The most that a lane's offset, and also a constant, adds to an address of shared memory after it is limited.
 pub const SHARED_REACH: u64 = shared::REACH as u64 / 2;
