@@ -1,5 +1,6 @@
 """The doctor and the guard against a real NVIDIA card. They need nvidia-smi, nvcc and PyTorch."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,13 @@ import pytest
 import anygpu
 from anygpu import Verdict
 
-pytestmark = pytest.mark.skipif(not (shutil.which("nvidia-smi") and shutil.which("nvcc")), reason="no NVIDIA card")
+
+@pytest.fixture(autouse=True)
+def card():
+    if not (shutil.which("nvidia-smi") and shutil.which("nvcc")):
+        give_up = pytest.fail if os.environ.get("E2E_NEEDS_CARD") else pytest.skip
+        give_up("this test needs an NVIDIA card, with nvidia-smi and nvcc")
+
 
 PROGRAM = """
 #include <cstdio>

@@ -28,6 +28,10 @@ template <typename T> T* zeroed(size_t count) {
   return values;
 }
 
+// They need the above.
+#include "card/products.h"
+#include "card/shortcuts.h"
+
 __global__ void number_rows(unsigned* rows) { rows[blockIdx.y] = blockIdx.y; }
 
 // The card's own grids have 65,535 rows.
@@ -186,8 +190,18 @@ void hidden_differences() {
   events_leave_the_host_free();
 }
 
+void shortcuts() {
+  retries();
+  alignments();
+  ways_out_of_a_loop();
+  approximations(10007);
+  products();
+}
+
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> checks = {{"hidden_differences", hidden_differences},
+                                                    {"shortcuts", shortcuts},
+                                                    {"every_approximation", [] { approximations(1); }},
                                                     {"too_much_memory", too_much_memory},
                                                     {"too_many_cooperating_blocks", too_many_cooperating_blocks},
                                                     {"fault_before_an_event", fault_before_an_event}};

@@ -36,6 +36,8 @@ pub const LLVM: &str = "ANYGPU_LLVM";
 pub const CPU: &str = "ANYGPU_CPU";
 /// `quick` only interprets kernels on the CPU, and `full` compiles each before it runs.
 pub const EFFORT: &str = "ANYGPU_EFFORT";
+/// `0` keeps matrix products off an NVIDIA card's tensor cores, so that they round as on the CPU.
+pub const TENSOR_CORES: &str = "ANYGPU_TENSOR_CORES";
 /// The size that the cache of translated kernels is pruned to, such as `2GiB`.
 pub const CACHE_LIMIT: &str = "ANYGPU_CACHE_LIMIT";
 

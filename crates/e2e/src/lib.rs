@@ -22,7 +22,7 @@ pub fn repository(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
-/// Whether NVIDIA's own tool lists a card. Asking anygpu would let a fault in it skip its tests.
+/// Whether NVIDIA's own tool lists a card. Asking anygpu would blame the machine for a fault of its own.
 pub fn has_card() -> bool {
     let listing = std::process::Command::new("nvidia-smi").arg("--list-gpus").output();
     listing.is_ok_and(|listing| listing.status.success() && listing.stdout.starts_with(b"GPU "))

@@ -1,6 +1,5 @@
-//! The tests that need an NVIDIA card, which elsewhere say that they are skipped, and what can be asked of its code without one.
+//! The tests that need an NVIDIA card, which `scripts/test-card` runs, and what can be asked of its code without one.
 
-use std::io::Write;
 use std::process::Command;
 
 use anygpu_e2e::{Build, DIFFERENTIAL_PROGRAMS, Outcome, Run, TEXTURE_TARGETS, anygpu, has_card, words};
@@ -10,11 +9,10 @@ const GPUS: [&str; 2] = ["mi300x", "rx7900xtx"];
 macro_rules! card_tests {
     ($(fn $name:ident() $body:block)*) => {$(
         #[test]
+        #[ignore = "needs an NVIDIA card; scripts/test-card runs it"]
         fn $name() {
-            if has_card() $body else {
-                // Unlike `eprintln`, this shows for a test that passes.
-                writeln!(std::io::stderr(), "skipped {}: there is no NVIDIA card", stringify!($name)).unwrap();
-            }
+            assert!(has_card(), "this test needs an NVIDIA card, and `nvidia-smi --list-gpus` shows none");
+            $body
         }
     )*};
 }
@@ -39,8 +37,12 @@ fn other_family(gpu: &str) {
     differential(gpu, |build| build.targets(["gfx90a", "gfx1030", "gfx1201"]).level(1));
 }
 
+fn own_cases() -> Build {
+    Build::new("tests/command/card.hip").targets(["gfx942", "gfx1100", "gfx1201"])
+}
+
 fn own_case(run: Run, name: &str) -> Outcome {
-    run.program(Build::new("tests/command/card.hip").compile(), [name])
+    run.program(own_cases().compile(), [name])
 }
 
 fn ptx(build: Build, gpu: &str, kernel: &str) -> String {
@@ -66,14 +68,34 @@ fn atomics_outside_shared_memory_have_the_systems_scope() {
 /// PTX's aligned barrier, `bar.sync`, is undefined unless a whole block comes to the same instruction.
 #[test]
 fn waves_may_wait_at_different_barriers() {
-    let ptx = ptx(Build::new("tests/command/card.hip"), "mi300x", "meet_apart");
+    let ptx = ptx(own_cases(), "mi300x", "meet_apart");
     assert_eq!((ptx.matches("barrier.sync 0;").count(), ptx.matches("bar.sync").count()), (2, 0));
+}
+
+#[test]
+fn a_loop_of_retries_becomes_one_atomic_unless_they_show() {
+    let ptx_of = |kernel| ptx(own_cases(), "rx7900xtx", kernel);
+    let sums = ptx_of("retried_sums");
+    assert!(sums.contains(".add.f32 ") && sums.contains("global.add.f64") && !sums.contains("cas.b64"), "{sums}");
+    assert!(!ptx_of("counted_retries").contains("global.add"));
+}
+
+#[test]
+fn only_code_that_uses_tensor_cores_needs_a_later_card() {
+    for gpu in GPUS {
+        let product = ptx(own_cases(), gpu, "tiled_product");
+        let expected = [".target sm_80", "m16n8k16.row.col.f32.f16.f16.f32", "m16n8k16.row.col.f32.bf16.bf16.f32"];
+        assert!(expected.iter().all(|text| product.contains(text)) && !product.contains("fma.rn.f32"), "{product}");
+        assert!(ptx(own_cases(), gpu, "times_seven").contains(".target sm_75"));
+    }
 }
 
 #[test]
 fn the_cpu_gives_the_answers_that_the_card_is_asked_for() {
     for gpu in GPUS {
-        own_case(Run::on(gpu), "hidden_differences").succeeded().printed("right");
+        for case in ["hidden_differences", "shortcuts"] {
+            own_case(Run::on(gpu), case).succeeded().printed("right");
+        }
     }
 }
 
@@ -110,6 +132,17 @@ card_tests! {
         for gpu in GPUS {
             own_case(on(gpu), "hidden_differences").succeeded().printed("right");
         }
+    }
+
+    fn the_cards_shortcuts_are_right() {
+        for gpu in ["mi300x", "rx7900xtx", "gfx1201"] {
+            own_case(on(gpu), "shortcuts").succeeded().printed("right");
+            own_case(on(gpu).env("ANYGPU_TENSOR_CORES", "0"), "shortcuts").succeeded().printed("right");
+        }
+    }
+
+    fn every_single_has_its_roots_and_reciprocal_within_an_ulp() {
+        own_case(on("mi300x"), "every_approximation").succeeded().printed("right");
     }
 
     fn the_api_cases_pass_on_two_devices() {

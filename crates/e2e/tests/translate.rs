@@ -34,10 +34,11 @@ fn assert_ptxas_accepts(program: &Path, gpu: &str, path: &Path) {
     let ptx = printed(&mut translate(program, &format!("--gpu {gpu} --emit ptx")));
     let listing = printed(&mut translate(program, &format!("--gpu {gpu} --emit asm")));
     assert_eq!(ptx.matches(".entry ").count(), listing.lines().filter(|line| line.starts_with("; ")).count());
-    assert!(ptx.contains(".target sm_75"));
+    let target = if ptx.contains("mma.sync") { "sm_80" } else { "sm_75" };
+    assert!(ptx.contains(&format!(".target {target}")));
     fs::write(path, ptx).unwrap();
     let mut ptxas = Command::new(repository("scripts/ptxas"));
-    printed(ptxas.args(["-O0", "-arch=sm_75", "-o"]).arg(path.with_extension("cubin")).arg(path));
+    printed(ptxas.args(["-O0", &format!("-arch={target}"), "-o"]).arg(path.with_extension("cubin")).arg(path));
 }
 
 fn assert_ptxas_accepts_every_kernel(gpu: &str) {
@@ -106,10 +107,11 @@ fn irregular_indices_get_the_plans_that_are_meant_for_them() {
 fn only_a_loop_without_votes_leaves_lockstep() {
     let votes = |source: &str, kernel: &str| {
         let options = format!("--gpu rx7900xtx --emit ptx --block 32 --kernel {kernel}");
-        printed(&mut translate(&Build::new(source).compile(), &options)).contains("vote.sync")
+        printed(&mut translate(&Build::new(source).compile(), &options)).matches("vote.sync").count()
     };
-    assert!(votes("tests/command/card.hip", "halve_together"));
-    assert!(!votes("tests/command/card.hip", "halve_alone"));
+    // One is on the alignment of the store that follows the loop.
+    assert!(votes("tests/command/card.hip", "halve_together") > 1);
+    assert_eq!(votes("tests/command/card.hip", "halve_alone"), 1);
 }
 
 #[test]

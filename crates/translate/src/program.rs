@@ -147,7 +147,12 @@ impl Program<'_> {
         let Guest { kernel, family } = self.guest;
         let lifted = lift_graph(self.guest, &self.nodes, self.start, Outside::Stop, Checks::default());
         let guest = emit::ptx::Guest { kernel, family, tests_exec: &self.tests_exec() };
-        emit::ptx::lower(&self.simplified_and(lifted, &passes::FOR_CARD), &guest, variant, entry)
+        emit::ptx::lower(
+            &self.simplified_and(lifted, &passes::for_card(variant.has_tensor_cores)),
+            &guest,
+            variant,
+            entry,
+        )
     }
 
     /// Says whether the instruction at an address is a branch on EXEC.

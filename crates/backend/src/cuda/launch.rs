@@ -33,11 +33,11 @@ impl CudaQueue {
             let refusal = || format!("the kernel {} needs {needed} {what}, and the {} has {has}", name(), card.name);
             if needed > has { Err(Error::Unsupported(refusal())) } else { Ok(()) }
         };
-        let variant = variant(launch, metadata);
+        let shared_bytes = dispatch::allocated_shared_bytes(launch, &module.code);
+        let variant = variant(launch, metadata, shared_bytes, card.uses_tensor_cores);
         let most_private_bytes = MOST_LOCAL_BYTES / (metadata.wave_size / WARP).max(1);
         needs("bytes of private memory a thread", variant.private_bytes.into(), most_private_bytes.into())?;
         let kernel = module.kernel(launch.kernel, variant)?;
-        let shared_bytes = dispatch::allocated_shared_bytes(launch, &module.code);
         needs("bytes of shared memory", shared_bytes.into(), kernel.most_shared_bytes.into())?;
         let (groups, warps) =
             (dispatch::groups(launch), launch.block.iter().product::<u32>().div_ceil(metadata.wave_size));
@@ -146,13 +146,16 @@ impl CudaQueue {
     }
 }
 
-fn variant(launch: &Launch, kernel: &Kernel) -> Variant {
+fn variant(launch: &Launch, kernel: &Kernel, shared_bytes: u32, has_tensor_cores: bool) -> Variant {
     let pointers = kernel.arguments.iter().filter(|argument| argument.kind == "global_buffer");
     let mut low_bytes = pointers.filter_map(|pointer| launch.arguments.get(pointer.offset as usize));
     Variant {
         block: dispatch::uniform_block(launch),
         aligned: low_bytes.all(|&low| u32::from(low).is_multiple_of(ALIGNMENT)),
+        is_whole_grid: parts(dispatch::groups(launch)).nth(1).is_none(),
         private_bytes: dispatch::private_bytes(launch, kernel),
+        shared_bytes: Some(shared_bytes),
+        has_tensor_cores,
     }
 }
 

@@ -39,7 +39,7 @@ impl CudaModule {
             let source = self.code.source(index);
             costs::translating(|| source.name(), || CudaKernel::new(self.card, &source, variant))
         };
-        self.kernels[index].get(variant, Variant { block: None, ..variant }, make)
+        self.kernels[index].get(variant, Variant { block: None, shared_bytes: None, ..variant }, make)
     }
 }
 

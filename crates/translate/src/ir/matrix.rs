@@ -66,6 +66,10 @@ pub enum Factor {
 impl Factor {
     pub const ALL: [Self; 4] = [Self::Half, Self::Bfloat, Self::SignedByte, Self::UnsignedByte];
 
+    pub fn bits(self) -> u32 {
+        32 / self.per_word() as u32
+    }
+
     pub fn per_word(self) -> usize {
         match self {
             Self::Half | Self::Bfloat => 2,

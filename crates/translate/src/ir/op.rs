@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Matrix, Register, Site, Substitute, Suspicion};
+use super::{Matrix, Native, Register, Site, Substitute, Suspicion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Width {
@@ -155,6 +155,7 @@ pub enum Op {
     },
     /// In all lanes. Each [`Op::Part`] of it is one value of D.
     Matrix(Rc<Matrix>),
+    Native(Native),
 
     /// `mask, address` and perhaps `room`. Lanes outside the mask get unspecified values.
     Load(Access),
@@ -266,7 +267,7 @@ impl Op {
         self.is_pure()
             && !self.is_made_where_used()
             && !matches!(self, Ballot | Lanes | Any | ReadLane | FirstLane | WriteLane | Permute | Scatter)
-            && !matches!(self, Matrix(_) | LoadConstant | ReadRegister(_))
+            && !matches!(self, Matrix(_) | Native(self::Native::Product(_)) | LoadConstant | ReadRegister(_))
     }
 
     /// Whether the result differs between lanes, where that does not simply follow the operands.
@@ -274,7 +275,7 @@ impl Op {
         use Op::*;
         match self {
             LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Matrix(_) | Load(_) | Atomic(..) => Some(true),
-            Guard(_) => Some(true),
+            Guard(_) | Native(self::Native::Product(_)) => Some(true),
             ReadRegister(register) => Some(register.is_vector()),
             Ballot | Any | ReadLane | FirstLane => Some(false),
             _ => None,

@@ -117,7 +117,10 @@ impl Verifier<'_> {
         require(uniform.iter().all(|arg| !self.varying[arg.index()]), "an operand that must be uniform is not")?;
         if let Op::Part(_) = inst.op {
             let whole = &self.function[inst.args[0]].op;
-            require(matches!(whole, Op::Load(_) | Op::Matrix(_) | Op::Guard(_)), "its operand has no parts")?;
+            require(
+                matches!(whole, Op::Load(_) | Op::Matrix(_) | Op::Native(_) | Op::Guard(_)),
+                "its operand has no parts",
+            )?;
         }
         Ok(())
     }
@@ -173,6 +176,7 @@ impl Verifier<'_> {
                 let sums = matrix.rows.iter().map(|row| row.0 + 1).max().unwrap_or(0);
                 (Void, vec![matrix.number.width(); 2 * matrix.factor_values() + sums])
             }
+            Native(native) => (if inst.op.is_lanewise() { B32 } else { Void }, vec![B32; native.operands(found.len())]),
             Load(load) => (Void, access(*load, vec![])),
             Store(store) if found.get(2) == Some(&B64) => (Void, access(*store, vec![B64; store.words() / 2])),
             Store(store) => (Void, access(*store, vec![B32; store.words()])),

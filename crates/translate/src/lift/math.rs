@@ -133,11 +133,11 @@ pub fn approximation(e: &Alu, x: Value, exact: fn(&Builder, Value) -> Value) -> 
 }
 
 pub fn reciprocal_root(b: &Builder, x: Value) -> Value {
-    let root = b.sqrt(x);
-    let rough = b.fdiv(b.like(x, 1.0), root);
-    // One correction for the two roundings, which is NaN only where the rough result is exact.
-    let shortfall =
-        b.fma(b.fmul(b.fma(root, root, b.fneg(x)), 0.5), b.fmul(rough, rough), b.fma(b.fneg(root), rough, 1.0));
+    let rough = b.fdiv(b.like(x, 1.0), b.sqrt(x));
+    // One correction for the two roundings, which is NaN only where the rough result is exact. No step is a denormal.
+    let root = b.fmul(x, rough);
+    let excess = b.fma(b.fneg(x), rough, root);
+    let shortfall = b.fmul(b.fma(excess, rough, b.fma(b.fneg(root), rough, 1.0)), 0.5);
     b.select(b.flt(b.fabs(shortfall), 1e-6), b.fma(shortfall, rough, rough), rough)
 }
 

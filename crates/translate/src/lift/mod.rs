@@ -34,7 +34,7 @@ mod survey;
 mod suspects;
 mod table;
 mod transpose;
-mod types;
+pub(crate) mod types;
 mod vector;
 
 use anygpu_binary::Kernel;

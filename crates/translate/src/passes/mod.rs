@@ -1,5 +1,6 @@
 //! Passes over the wave IR. Each keeps the meaning of every effect.
 
+mod card;
 mod check;
 mod expand;
 mod free_loops;
@@ -21,6 +22,8 @@ use anygpu_binary::Kernel;
 use anygpu_session::Checks;
 use rustc_hash::FxHashMap;
 
+pub(crate) use card::known_lanes::{KnownLanes, known_lanes};
+pub(crate) use card::truths::Truths;
 pub(crate) use free_loops::{FreeLoop, free_loops};
 pub use midway::{Handover, start_at};
 pub(crate) use polling::polling_blocks;
@@ -41,6 +44,11 @@ pub enum Pass {
     Expand {
         has_ldexp: bool,
     },
+    ReplaceRetries,
+    ZeroUnreadOperands,
+    UseTensorCores,
+    UseNativeArithmetic,
+    GatherLoads,
     ExpandMatrices,
     BatchProducts,
     Speculate,
@@ -74,7 +82,17 @@ pub fn for_cpu(has_ldexp: bool) -> [Pass; 8] {
     [Expand { has_ldexp }, BatchProducts, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops]
 }
 
-pub const FOR_CARD: [Pass; 3] = [Pass::ExpandMatrices, Pass::Expand { has_ldexp: false }, Pass::Finish];
+/// Prepares it for an NVIDIA card's.
+pub fn for_card(has_tensor_cores: bool) -> Vec<Pass> {
+    use Pass::*;
+    let products: &[_] = if has_tensor_cores { &[UseTensorCores, ExpandMatrices] } else { &[ExpandMatrices] };
+    [
+        &[ReplaceRetries, ZeroUnreadOperands],
+        products,
+        &[UseNativeArithmetic, Expand { has_ldexp: true }, GatherLoads, Finish],
+    ]
+    .concat()
+}
 
 pub fn run(mut function: Function, passes: &[Pass], launches: Launches) -> Function {
     verify(&function, &"lifting");
@@ -111,6 +129,11 @@ impl Pass {
                 function = check::instrument(function, kernel, most_waves, checks, shows_atomic_stores)
             }
             Self::Expand { has_ldexp } => function = expand::expand(&function, has_ldexp),
+            Self::ReplaceRetries => function = card::atomics::replace_retries(function),
+            Self::ZeroUnreadOperands => merges::zero_unread_operands(&mut function),
+            Self::UseTensorCores => function = card::tensor::use_tensor_cores(function),
+            Self::UseNativeArithmetic => function = card::idioms::use_native_arithmetic(&function),
+            Self::GatherLoads => card::loads::gather_loads(&mut function),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
             Self::BatchProducts => function = products::batch_products(function),
             Self::Speculate => function = speculate::speculate(function, most_waves),

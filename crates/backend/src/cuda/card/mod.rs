@@ -5,7 +5,8 @@ mod failures;
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, OnceLock};
 
-use anygpu_translate::ptx_abi::{COMPUTE_CAPABILITY, Stopped};
+use anygpu_device::env;
+use anygpu_translate::ptx_abi::{COMPUTE_CAPABILITY, Stopped, TENSOR_CAPABILITY};
 use parking_lot::Mutex;
 
 use super::driver::{Attribute, Driver, Handle, PORTABLE_AND_MAPPED, Status};
@@ -48,6 +49,7 @@ pub struct Card {
     /// The handle by which the other calls do.
     device: c_int,
     pub name: String,
+    pub uses_tensor_cores: bool,
     /// The context, and the address of the [`Stopped`] that its kernels report to.
     started: OnceLock<Result<(Handle, Address)>>,
     /// By their numbers, which start at 1.
@@ -65,15 +67,19 @@ impl Card {
             [(driver.device)(&mut device, number), (driver.device_name)(name.as_mut_ptr().cast(), 127, device)]
         };
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-        Self {
+        let mut card = Self {
             driver,
             number,
             device,
             name,
+            uses_tensor_cores: false,
             started: OnceLock::new(),
             kernels: Mutex::default(),
             lost: OnceLock::new(),
-        }
+        };
+        card.uses_tensor_cores =
+            card.capability() >= TENSOR_CAPABILITY && env::lookup(env::TENSOR_CORES).as_deref() != Some("0");
+        card
     }
 
     /// 0 if the driver does not know it.

@@ -4,8 +4,10 @@
 //! arguments. A block has [`WARP`] threads along x and a warp for each wave along y. All its shared memory is dynamic.
 
 pub const WARP: u32 = 32;
-/// All PTX is for this compute capability, which the driver compiles for any later one.
+/// PTX is for this compute capability, which the driver compiles for any later one.
 pub const COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
+/// Or for this one, if it uses tensor cores.
+pub const TENSOR_CAPABILITY: (i32, i32) = (8, 0);
 
 /// Of the pointers that [`Variant::aligned`] speaks of, and of the size of shared memory.
 pub const ALIGNMENT: u32 = 16;
@@ -23,8 +25,14 @@ pub struct Variant {
     pub block: Option<[u32; 3]>,
     /// Whether all the arguments that are pointers have the [`ALIGNMENT`].
     pub aligned: bool,
+    /// Whether one of the card's launches covers the whole grid.
+    pub is_whole_grid: bool,
     /// For each lane.
     pub private_bytes: u32,
+    /// For every workgroup.
+    pub shared_bytes: Option<u32>,
+    /// Whether the card has the [`TENSOR_CAPABILITY`], and may use it.
+    pub has_tensor_cores: bool,
 }
 
 #[repr(C)]

@@ -30,7 +30,9 @@ pub fn low_zeros(function: &Function, kernel: &Kernel, pointers_are_aligned: boo
                 Op::And => of(0).max(of(1)),
                 Op::Mul => of(0) + of(1),
                 Op::Shl => of(0) + function.constant(inst.args[1]).map_or(0, |count| count as u32 % inst.width.bits()),
-                Op::ZeroExtend | Op::SignExtend | Op::Low | Op::Pair | Op::ReadLane | Op::FirstLane => of(0),
+                Op::ZeroExtend | Op::SignExtend | Op::Low | Op::Pair | Op::ReadLane | Op::FirstLane | Op::Permute => {
+                    of(0)
+                }
                 _ => 0,
             };
             let found = found.max(inst.possible_bits.trailing_zeros()).min(MOST);

@@ -7,7 +7,7 @@
 use std::fmt::Display;
 
 use super::place::Place;
-use super::{Emitter, WORD};
+use super::{Emitter, PREDICATE, WORD};
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Access, Atomic, Space, Stop, StopKind, Value, Width};
 
@@ -28,14 +28,14 @@ impl Emitter<'_> {
             }
             let place = self.place(access, on, inst.args[1], half);
             let operands: Vec<_> = inst.args[2..].iter().map(|&arg| self.get(arg, half)).collect();
-            self.only_if(&place.on, &nothing, |e| vec![e.update(&place, atomic, &operands)]).remove(0)
+            let is_off = self.select(&place.on, &PREDICATE.constant(0), &PREDICATE.constant(1));
+            self.either(&is_off, |_| nothing.to_vec(), |e| vec![e.update(&place, atomic, &operands)]).remove(0)
         };
         halves.map(one_half).collect()
     }
 
     fn update(&mut self, place: &Place, atomic: Atomic, operands: &[Val]) -> Val {
         let (operand, ty) = (&operands[0], operands[0].ty);
-        let float = if ty == WORD { "float" } else { "double" };
         let mut native = |operation: &str| self.native(place, &format!("{operation}{}", ty.bits()), operand);
         match atomic {
             Atomic::Swap => native("exch.b"),
@@ -62,8 +62,8 @@ impl Emitter<'_> {
             Atomic::Decrement => self.in_a_loop(place, "udec_wrap", operand, ty),
             Atomic::SubClamp => self.in_a_loop(place, "usub_sat", operand, ty),
             Atomic::SubIfEnough => self.in_a_loop(place, "usub_cond", operand, ty),
-            Atomic::FMin => self.in_a_loop(place, "fmin", operand, float),
-            Atomic::FMax => self.in_a_loop(place, "fmax", operand, float),
+            Atomic::FMin => self.retrying(place, ty, |e, old| e.extreme("minimumnum", old, operand)),
+            Atomic::FMax => self.retrying(place, ty, |e, old| e.extreme("maximumnum", old, operand)),
             Atomic::AddHalves => self.in_a_loop(place, "fadd", operand, "<2 x half>"),
             Atomic::AddBfloats => self.in_a_loop(place, "fadd", operand, "<2 x bfloat>"),
             Atomic::CompareSwap => self.compare_swap(place, &operands[1], operand),
@@ -77,6 +77,8 @@ impl Emitter<'_> {
     }
 
     /// A loop around a compare-and-swap, for what LLVM has no name for. `change` makes straight code.
+    ///
+    /// What would change nothing is not written. Most turns of a minimum or maximum are such, and need not take turns.
     fn retrying(&mut self, place: &Place, ty: Type, change: impl FnOnce(&mut Self, &Val) -> Val) -> Val {
         let pointer = self.pointer_to(place);
         let first = self.w.define(ty, format_args!("load volatile {ty}, {pointer}"));
@@ -84,23 +86,33 @@ impl Emitter<'_> {
         let [again, done] = ["again", "done"].map(|name| self.w.fresh(name));
         self.w.line(format_args!("br label %{again}"));
         self.w.start_block(&again);
-        let guess = self.w.define(ty, format_args!("phi {ty} [{}, %{before}], [{found}, %{again}]", first.name));
+        let guess = self.w.define(ty, format_args!("phi {ty} [{}, %{before}], [{found}, %{again}.failed]", first.name));
         let new = change(self, &guess);
-        let old = self.compare_swap(place, &guess, &new);
+        let changes = self.w.compare("icmp ne", &new, &guess);
+        let old = self
+            .only_if(&changes, std::slice::from_ref(&guess), |e| vec![e.compare_swap(place, &guess, &new)])
+            .remove(0);
         self.w.line(format_args!("{found} = freeze {old}"));
         let swapped = self.w.compare("icmp eq", &old, &guess);
-        self.w.line(format_args!("br {swapped}, label %{done}, label %{again}"));
+        self.w.line(format_args!("br {swapped}, label %{done}, label %{again}.failed"));
+        self.w.start_block(&format!("{again}.failed"));
+        self.w.line(format_args!("br label %{again}"));
         self.w.start_block(&done);
         old
     }
 
     /// `intrinsic` is LLVM's, in which every NaN loses.
+    fn extreme(&mut self, intrinsic: &str, x: &Val, y: &Val) -> Val {
+        let [x, y] = [x, y].map(|bits| self.w.float(bits));
+        let chosen = self.w.intrinsic(intrinsic, &[&x, &y]);
+        self.w.int(&chosen)
+    }
+
     fn select_signalling(&mut self, place: &Place, intrinsic: &str, operand: &Val) -> Val {
         let quiet = if operand.ty == WORD { 1 << 22 } else { 1 << 51 };
         self.retrying(place, operand.ty, |e, old| {
             let [x, y] = [operand, old].map(|bits| e.w.float(bits));
-            let chosen = e.w.intrinsic(intrinsic, &[&x, &y]);
-            let chosen = e.w.int(&chosen);
+            let chosen = e.extreme(intrinsic, operand, old);
             [(operand, x), (old, y)].into_iter().fold(chosen, |otherwise, (bits, float)| {
                 let quieted = e.w.with_constant("or", bits, quiet);
                 let (is_nan, changes) =
@@ -156,16 +168,20 @@ impl Emitter<'_> {
         self.w.define(operand.ty, format_args!("bitcast {seen_as} {old} to {}", operand.ty))
     }
 
-    /// A tiny addend is subtracted with the other sign, which takes a loop and keeps denormals.
+    /// A tiny addend takes a loop, which keeps denormals.
     fn add_single(&mut self, place: &Place, addend: &Val) -> Val {
-        let negated = self.w.with_constant("xor", addend, i32::MIN.into());
-        self.add_unless_tiny(place, addend, |e| e.in_a_loop(place, "fsub", &negated, "float"))
+        self.add_unless_tiny(place, addend, |e| {
+            e.retrying(place, WORD, |e, old| {
+                let [x, y] = [old, addend].map(|bits| e.w.float(bits));
+                let sum = e.w.binary("fadd", &x, &y);
+                e.w.int(&sum)
+            })
+        })
     }
 
     fn add_unless_tiny(&mut self, place: &Place, addend: &Val, add_tiny: impl FnOnce(&mut Self) -> Val) -> Val {
         let size = self.w.with_constant("and", addend, i32::MAX.into());
-        let [tiny, usual] = ["icmp ult", "icmp uge"].map(|test| self.w.compare_to(test, &size, LEAST_SAFE_ADDEND));
-        let old = self.only_if(&usual, &[WORD.constant(0)], |e| vec![e.native(place, "add.f32", addend)]);
-        self.only_if(&tiny, &old, |e| vec![add_tiny(e)]).remove(0)
+        let is_tiny = self.w.compare_to("icmp ult", &size, LEAST_SAFE_ADDEND);
+        self.either(&is_tiny, |e| vec![add_tiny(e)], |e| vec![e.native(place, "add.f32", addend)]).remove(0)
     }
 }

@@ -1,48 +1,57 @@
 //! Blocks, the edges between them, and the end of a kernel that cannot go on.
-//!
-//! A [free loop](crate::passes::FreeLoop) is written once for each half, one after the other.
 
 use std::mem::offset_of;
 
 use super::abi::Parameters;
+use super::departures::incoming;
 use super::{ADDRESS, Emitter, WORD};
 use crate::emit::writer::{Type, Val};
-use crate::ir::{BlockId, Exit, Function, Op, Stop, Value};
+use crate::ir::{BlockId, Exit, Stop, Value};
 
-fn phis(function: &Function, block: BlockId) -> impl Iterator<Item = Value> {
-    function.blocks[block].insts.iter().copied().take_while(|&value| function[value].op == Op::Phi)
-}
-
-fn label(block: BlockId, alone: Option<usize>) -> String {
+pub fn label(block: BlockId, alone: Option<usize>) -> String {
     format!("b{block}{}", if alone == Some(1) { "upper" } else { "" })
 }
 
 impl Emitter<'_> {
     pub fn blocks(&mut self) {
-        let mut order = Vec::new();
-        for (id, &head) in self.free_loops.iter().enumerate() {
-            let members = (id..self.free_loops.len()).filter(|&block| self.free_loops[block] == head);
-            match head {
-                None => order.push((id, None)),
-                Some(head) if head == id => {
-                    order.extend(self.halves().flat_map(|half| members.clone().map(move |block| (block, Some(half)))));
+        let mut bodies = Vec::new();
+        for id in 0..self.function.blocks.len() {
+            match self.free_loops[id].clone() {
+                None => bodies.push((id, None, self.block(id, None))),
+                Some(plan) if plan.head() == id => {
+                    for half in self.halves() {
+                        bodies.extend(plan.free.blocks.iter().map(|&id| (id, Some(half), self.block(id, Some(half)))));
+                        self.leave_loop(&plan, half);
+                        bodies.last_mut().expect("a loop has a block").2 += &std::mem::take(&mut self.w.text);
+                    }
                 }
                 Some(_) => {}
             }
         }
-        let bodies: Vec<_> = order.iter().map(|&(id, alone)| self.block(id, alone)).collect();
         self.prologue();
-        for ((id, alone), body) in order.into_iter().zip(bodies) {
+        for (id, alone, body) in bodies {
             self.alone = alone;
             self.w.start_block(&label(id, alone));
-            for phi in phis(self.function, id) {
+            for phi in self.function.phis(id) {
                 for half in self.halves_of(phi) {
-                    let (own, incoming) = (self.phi(phi, half), self.incoming[&(phi, half)].join(", "));
-                    self.w.line(format_args!("{} = phi {} {incoming}", own.name, own.ty));
+                    let own = self.phi(phi, half);
+                    // Departures may have replaced every edge to a block.
+                    match self.incoming.get(&(phi, half)) {
+                        Some(incoming) => {
+                            self.w.line(format_args!("{} = phi {} {}", own.name, own.ty, incoming.join(", ")))
+                        }
+                        None => self.w.line(format_args!("{} = freeze {} poison", own.name, own.ty)),
+                    }
                 }
             }
             self.w.text += &body;
         }
+    }
+
+    /// Starts a block that the one before need not lead to.
+    pub fn start_block(&mut self, label: &str) {
+        self.w.start_block(label);
+        self.made = Default::default();
     }
 
     pub fn phi(&self, phi: Value, half: usize) -> Val {
@@ -53,15 +62,13 @@ impl Emitter<'_> {
     fn block(&mut self, id: BlockId, alone: Option<usize>) -> String {
         let (block, own) = (&self.function.blocks[id], label(id, alone));
         (self.w.label, self.alone) = (own.clone(), alone);
-        self.floating.clear();
+        self.made = Default::default();
         for &value in &block.insts {
-            if let Some(&sync) = self.syncs.get(&value) {
+            if let Some(&sync) = self.syncs.get(&value).filter(|_| alone.is_none()) {
                 self.run(sync.ptx(), &[]);
             }
             let halves = self.instruction(value);
-            let defined = &mut self.defined[value.index()];
-            defined.truncate(if self.varying[value.index()] { alone.unwrap_or(0) } else { 0 });
-            defined.extend(halves.iter().map(|half| self.w.int(half)));
+            self.define(value, halves);
         }
 
         // Each edge has a block of its own, since a switch may have several to one target and a phi counts them.
@@ -84,31 +91,32 @@ impl Emitter<'_> {
             Exit::Leave => unreachable!("code for a card is lifted with nowhere to leave for"),
         }
         for next in block.exit.successors() {
-            self.w.start_block(&format!("{own}.{next}"));
-            self.edge(id, alone, next);
+            self.start_block(&format!("{own}.{next}"));
+            self.alone = alone;
+            match self.free_loops[id].clone().zip(alone) {
+                Some((plan, half)) if plan.free.exit == (id, next) => self.depart(&plan, &Vec::new(), half),
+                Some((plan, half)) => match plan.departures.get(&(id, next)) {
+                    Some(steps) => self.depart(&plan, steps, half),
+                    None => self.jump(id, next),
+                },
+                None => self.edge(id, next),
+            }
         }
         std::mem::take(&mut self.w.text)
     }
 
-    fn edge(&mut self, mut from: BlockId, alone: Option<usize>, mut to: BlockId) {
-        let (function, free_loop) = (self.function, self.free_loops[from]);
-        self.alone = match free_loop.zip(alone) {
-            Some(_) if self.free_loops[to] == free_loop => alone,
-            Some((head, half)) if half + 1 < self.halves().end => {
-                let entry = function.blocks[head].preds.iter().find(|&&pred| self.free_loops[pred] != free_loop);
-                (from, to) = (*entry.expect("a free loop has one entry"), head);
-                Some(half + 1)
-            }
-            leaving => {
-                leaving.inspect(|_| self.run(super::order::Sync::Warp.ptx(), &[]));
-                self.free_loops[to].map(|_| 0)
-            }
-        };
-        self.floating.clear();
-        let edge = function.blocks[to].preds.iter().position(|&pred| pred == from).expect("edges have two ends");
-        for phi in phis(function, to) {
+    /// Goes on from code that the whole warp runs.
+    pub fn edge(&mut self, from: BlockId, to: BlockId) {
+        match self.free_loops[to].clone() {
+            Some(plan) => self.enter_loop(&plan, 0),
+            None => self.jump(from, to),
+        }
+    }
+
+    pub fn jump(&mut self, from: BlockId, to: BlockId) {
+        for phi in self.function.phis(to) {
             for half in self.halves_of(phi) {
-                let value = self.get(function[phi].args[edge], half);
+                let value = self.get(incoming(self.function, phi, from), half);
                 self.incoming.entry((phi, half)).or_default().push(format!("[{}, %{}]", value.name, self.w.label));
             }
         }

@@ -1,11 +1,9 @@
-//! What a wave learns from its launch, and the constants that differ between lanes.
+//! What a wave learns from its launch.
 
-use std::hash::BuildHasher;
 use std::mem::offset_of;
 use std::ops::Range;
 
 use anygpu_binary::Kernel;
-use rustc_hash::FxBuildHasher;
 
 use super::abi::{self, Parameters};
 use super::{ADDRESS, Emitter, WORD};
@@ -46,13 +44,13 @@ pub fn needs_dispatch_in_memory(function: &Function, kernel: &Kernel) -> bool {
 
 impl Emitter<'_> {
     pub fn prologue(&mut self) {
-        self.w.start_block("entry");
+        self.start_block("entry");
         self.w.declarations.insert("@anygpu_shared = external addrspace(3) global [0 x i8], align 16".to_owned());
         let (bytes, lanes) = (self.variant.private_bytes, self.halves().len());
         self.w.line(format_args!("%private = alloca [{lanes} x [{bytes} x i8]], align 16"));
         self.w.line("%local = addrspacecast ptr %private to ptr addrspace(5)");
-        let (lane, warp) = (self.special("tid.x"), self.special("tid.y"));
-        self.w.line(format_args!("%lane = and {lane}, 31"));
+        self.w.line("%lane = call range(i32 0, 32) i32 @llvm.nvvm.read.ptx.sreg.tid.x()");
+        let warp = self.special("tid.y");
         // The shuffle shows the driver's compiler that all of a warp's threads branch alike.
         let wave = self.shuffle(&warp, &WORD.constant(0));
         self.w.line(format_args!("%wave = and {wave}, 31"));
@@ -95,6 +93,9 @@ impl Emitter<'_> {
 
     pub fn group_id(&mut self, axis: usize) -> Val {
         let within = self.special(["ctaid.x", "ctaid.y", "ctaid.z"][axis]);
+        if self.variant.is_whole_grid {
+            return within;
+        }
         let first = self.parameter(offset_of!(Parameters, first_group) + 4 * axis, WORD);
         self.w.binary("add", &first, &within)
     }
@@ -115,11 +116,10 @@ impl Emitter<'_> {
         if half == 0 { lane } else { self.w.with_constant("or", &lane, abi::WARP.into()) }
     }
 
-    pub fn make_floating(&mut self, value: Value, half: usize) -> Val {
+    pub fn make_floating(&mut self, value: Value) -> Val {
         let (inst, ty) = (&self.function[value], Type::of(self.function[value].width));
         let field = match &inst.op {
             Op::Const(bits) => return ty.constant(*bits as i64),
-            Op::LaneConstant(lanes) => return self.pick(&lanes[32 * half..][..32], "%lane", inst.width),
             Op::WaveConstant(waves) => return self.pick(waves, "%wave", inst.width),
             Op::Input(Input::Wave) => return ty.named("%wave"),
             Op::Input(Input::PrivateBytes) => return ty.constant(self.variant.private_bytes.into()),
@@ -132,35 +132,6 @@ impl Emitter<'_> {
             op => unreachable!("{op:?} belongs to a block"),
         };
         self.parameter(field, ADDRESS)
-    }
-
-    /// The entry of `table` that `index` names: by arithmetic where there is a pattern, else from memory.
-    fn pick(&mut self, table: &[u64], index: &str, width: Width) -> Val {
-        let (index, ty) = (WORD.named(index), Type::of(width));
-        let follows = |rule: &dyn Fn(u64) -> u64| table.iter().zip(0..).all(|(&entry, at)| entry == rule(at));
-        let (first, step) = (table[0], table[table.len().min(2) - 1].wrapping_sub(table[0]));
-        if width == Width::Bool {
-            let bits = table.iter().zip(0..).map(|(&entry, at)| (entry as i64) << at).sum();
-            return self.bit(&WORD.constant(bits), &index);
-        }
-        let wide = self.w.resize(&index, width.bits());
-        if follows(&|at| first.wrapping_add(step.wrapping_mul(at)) & width.ones()) {
-            let scaled = self.w.with_constant("mul", &wide, step as i64);
-            return self.w.with_constant("add", &scaled, first as i64);
-        }
-        let kept = (0..5).map(|bit| 1 << bit).filter(|&at| table.get(at).is_some_and(|&entry| entry != first));
-        let kept = kept.sum::<usize>() as u64;
-        if follows(&|at| at & kept ^ first) {
-            let kept = self.w.with_constant("and", &wide, kept as i64);
-            return self.w.with_constant("xor", &kept, first as i64);
-        }
-        let entries: Vec<_> = table.iter().map(|&entry| ty.constant(entry as i64).to_string()).collect();
-        let contents = format!("[{} x {ty}] [{}]", table.len(), entries.join(", "));
-        let name = format!("@anygpu_table_{:x}", FxBuildHasher.hash_one(&contents));
-        self.w.declarations.insert(format!("{name} = internal addrspace(1) constant {contents}"));
-        let entry = self.w.fresh("%entry");
-        self.w.line(format_args!("{entry} = getelementptr {ty}, ptr addrspace(1) {name}, {index}"));
-        self.w.define(ty, format_args!("load {ty}, ptr addrspace(1) {entry}, !invariant.load !{{}}"))
     }
 
     /// At 100 MHz, from the card's count of nanoseconds.

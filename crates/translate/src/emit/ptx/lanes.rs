@@ -1,8 +1,9 @@
 //! The operations that cross lanes, as votes and shuffles of the whole warp.
 
-use super::{Emitter, PREDICATE, WORD};
+use super::tables::Pattern;
+use super::{Emitter, PREDICATE, WORD, truth_of};
 use crate::emit::writer::Val;
-use crate::ir::{Op, Value, Width};
+use crate::ir::{Inst, Op, Value, Width};
 
 /// What lane `%own` holds after one half has sent its values, lane after lane. An inactive lane's target is -1.
 const SCATTER: &str =
@@ -30,16 +31,16 @@ impl Emitter<'_> {
             (Op::Ballot, &[mask]) => vec![self.ballot(mask)],
             (Op::Any, &[mask]) => vec![self.any(mask)],
             (Op::Lanes, &[bits]) => {
+                if let Some(known) = self.known_lanes[value.index()].clone() {
+                    let table = |half| known.half(half, 1).expect("a mask is known whole");
+                    return halves.map(|half| self.by_thread(table(half), Width::Bool)).collect();
+                }
                 let bits = self.get(bits, 0);
                 let words = self.words(&bits);
                 halves.map(|half| self.bit(&words[half], &WORD.named("%lane"))).collect()
             }
             (Op::ReadLane | Op::Permute, &[from, source]) => {
-                let read = |half| {
-                    let lane = self.get(source, half);
-                    self.read_lane(from, &lane, self.half_named_by(source, half))
-                };
-                halves.map(read).collect()
+                halves.map(|half| self.permute(from, source, half)).collect()
             }
             (Op::FirstLane, &[from, mask]) if self.function.constant(mask).is_some() => {
                 vec![self.read_lane(from, &WORD.constant(0), Some(0))]
@@ -86,26 +87,70 @@ impl Emitter<'_> {
 
     pub fn any(&mut self, mask: Value) -> Val {
         let own = self.in_either_half(mask);
-        if self.varying[mask.index()] && self.alone.is_none() { self.in_any_thread(&own) } else { own }
+        let needs_a_vote = self.varying[mask.index()] && self.alone.is_none() && truth_of(&own).is_none();
+        if needs_a_vote { self.in_any_thread(&own) } else { own }
     }
 
-    fn in_any_thread(&mut self, holds: &Val) -> Val {
+    pub fn in_any_thread(&mut self, holds: &Val) -> Val {
         self.w.call_for("llvm.nvvm.vote.any.sync", PREDICATE, &[&WORD.constant(-1), holds])
     }
 
     /// The word of the thread that the low five bits of `source` name.
     pub fn shuffle(&mut self, word: &Val, source: &Val) -> Val {
-        self.w.call_for("llvm.nvvm.shfl.sync.idx.i32", WORD, &[&WORD.constant(-1), word, source, &WORD.constant(31)])
+        self.shuffle_by("idx", word, source)
     }
 
-    /// The half in which all the lanes lie that `source` names from `half`, if that is known.
-    fn half_named_by(&self, source: Value, half: usize) -> Option<usize> {
-        let lanes = match &self.function[source].op {
-            Op::Const(lane) => std::slice::from_ref(lane),
-            Op::LaneConstant(lanes) => &lanes[32 * half..][..32],
-            _ => return (self.function[source].possible_bits & 32 == 0).then_some(0),
+    /// `mode` is PTX's.
+    fn shuffle_by(&mut self, mode: &'static str, word: &Val, source: &Val) -> Val {
+        let (key, name) = ((mode, [word.name.clone(), source.name.clone()]), format!("llvm.nvvm.shfl.sync.{mode}.i32"));
+        let args = [&WORD.constant(-1), word, source, &WORD.constant(31)];
+        self.made.shuffles.entry(key).or_insert_with(|| self.w.call_for(&name, WORD, &args)).clone()
+    }
+
+    /// What the lanes of `half` read of `from`.
+    fn permute(&mut self, from: Value, source: Value, half: usize) -> Val {
+        let (known, lane_bits) = (self.known_lanes[source.index()].clone(), u64::from(self.function.wave_size) - 1);
+        let bits_of = |bits: u64| known.as_ref().and_then(|known| known.half(half, bits));
+        if let Some(lanes) = bits_of(lane_bits).filter(|_| self.varying[from.index()])
+            && let Some(sent) = self.sent(from, &lanes)
+        {
+            let threads = lanes.map(|lane| lane % 32);
+            let source = match Pattern::of(&threads, Width::B32) {
+                Some(Pattern::Steps { first: 0, step: 1 }) => return sent,
+                _ if sent.ty == WORD && threads.iter().zip(0..).all(|(thread, own)| thread ^ own == threads[0]) => {
+                    return self.shuffle_by("bfly", &sent, &WORD.constant(threads[0] as i64));
+                }
+                Some(_) => self.by_thread(threads, Width::B32),
+                None => self.get(source, half),
+            };
+            return self.shuffle_whole(&sent, &source, self.function[from].width);
+        }
+        let upper_bits = match self.function[source] {
+            Inst { op: Op::Const(lane), .. } => Some([lane & 32; 32]),
+            Inst { possible_bits, .. } if possible_bits & 32 == 0 => Some([0; 32]),
+            _ => bits_of(32),
         };
-        lanes.iter().all(|lane| (lane ^ lanes[0]) & 32 == 0).then_some(lanes[0] as usize >> 5 & 1)
+        let only_half = upper_bits.filter(|bits| *bits == [bits[0]; 32]).map(|bits| bits[0] as usize / 32);
+        let lane = self.get(source, half);
+        self.read_lane(from, &lane, only_half)
+    }
+
+    /// What each thread must send for these lanes to be read, unless some thread is asked for both of its own.
+    fn sent(&mut self, from: Value, lanes: &[u64; 32]) -> Option<Val> {
+        let is_upper = |lane: u64| lane / 32;
+        let asked = |thread: u64| lanes.iter().copied().find(|lane| lane % 32 == thread).unwrap_or(lanes[0]);
+        let sends_upper: [u64; 32] = std::array::from_fn(|thread| is_upper(asked(thread as u64)));
+        if lanes.iter().any(|&lane| sends_upper[lane as usize % 32] != is_upper(lane)) {
+            return None;
+        }
+        let (condition, last) = (self.by_thread(sends_upper, Width::Bool), self.halves().end - 1);
+        let (upper, lower) = (self.get(from, last), self.get(from, 0));
+        Some(self.select(&condition, &upper, &lower))
+    }
+
+    fn shuffle_whole(&mut self, own: &Val, source: &Val, width: Width) -> Val {
+        let words: Vec<_> = self.words(own).iter().map(|word| self.shuffle(word, source)).collect();
+        self.join(&words, width)
     }
 
     fn read_lane(&mut self, from: Value, lane: &Val, known_half: Option<usize>) -> Val {
@@ -115,15 +160,14 @@ impl Emitter<'_> {
         let known_half = known_half.or((self.halves().len() == 1).then_some(0));
         let mut read = |half| {
             let own = self.get(from, half);
-            let words: Vec<_> = self.words(&own).iter().map(|word| self.shuffle(word, lane)).collect();
-            self.join(&words, self.function[from].width)
+            self.shuffle_whole(&own, lane, self.function[from].width)
         };
         if let Some(half) = known_half {
             return read(half);
         }
         let (lower, upper) = (read(0), read(1));
         let is_upper = self.bit(lane, &WORD.constant(5));
-        self.w.select(&is_upper, &upper, &lower)
+        self.select(&is_upper, &upper, &lower)
     }
 
     fn scatter(&mut self, mask: Value, from: Value, target: Value, half: usize) -> Val {

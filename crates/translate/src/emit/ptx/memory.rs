@@ -1,68 +1,41 @@
-//! Loads and stores, as predicated PTX. An address that proves unaligned at run time goes to a helper.
+//! Loads and stores, as predicated PTX.
+//!
+//! AMD's memory takes any address, and its compiler joins neighbouring accesses whatever their alignment. So an access
+//! that is not known to be aligned is tested, and done in [pieces](super::pieces) where it must be.
 
-use super::place::Place;
+use std::collections::BTreeMap;
+
+use super::pieces::Transfer;
 use super::{Emitter, PREDICATE, WORD, is_true};
 use crate::emit::writer::Val;
-use crate::ir::{Access, Space, Value, Width};
+use crate::ir::{Access, Op, Space, Value, Width};
 
-/// Both move `%bytes` bytes, from 1 to 16, one at a time.
-const LOAD_BYTES: &str = "define internal {i32, i32, i32, i32} @anygpu_load(i64 %address, i32 %bytes) noinline {
-entry:
-  %start = inttoptr i64 %address to ptr
-  br label %next
-next:
-  %left = phi i32 [%bytes, %entry], [%index, %next]
-  %later = phi i128 [0, %entry], [%all, %next]
-  %index = sub i32 %left, 1
-  %at = getelementptr i8, ptr %start, i32 %index
-  %byte = load volatile i8, ptr %at
-  %wide = zext i8 %byte to i128
-  %shifted = shl i128 %later, 8
-  %all = or i128 %shifted, %wide
-  %more = icmp ne i32 %index, 0
-  br i1 %more, label %next, label %done
-done:
-  %words = bitcast i128 %all to <4 x i32>
-  %w0 = extractelement <4 x i32> %words, i32 0
-  %w1 = extractelement <4 x i32> %words, i32 1
-  %w2 = extractelement <4 x i32> %words, i32 2
-  %w3 = extractelement <4 x i32> %words, i32 3
-  %r0 = insertvalue {i32, i32, i32, i32} poison, i32 %w0, 0
-  %r1 = insertvalue {i32, i32, i32, i32} %r0, i32 %w1, 1
-  %r2 = insertvalue {i32, i32, i32, i32} %r1, i32 %w2, 2
-  %r3 = insertvalue {i32, i32, i32, i32} %r2, i32 %w3, 3
-  ret {i32, i32, i32, i32} %r3
-}";
-const STORE_BYTES: &str = "define internal void @anygpu_store(i64 %address, i32 %bytes, i64 %low, i64 %high) noinline {
-entry:
-  %start = inttoptr i64 %address to ptr
-  br label %next
-next:
-  %index = phi i32 [0, %entry], [%after, %next]
-  %front = phi i64 [%low, %entry], [%front.rest, %next]
-  %back = phi i64 [%high, %entry], [%back.rest, %next]
-  %at = getelementptr i8, ptr %start, i32 %index
-  %byte = trunc i64 %front to i8
-  store volatile i8 %byte, ptr %at
-  %front.rest = call i64 @llvm.fshr.i64(i64 %back, i64 %front, i64 8)
-  %back.rest = lshr i64 %back, 8
-  %after = add i32 %index, 1
-  %more = icmp ult i32 %after, %bytes
-  br i1 %more, label %next, label %done
-done:
-  ret void
-}";
-
-/// How an access is cut into instructions.
+/// A transfer, and what is known of its address.
 struct Plan {
-    /// The bytes that each moves.
-    piece: u8,
-    /// Such as `.volatile.shared`.
-    qualifiers: String,
-    /// The threads that run them.
-    usual: Val,
-    /// The threads that need a helper instead, if any may, and how many bytes it moves.
-    odd: Option<(Val, Val)>,
+    transfer: Transfer,
+    /// In the guest's space.
+    address: Val,
+    /// The bytes that one instruction can move at best, and that it can whatever the address is.
+    whole: u8,
+    known: u8,
+    /// Whether a thread's range has room for all of it.
+    has_room: Val,
+    /// Whether its threads may differ in what they need, and can vote on it.
+    votes: bool,
+}
+
+impl Plan {
+    /// What an instruction moves where it cannot move the whole. With nothing known, words are the likeliest.
+    fn piece(&self) -> u8 {
+        if self.known == 1 && self.whole > 4 { 4 } else { self.known }
+    }
+
+    /// A test costs more than a second small instruction.
+    fn needs_a_test(&self) -> bool {
+        let is_two_small =
+            self.known > 1 && self.known * 2 == self.whole && self.whole < 16 && !self.transfer.is_strong;
+        self.transfer.room.is_some() || self.known < self.whole && !is_two_small
+    }
 }
 
 impl Emitter<'_> {
@@ -73,55 +46,94 @@ impl Emitter<'_> {
         // Scalar loads ignore the low bits.
         let whole = self.function[load].args[0];
         let (base, offset) = Some(self.function.split_constant(whole)).filter(|at| at.1 % 4 == 0).unwrap_or((whole, 0));
-        let base = self.get(base, 0);
-        let base = self.w.with_constant("and", &base, !3);
-        let address = self.w.with_constant("add", &base, offset as i64);
-        let pointer = self.pointer(&address, 1);
-        self.w.define(WORD, format_args!("load i32, {pointer}, align 4, !invariant.load !{{}}"))
-    }
-
-    pub fn load(&mut self, load: Value, access: Access) {
-        let halves = match self.words_in_parameters(load) {
-            Some(words) => vec![words],
-            None => self.halves_of(load).map(|half| self.load_half(load, access, half)).collect(),
-        };
-        self.loaded.insert(load, halves);
-    }
-
-    pub fn part(&mut self, load: Value, word: usize, width: Width) -> Vec<Val> {
-        self.loaded[&load].clone().iter().map(|words| self.join(&words[word..], width)).collect()
-    }
-
-    fn load_half(&mut self, load: Value, access: Access, half: usize) -> Vec<Val> {
-        let (inst, is_uniform) = (&self.function[load], !self.varying[load.index()]);
-        let on = if is_uniform { self.any(inst.args[0]) } else { self.get(inst.args[0], half) };
-        let place = self.place(access, on, inst.args[1], half);
-        let may_poll = access.coherent || self.polls[inst.block];
-        let plan = self.plan(load, access, &place, half, may_poll);
-        let count = usize::from(plan.piece).div_ceil(4);
-        let mut words = Vec::new();
-        for offset in (0..access.bytes).step_by(plan.piece.into()) {
-            let (kind, registers) = operand(plan.piece, 0);
-            let ptx = format!("ld{}{kind} {registers}, [${count}+{offset}];", plan.qualifiers);
-            words.extend(if is_true(&plan.usual) {
-                self.assembly(&ptx, count, &[&place.address])
-            } else {
-                let cleared: String = (0..count).map(|word| format!("mov.b32 ${word}, 0; ")).collect();
-                self.assembly(&format!("{cleared}@${} {ptx}", count + 1), count, &[&place.address, &plan.usual])
-            });
+        let (zeros, mut address) = (self.low_zeros[base.index()], self.get(base, 0));
+        if zeros < 2 {
+            address = self.w.with_constant("and", &address, !3);
         }
-        if let Some((odd, bytes)) = plan.odd {
-            self.w.declarations.insert(LOAD_BYTES.to_owned());
-            words = self.only_if(&odd, &words, |e| {
-                let address = e.generic(&place);
-                e.call_for_words(4, &format!("@anygpu_load({address}, {bytes})"))
-            });
+        // From one pointer and a known alignment, LLVM joins neighbouring loads.
+        let (pointer, field) = (self.pointer(&address, 1), self.w.fresh("%field"));
+        self.w.line(format_args!("{field} = getelementptr i8, {pointer}, i64 {}", offset as i64));
+        let alignment = 1 << zeros.min(offset.trailing_zeros()).max(2);
+        self.w
+            .define(WORD, format_args!("load i32, ptr addrspace(1) {field}, align {alignment}, !invariant.load !{{}}"))
+    }
+
+    fn may_poll(&self, load: Value) -> bool {
+        let inst = &self.function[load];
+        matches!(inst.op, Op::Load(access) if access.coherent) || self.polls[inst.block]
+    }
+
+    /// Groups the loads that follow each other, and of which none waits for another.
+    pub fn find_runs(&mut self) {
+        let function = self.function;
+        for block in &function.blocks {
+            let mut run = Vec::new();
+            for &value in block.insts.iter().filter(|&&value| !matches!(function[value].op, Op::Part(_))) {
+                let is_load = matches!(function[value].op, Op::Load(_));
+                let is_from_run = |arg: &Value| function[*arg].args.first().is_some_and(|whole| run.contains(whole));
+                let joins = is_load
+                    && !self.syncs.contains_key(&value)
+                    && !function[value].args.iter().any(is_from_run)
+                    && run.iter().chain([&value]).all(|&load| !self.may_poll(load));
+                if !joins && !run.is_empty() {
+                    self.runs.insert(run[0], std::mem::take(&mut run));
+                }
+                run.extend(is_load.then_some(value));
+            }
+            self.runs.extend(run.first().map(|&first| (first, run.clone())));
         }
-        if is_uniform && may_poll {
+    }
+
+    /// Makes the run of loads that starts with this one, if any does.
+    pub fn loads_from(&mut self, first: Value) {
+        // For each load and half, its plan. Halves that read the same share one.
+        let (mut plans, mut loads) = (Vec::new(), Vec::new());
+        for load in self.runs.get(&first).cloned().unwrap_or_default() {
+            if let Some(words) = self.words_in_parameters(load) {
+                self.wholes.insert(load, vec![words]);
+                continue;
+            }
+            let (inst, mut halves) = (&self.function[load], Vec::new());
+            let Op::Load(access) = inst.op else { unreachable!("a run has only loads") };
+            for half in self.halves_of(load) {
+                let is_same_again = !halves.is_empty()
+                    && matches!(access.space, Space::Global | Space::Shared)
+                    && inst.args.iter().all(|&arg| self.get(arg, 0).name == self.get(arg, half).name);
+                if !is_same_again {
+                    let mask = self.mask_of_load(load, access, half);
+                    plans.push((self.plan(load, access, mask.clone(), half, None), mask));
+                }
+                halves.push(plans.len() - 1);
+            }
+            loads.push((load, halves));
+        }
+        let (plans, masks): (Vec<_>, Vec<_>) = plans.into_iter().unzip();
+        let loaded = self.transfer_all(&plans);
+        for (load, halves) in loads {
             // Threads that saw different values would branch apart.
-            words = words.iter().map(|word| self.shuffle(word, &WORD.constant(0))).collect();
+            let must_agree = !self.varying[load.index()] && self.may_poll(load) && self.alone.is_none();
+            let mut words_of = |plan: usize| {
+                let agreed = |word: &Val| if must_agree { self.shuffle(word, &WORD.constant(0)) } else { word.clone() };
+                let words: Vec<_> = loaded[plan].iter().map(agreed).collect();
+                self.zero_unless.extend(words.iter().map(|word| (word.name.clone(), masks[plan].name.clone())));
+                words
+            };
+            let halves = halves.into_iter().map(&mut words_of).collect();
+            self.wholes.insert(load, halves);
         }
-        words
+    }
+
+    fn mask_of_load(&mut self, load: Value, access: Access, half: usize) -> Val {
+        let args = &self.function[load].args;
+        match self.varying[load.index()] {
+            true => self.get(args[0], half),
+            false if self.is_within_shared(access, args[1]) => PREDICATE.constant(1),
+            false => self.any(args[0]),
+        }
+    }
+
+    pub fn part(&mut self, whole: Value, word: usize, width: Width) -> Vec<Val> {
+        self.wholes[&whole].clone().iter().map(|words| self.join(&words[word..], width)).collect()
     }
 
     pub fn store(&mut self, store: Value, access: Access) {
@@ -129,70 +141,120 @@ impl Emitter<'_> {
         let data = &args[2..args.len() - usize::from(access.has_room)];
         for half in self.halves() {
             let on = self.get(args[0], half);
-            let place = self.place(access, on, args[1], half);
-            let plan = self.plan(store, access, &place, half, access.coherent);
             let data: Vec<_> = data.iter().map(|&value| self.get(value, half)).collect();
-            let mut words: Vec<_> = data.iter().flat_map(|value| self.words(value)).collect();
-            for (index, piece) in words.chunks(usize::from(plan.piece).div_ceil(4)).enumerate() {
-                let (kind, registers) = operand(plan.piece, 1);
-                let ptx = format!("st{}{kind} [$0+{}], {registers};", plan.qualifiers, index * usize::from(plan.piece));
-                let guard = (!is_true(&plan.usual)).then_some(&plan.usual);
-                let inputs: Vec<_> = [&place.address].into_iter().chain(piece).chain(guard).collect();
-                self.run(&if guard.is_some() { format!("@${} {ptx}", inputs.len() - 1) } else { ptx }, &inputs);
-            }
-            let Some((odd, bytes)) = plan.odd else { continue };
-            self.w.declarations.insert(STORE_BYTES.to_owned());
-            words.resize(4, WORD.constant(0));
-            self.only_if(&odd, &[], |e| {
-                let (address, [low, high]) = (e.generic(&place), [0, 2].map(|at| e.join(&words[at..], Width::B64)));
-                e.w.line(format_args!("call void @anygpu_store({address}, {bytes}, {low}, {high})"));
-                Vec::new()
-            });
+            let words = data.iter().flat_map(|value| self.words(value)).collect();
+            let plan = self.plan(store, access, on, half, Some(words));
+            self.transfer(&plan);
         }
     }
 
-    /// A `strong` access may be the guest's atomic load or store, so it is made whole, and exactly once.
-    fn plan(&mut self, value: Value, access: Access, place: &Place, half: usize, strong: bool) -> Plan {
+    fn plan(&mut self, value: Value, access: Access, on: Val, half: usize, stored: Option<Vec<Val>>) -> Plan {
         let args = &self.function[value].args;
-        let known = 1 << self.low_zeros[args[1].index()];
+        let is_strong = if stored.is_some() { access.coherent } else { self.may_poll(value) };
         let whole = if access.bytes == 12 { 4 } else { access.bytes };
-        let piece = if known >= 4 && !strong { whole.min(known) } else { whole };
-        let qualifiers = match (place.space, strong) {
-            (Space::Private, _) => ".local",
-            (Space::Shared, false) => ".shared",
-            (Space::Shared, true) => ".volatile.shared",
-            (Space::Global, false) => ".global",
-            (Space::Global, true) if access.coherent => ".volatile.global",
-            (Space::Global, true) => ".relaxed.cta.global",
-            (Space::Flat, false) => "",
-            (Space::Flat, true) => ".volatile",
-        };
-        let (mut fits, mut bytes) = (PREDICATE.constant(1), WORD.constant(access.bytes.into()));
-        if known < piece {
-            let address = self.get(args[1], half);
-            let low = self.w.resize(&address, 32);
-            let excess = self.w.with_constant("and", &low, i64::from(piece) - 1);
+        Plan {
+            address: self.get(args[1], half),
+            has_room: self.has_room(value, access, half),
+            whole,
+            known: whole.min(1 << self.low_zeros[args[1].index()]),
+            votes: !is_strong && (stored.is_some() || self.varying[value.index()]) && self.alone.is_none(),
+            transfer: Transfer {
+                access,
+                place: self.place(access, on, args[1], half),
+                is_strong,
+                stored,
+                room: access.has_room.then(|| self.get(args[args.len() - 1], half)),
+            },
+        }
+    }
+
+    fn has_room(&mut self, value: Value, access: Access, half: usize) -> Val {
+        let function = self.function;
+        let Some(&room) = function[value].args.last().filter(|_| access.has_room) else { return PREDICATE.constant(1) };
+        if let Some([bytes, shift]) = function.operands(room, Op::LShr)
+            && function.constant(shift) == Some(2)
+            && let Some(has_room) = self.has_bytes_left(bytes, 4 * access.words() as u64, value, half)
+        {
+            return has_room;
+        }
+        let room = self.get(room, half);
+        self.w.compare_to("icmp uge", &room, access.words() as i64)
+    }
+
+    /// Whether a thread's address and room allow instructions of that size.
+    fn fits(&mut self, plan: &Plan, size: u8) -> Val {
+        let mut fits = PREDICATE.constant(1);
+        if plan.known < size {
+            let low = self.w.resize(&plan.address, 32);
+            let excess = self.w.with_constant("and", &low, i64::from(size) - 1);
             fits = self.w.compare_to("icmp eq", &excess, 0);
         }
-        if access.has_room {
-            let (room, words) = (self.get(args[args.len() - 1], half), WORD.constant(access.words() as i64));
-            let (all, room) = (self.w.compare("icmp uge", &room, &words), self.w.intrinsic("umin", &[&room, &words]));
-            (fits, bytes) = (self.both(&fits, &all), self.w.with_constant("shl", &room, 2));
-        }
-        if is_true(&fits) {
-            return Plan { piece, qualifiers: qualifiers.to_owned(), usual: place.on.clone(), odd: None };
-        }
-        let usual = self.both(&place.on, &fits);
-        let (rest, some) = (self.w.binary("xor", &place.on, &usual), self.w.compare_to("icmp ne", &bytes, 0));
-        Plan { piece, qualifiers: qualifiers.to_owned(), usual, odd: Some((self.both(&rest, &some), bytes)) }
+        self.both(&fits, &plan.has_room)
     }
-}
 
-/// The type of an access of that size, and its registers, which are the operands from `first` on.
-fn operand(bytes: u8, first: usize) -> (String, String) {
-    let registers: Vec<_> = (first..).take(usize::from(bytes).div_ceil(4)).map(|at| format!("${at}")).collect();
-    match registers.as_slice() {
-        [only] => (format!(".u{}", 8 * bytes), only.clone()),
-        all => (format!(".v{}.u32", all.len()), format!("{{{}}}", all.join(", "))),
+    /// Whether any of these cannot be made whole. The card's memory works as long for some threads as for all, so a
+    /// warp goes one way where it can.
+    fn is_awkward(&mut self, plans: &[&Plan]) -> Val {
+        let mut is_awkward = PREDICATE.constant(0);
+        // Several addresses take one test. An inactive lane's may fail it, which costs only time.
+        let mut low_bits = BTreeMap::<u8, Val>::new();
+        for plan in plans {
+            let fits = if plans.len() == 1 { self.fits(plan, plan.whole) } else { plan.has_room.clone() };
+            let own = self.select(&fits, &PREDICATE.constant(0), &plan.transfer.place.on);
+            is_awkward = self.w.binary("or", &is_awkward, &own);
+            if plans.len() > 1 && plan.known < plan.whole {
+                let (low, all) =
+                    (self.w.resize(&plan.address, 32), low_bits.entry(plan.whole).or_insert(WORD.constant(0)));
+                *all = self.w.binary("or", all, &low);
+            }
+        }
+        for (size, all) in low_bits {
+            let excess = self.w.with_constant("and", &all, i64::from(size) - 1);
+            let is_unaligned = self.w.compare_to("icmp ne", &excess, 0);
+            is_awkward = self.w.binary("or", &is_awkward, &is_unaligned);
+        }
+        if plans.iter().any(|plan| plan.votes) { self.in_any_thread(&is_awkward) } else { is_awkward }
+    }
+
+    fn transfer(&mut self, plan: &Plan) -> Vec<Val> {
+        if !plan.needs_a_test() {
+            return self.in_pieces(&plan.transfer, plan.known, &plan.transfer.place.on);
+        }
+        let is_awkward = self.is_awkward(&[plan]);
+        self.either(&is_awkward, |e| e.awkwardly(plan), |e| e.as_a_whole(plan))
+    }
+
+    /// Makes loads with one test for all.
+    fn transfer_all(&mut self, plans: &[Plan]) -> Vec<Vec<Val>> {
+        let tested: Vec<_> = plans.iter().filter(|plan| plan.needs_a_test()).collect();
+        if tested.len() < 2 || plans[0].transfer.is_strong {
+            return plans.iter().map(|plan| self.transfer(plan)).collect();
+        }
+        let untested: Vec<_> = plans.iter().map(|plan| (!plan.needs_a_test()).then(|| self.transfer(plan))).collect();
+        let is_awkward = self.is_awkward(&tested);
+        // Pieces of less than a word are slow enough to be worth a test of their own.
+        let alone = |e: &mut Self, plan: &Plan| if plan.piece() < 4 { e.transfer(plan) } else { e.awkwardly(plan) };
+        let one_by_one = |e: &mut Self| tested.iter().flat_map(|plan| alone(e, plan)).collect();
+        let at_once = |e: &mut Self| tested.iter().flat_map(|plan| e.as_a_whole(plan)).collect();
+        let mut words = self.either(&is_awkward, one_by_one, at_once).into_iter();
+        let take = |(plan, untested): (&Plan, Option<Vec<Val>>)| {
+            untested.unwrap_or_else(|| words.by_ref().take(plan.transfer.access.words()).collect())
+        };
+        plans.iter().zip(untested).map(take).collect()
+    }
+
+    fn as_a_whole(&mut self, plan: &Plan) -> Vec<Val> {
+        self.in_pieces(&plan.transfer, plan.whole, &plan.transfer.place.on)
+    }
+
+    fn awkwardly(&mut self, plan: &Plan) -> Vec<Val> {
+        let (fits, on) = (self.fits(plan, plan.piece()), &plan.transfer.place.on);
+        let usual = self.both(on, &fits);
+        let words = self.in_pieces(&plan.transfer, plan.piece(), &usual);
+        if is_true(&fits) {
+            return words;
+        }
+        let odd = self.w.binary("xor", on, &usual);
+        self.only_if(&odd, &words, |e| e.byte_by_byte(&plan.transfer))
     }
 }

@@ -5,15 +5,23 @@
 
 pub mod abi;
 mod alignment;
+mod arithmetic;
 mod atomics;
+mod bounds;
 mod control;
+mod departures;
+mod divergence;
 mod inputs;
 mod lanes;
 mod memory;
 mod order;
+mod pieces;
 mod place;
+mod tables;
+mod unpacking;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anygpu_binary::Kernel;
 use anygpu_llvm::{Output, Target};
@@ -23,9 +31,11 @@ use super::arithmetic::lanewise;
 use super::writer::{Element, Type, Val, Writer};
 use crate::dispatch_layout::PACKET_BYTES;
 use crate::family::Family;
-use crate::ir::{BlockId, Function, Op, Stop, Value, Width};
+use crate::ir::{Dominators, Function, Native, Op, Stop, Value, Width};
+use crate::passes::KnownLanes;
 use crate::{Error, passes};
 use abi::{Parameters, Variant};
+use departures::LoopPlan;
 
 const WORD: Type = Type::int(32);
 const ADDRESS: Type = Type::int(64);
@@ -41,6 +51,7 @@ pub struct PtxKernel {
     definition: String,
     declarations: BTreeSet<String>,
     has_free_loops: bool,
+    pub uses_tensor_cores: bool,
     pub stops: Vec<Stop>,
     /// Whether it needs its arguments and dispatch packet in the card's memory too, not only as parameters.
     pub needs_dispatch_in_memory: bool,
@@ -56,11 +67,13 @@ impl PtxKernel {
 
     /// Likewise, as PTX.
     pub fn ptx(kernels: &[Self]) -> Result<Vec<u8>, Error> {
-        let (major, minor) = abi::COMPUTE_CAPABILITY;
+        let uses_tensor_cores = kernels.iter().any(|kernel| kernel.uses_tensor_cores);
+        let (major, minor) = if uses_tensor_cores { abi::TENSOR_CAPABILITY } else { abi::COMPUTE_CAPABILITY };
         let cpu = format!("sm_{major}{minor}");
         let passes = if kernels.iter().any(|kernel| kernel.has_free_loops) { UNMASKING_PASSES } else { USUAL_PASSES };
         let target = Target { triple: "nvptx64-nvidia-cuda", cpu: &cpu, features: "+ptx70", passes, effort: 1 };
-        Ok(anygpu_llvm::compile(&Self::llvm_ir(kernels), &target, Output::Assembly)?)
+        let ptx = anygpu_llvm::compile(&Self::llvm_ir(kernels), &target, Output::Assembly)?;
+        Ok(unpacking::unpack_by_shifts(&String::from_utf8_lossy(&ptx)).into_bytes())
     }
 }
 
@@ -72,6 +85,15 @@ pub(crate) struct Guest<'a> {
     pub tests_exec: &'a dyn Fn(u32) -> bool,
 }
 
+/// What one block has made that it may need again.
+#[derive(Default)]
+struct Made {
+    floating: FxHashMap<Value, Val>,
+    tables: FxHashMap<([u64; 32], Width), Val>,
+    /// By their mode, and the names of the word and of the source.
+    shuffles: FxHashMap<(&'static str, [Rc<str>; 2]), Val>,
+}
+
 struct Emitter<'a> {
     function: &'a Function,
     kernel: &'a Kernel,
@@ -80,22 +102,32 @@ struct Emitter<'a> {
     varying: Vec<bool>,
     /// For each value, how many of its low bits are known to be 0.
     low_zeros: Vec<u32>,
+    /// For each value, a number that it does not exceed.
+    highest: Vec<u64>,
+    known_lanes: Vec<Option<KnownLanes>>,
     /// For each block, whether it lies in a loop that may be waiting for another wave.
     polls: Vec<bool>,
-    /// For each block, the head of the free loop that it is in.
-    free_loops: Vec<Option<BlockId>>,
+    /// For each block, the free loop that it is in.
+    free_loops: Vec<Option<Rc<LoopPlan>>>,
     /// In a free loop, the half whose lanes are running it.
     alone: Option<usize>,
     /// What must come before an instruction, to keep memory in order.
     syncs: FxHashMap<Value, order::Sync>,
+    /// By the first of each, the runs of loads that are made together.
+    runs: FxHashMap<Value, Vec<Value>>,
     /// As integers: one for a uniform value, else one for each half.
     defined: Vec<Vec<Val>>,
-    /// The floating values that this block has made.
-    floating: FxHashMap<(Value, usize), Val>,
-    /// For each load, the words that it got in each half.
-    loaded: FxHashMap<Value, Vec<Vec<Val>>>,
+    made: Made,
+    /// By the name of an integer whose sign bit was changed, the same change as a float's.
+    as_float: FxHashMap<Rc<str>, Val>,
+    /// By the name of a loaded word, the predicate without which it is 0.
+    zero_unless: FxHashMap<Rc<str>, Rc<str>>,
+    /// For each value that has parts, its words in each half.
+    wholes: FxHashMap<Value, Vec<Vec<Val>>>,
     /// For each phi and half, its operands so far.
     incoming: FxHashMap<(Value, usize), Vec<String>>,
+    /// Likewise, for each result of the free loop that is being written.
+    leaving: FxHashMap<Value, Vec<String>>,
     stops: Vec<Stop>,
     /// The operands of the phi that says why the kernel stops.
     stopping: Vec<String>,
@@ -109,19 +141,26 @@ pub(crate) fn lower(function: &Function, guest: &Guest, variant: Variant, entry:
         kernel,
         variant,
         w: Writer::default(),
-        free_loops: heads_of_free_loops(function, &varying, tests_exec),
+        free_loops: plan_free_loops(function, &varying, tests_exec),
         alone: None,
         varying,
         low_zeros: alignment::low_zeros(function, kernel, variant.aligned),
+        highest: bounds::highest(function),
+        known_lanes: passes::known_lanes(function),
         polls: passes::polling_blocks(function),
         syncs: order::syncs(function, family),
+        runs: FxHashMap::default(),
         defined: vec![Vec::new(); function.insts.len()],
-        floating: FxHashMap::default(),
-        loaded: FxHashMap::default(),
+        made: Made::default(),
+        as_float: FxHashMap::default(),
+        zero_unless: FxHashMap::default(),
+        wholes: FxHashMap::default(),
+        leaving: FxHashMap::default(),
         incoming: FxHashMap::default(),
         stops: function.stops.clone(),
         stopping: Vec::new(),
     };
+    e.find_runs();
     e.blocks();
     e.stop_block();
 
@@ -141,19 +180,32 @@ pub(crate) fn lower(function: &Function, guest: &Guest, variant: Variant, entry:
     );
     let needs_dispatch_in_memory = inputs::needs_dispatch_in_memory(function, kernel);
     let has_free_loops = e.free_loops.iter().any(Option::is_some);
-    PtxKernel { definition, has_free_loops, declarations: e.w.declarations, stops: e.stops, needs_dispatch_in_memory }
+    let mut values = function.blocks.iter().flat_map(|block| &block.insts);
+    let uses_tensor_cores = values.any(|&value| matches!(function[value].op, Op::Native(Native::Product(_))));
+    PtxKernel {
+        definition,
+        has_free_loops,
+        uses_tensor_cores,
+        declarations: e.w.declarations,
+        stops: e.stops,
+        needs_dispatch_in_memory,
+    }
 }
 
 impl Emitter<'_> {
     fn instruction(&mut self, value: Value) -> Vec<Val> {
         let inst = &self.function[value];
         match &inst.op {
+            Op::Phi if self.free_loops[inst.block].as_ref().is_some_and(|plan| plan.active == Some(value)) => {
+                return vec![PREDICATE.constant(1)];
+            }
             Op::Phi => return self.halves_of(value).map(|half| self.phi(value, half)).collect(),
             Op::Part(word) => return self.part(inst.args[0], usize::from(*word), inst.width),
             Op::Atomic(access, atomic) => return self.atomic(value, *access, *atomic),
             Op::LoadConstant => return vec![self.load_constant(value)],
             Op::Clock => return vec![self.clock()],
-            Op::Load(access) => self.load(value, *access),
+            Op::Load(_) => self.loads_from(value),
+            Op::Native(Native::Product(factors)) => self.tensor_product(value, *factors),
             Op::Store(access) => self.store(value, *access),
             // Waves may meet at different instructions, which `bar.sync` leaves undefined.
             Op::Barrier => self.run("barrier.sync 0;", &[]),
@@ -165,30 +217,18 @@ impl Emitter<'_> {
                 let condition = self.in_either_half(inst.args[0]);
                 self.stop_if(&condition, *stop);
             }
-            op if op.is_lanewise() => return self.halves_of(value).map(|half| self.arithmetic(value, half)).collect(),
+            op if op.is_lanewise() => return self.arithmetic(value),
             _ => return self.cross_lane(value),
         }
         Vec::new()
     }
 
-    fn arithmetic(&mut self, value: Value, half: usize) -> Val {
-        let inst = &self.function[value];
-        let args: Vec<_> = inst.args.iter().map(|&arg| self.get(arg, half)).collect();
-        match inst.op {
-            // The card's own negation and absolute value do not keep a NaN's bits.
-            Op::FNeg => self.w.with_constant("xor", &args[0], inst.width.sign_bit() as i64),
-            Op::FAbs => self.w.with_constant("and", &args[0], !inst.width.sign_bit() as i64),
-            Op::FloatToInt { signed } if args[0].ty == WORD => {
-                let convert = format!("cvt.rzi.{}32.f32 $0, $1;", if signed { 's' } else { 'u' });
-                self.w.define(WORD, format_args!("call i32 asm \"{convert}\", \"=r,r\"({}) memory(none)", args[0]))
-            }
-            Op::DotBytes { signed } => {
-                let [a, b] = signed.map(|signed| if signed { 's' } else { 'u' });
-                let (x, y) = (self.w.int(&args[0]), self.w.int(&args[1]));
-                self.w.call_for(&format!("llvm.nvvm.idp4a.{a}.{b}"), WORD, &[&x, &y, &WORD.constant(0)])
-            }
-            _ => lanewise(&mut self.w, &inst.op, inst.width, &args),
-        }
+    /// Takes a result for each of [`Self::halves_of`] the value.
+    fn define(&mut self, value: Value, halves: Vec<Val>) {
+        let earlier_halves = if self.varying[value.index()] { self.alone.unwrap_or(0) } else { 0 };
+        let defined = &mut self.defined[value.index()];
+        defined.resize(earlier_halves, Type::of(self.function[value].width).named("poison"));
+        defined.extend(halves);
     }
 
     fn halves(&self) -> std::ops::Range<usize> {
@@ -205,16 +245,19 @@ impl Emitter<'_> {
     }
 
     fn get(&mut self, value: Value, half: usize) -> Val {
-        if !self.function[value].op.is_floating() {
+        let inst = &self.function[value];
+        if let Op::LaneConstant(lanes) = &inst.op {
+            return self.by_thread(std::array::from_fn(|lane| lanes[32 * half + lane]), inst.width);
+        }
+        if !inst.op.is_floating() {
             let halves = &self.defined[value.index()];
             return halves[half.min(halves.len() - 1)].clone();
         }
-        let key = (value, if self.varying[value.index()] { half } else { 0 });
-        if !self.floating.contains_key(&key) {
-            let made = self.make_floating(value, half);
-            self.floating.insert(key, made);
+        if !self.made.floating.contains_key(&value) {
+            let made = self.make_floating(value);
+            self.made.floating.insert(value, made);
         }
-        self.floating[&key].clone()
+        self.made.floating[&value].clone()
     }
 
     /// Runs PTX that LLVM must neither move nor drop. The words that it gives are its first operands.
@@ -251,23 +294,44 @@ impl Emitter<'_> {
 
     /// Runs `body` in the threads where `condition` holds. The others get `otherwise` in place of its results.
     fn only_if(&mut self, condition: &Val, otherwise: &[Val], body: impl FnOnce(&mut Self) -> Vec<Val>) -> Vec<Val> {
-        if is_true(condition) {
-            return body(self);
+        self.either(condition, body, |_| otherwise.to_vec())
+    }
+
+    /// Gives each thread the results of one of the two, of which `no` is laid out as the likely one.
+    /// Neither may use [`Self::get`], whose values serve a whole block.
+    fn either(
+        &mut self,
+        condition: &Val,
+        yes: impl FnOnce(&mut Self) -> Vec<Val>,
+        no: impl FnOnce(&mut Self) -> Vec<Val>,
+    ) -> Vec<Val> {
+        match truth_of(condition) {
+            Some(true) => return yes(self),
+            Some(false) => return no(self),
+            None => {}
         }
-        let (before, inside, after) = (self.w.label.clone(), self.w.fresh("if"), self.w.fresh("fi"));
-        self.w.line(format_args!("br {condition}, label %{inside}, label %{after}"));
-        self.w.start_block(&inside);
-        let (results, last) = (body(self), self.w.label.clone());
+        let [then, otherwise, after] = ["then", "else", "fi"].map(|name| self.w.fresh(name));
+        let is_usual = self.w.with_constant("xor", condition, 1);
+        self.w.branch_likely(&is_usual, &otherwise, &then);
+        self.w.start_block(&otherwise);
+        let (others, other_end) = (no(self), self.w.label.clone());
+        self.w.line(format_args!("br label %{after}"));
+        self.w.start_block(&then);
+        let (results, end) = (yes(self), self.w.label.clone());
         self.w.line(format_args!("br label %{after}"));
         self.w.start_block(&after);
         let phi = |(a, b): (&Val, &Val)| {
-            self.w.define(a.ty, format_args!("phi {} [{}, %{last}], [{}, %{before}]", a.ty, a.name, b.name))
+            self.w.define(a.ty, format_args!("phi {} [{}, %{end}], [{}, %{other_end}]", a.ty, a.name, b.name))
         };
-        results.iter().zip(otherwise).map(phi).collect()
+        results.iter().zip(&others).map(phi).collect()
     }
 
     fn both(&mut self, a: &Val, b: &Val) -> Val {
-        if is_true(a) { b.clone() } else { self.w.binary("and", a, b) }
+        match (truth_of(a), truth_of(b)) {
+            (Some(true), _) | (_, Some(false)) => b.clone(),
+            (Some(false), _) | (_, Some(true)) => a.clone(),
+            (None, None) => self.w.binary("and", a, b),
+        }
     }
 
     fn pointer(&mut self, address: &Val, space: u32) -> String {
@@ -295,20 +359,26 @@ impl Emitter<'_> {
     }
 }
 
-fn is_true(predicate: &Val) -> bool {
-    *predicate.name == *PREDICATE.constant(1).name
+fn truth_of(predicate: &Val) -> Option<bool> {
+    [false, true].into_iter().find(|&truth| predicate.name == PREDICATE.constant(truth.into()).name)
 }
 
-fn heads_of_free_loops(
+fn is_true(predicate: &Val) -> bool {
+    truth_of(predicate) == Some(true)
+}
+
+/// For each block, the one that it is in.
+fn plan_free_loops(
     function: &Function,
     varying: &[bool],
     tests_exec: &dyn Fn(u32) -> bool,
-) -> Vec<Option<BlockId>> {
-    let mut heads = vec![None; function.blocks.len()];
-    let only_computes =
-        |values: &[Value]| !values.iter().any(|&v| matches!(function[v].op, Op::Load(_) | Op::LoadConstant));
-    for free in passes::free_loops(function, varying, tests_exec, only_computes) {
-        free.blocks.iter().for_each(|&block| heads[block] = Some(free.blocks[0]));
+) -> Vec<Option<Rc<LoopPlan>>> {
+    let (mut plans, dominators) = (vec![None; function.blocks.len()], Dominators::new(&function.blocks));
+    for free in passes::free_loops(function, varying, tests_exec, |_| true) {
+        let plan = Rc::new(LoopPlan::new(function, &dominators, free));
+        for &block in &plan.free.blocks {
+            plans[block] = Some(plan.clone());
+        }
     }
-    heads
+    plans
 }

@@ -22,16 +22,14 @@ impl Emitter<'_> {
     /// Outside shared memory, lanes read 0 and write nothing. Outside private memory, they stop the kernel.
     pub fn place(&mut self, access: Access, on: Val, address: Value, half: usize) -> Place {
         let (space, own) = (access.space, self.get(address, half));
-        let (base, offset) = self.function.split_constant(address);
-        let highest =
-            self.function[base].possible_bits.saturating_add(offset).min(self.function[address].possible_bits);
+        let highest = self.highest[address.index()];
         let is_within = |size: u32| highest.saturating_add(access.bytes.into()) <= size.into();
         let (on, address) = match space {
             Space::Global => (on, own),
             Space::Shared => {
                 let start = WORD.named("ptrtoint (ptr addrspace(3) @anygpu_shared to i32)");
                 let mut on = on;
-                if !is_within(self.kernel.shared_bytes.next_multiple_of(ALIGNMENT)) {
+                if !self.is_within_shared(access, address) {
                     let within = self.within_shared(&own, access.bytes);
                     on = self.both(&on, &within);
                 }
@@ -48,6 +46,13 @@ impl Emitter<'_> {
             Space::Flat => self.flat_place(&on, &own, access.bytes, half),
         };
         Place { space, on, address }
+    }
+
+    /// Whether every lane's access is, active or not.
+    pub fn is_within_shared(&self, access: Access, address: Value) -> bool {
+        let size = self.variant.shared_bytes.unwrap_or(self.kernel.shared_bytes).next_multiple_of(ALIGNMENT);
+        access.space == Space::Shared
+            && self.highest[address.index()].saturating_add(access.bytes.into()) <= size.into()
     }
 
     fn flat_place(&mut self, on: &Val, address: &Val, bytes: u8, half: usize) -> (Val, Val) {
@@ -73,6 +78,9 @@ impl Emitter<'_> {
     }
 
     fn within_shared(&mut self, offset: &Val, bytes: u8) -> Val {
+        if let Some(size) = self.variant.shared_bytes {
+            return self.w.compare_to("icmp ult", offset, size.saturating_sub(u32::from(bytes) - 1).into());
+        }
         let size = self.parameter(offset_of!(Parameters, shared_bytes), WORD);
         let limit = self.w.intrinsic("usub.sat", &[&size, &WORD.constant(i64::from(bytes) - 1)]);
         self.w.compare("icmp ult", offset, &limit)
@@ -95,16 +103,5 @@ impl Emitter<'_> {
             Space::Private => 5,
         };
         self.pointer(&place.address, space)
-    }
-
-    /// The place's address among those that reach every space.
-    pub fn generic(&mut self, place: &Place) -> Val {
-        if matches!(place.space, Space::Global | Space::Flat) {
-            return place.address.clone();
-        }
-        let pointer = self.pointer_to(place);
-        let generic = self.w.fresh("%generic");
-        self.w.line(format_args!("{generic} = addrspacecast {pointer} to ptr"));
-        self.w.define(ADDRESS, format_args!("ptrtoint ptr {generic} to i64"))
     }
 }

@@ -11,7 +11,7 @@ mod sets;
 
 use sets::{ALL_LANES, Atom, NO_LANE, Set, Sets};
 
-use crate::ir::{BlockId, Exit, Function, Op, Value, Width};
+use crate::ir::{BlockId, Exit, Function, Inst, Op, Value, Width};
 
 /// After this many rounds, a set that still grows becomes all lanes.
 const MOST_ROUNDS: usize = 12;
@@ -31,16 +31,44 @@ struct Analysis<'a> {
 }
 
 pub fn strip_merges(function: &mut Function) {
+    strip(function);
+}
+
+/// Also gives a phi 0 on each edge on which no lane reads it, in place of a register's stale contents and all that
+/// they were computed from.
+pub fn zero_unread_operands(function: &mut Function) {
+    let (unread, varying) = (strip(function), function.varying());
+    for (phi, edge) in unread {
+        if function[phi].width != Width::Bool && varying[phi.index()] {
+            let (op, args) = (Op::Const(0), Default::default());
+            function.insts.push(Inst { op, args, block: 0, possible_bits: 0, scalar: true, ..function[phi] });
+            function.insts[phi.index()].args[edge] = Value(function.insts.len() as u32 - 1);
+        }
+    }
+}
+
+/// Gives the phis, and their edges, whose operands no lane reads.
+fn strip(function: &mut Function) -> Vec<(Value, usize)> {
     let order = function.ordered();
     let mut analysis = Analysis::new(function, &order);
     analysis.describe_masks();
     analysis.find_needs();
-    let stripped =
-        |&value: &Value| (0..function[value].args.len()).map(|index| analysis.operand(value, index).0).collect();
-    let args: Vec<_> = order.iter().map(stripped).collect();
+    let mut unread = Vec::new();
+    let mut stripped = |value: Value, index: usize| {
+        let (operand, lanes) = analysis.operand(value, index);
+        if lanes == NO_LANE && function[value].op == Op::Phi {
+            unread.push((value, index));
+        }
+        operand
+    };
+    let args: Vec<_> = order
+        .iter()
+        .map(|&value| (0..function[value].args.len()).map(|index| stripped(value, index)).collect())
+        .collect();
     for (value, args) in order.into_iter().zip(args) {
         function.insts[value.index()].args = args;
     }
+    unread
 }
 
 impl<'a> Analysis<'a> {

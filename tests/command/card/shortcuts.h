@@ -1,0 +1,112 @@
+// The borders of what the card does in a shorter way than the machine code says.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+// On RDNA these are loops around a compare-and-swap, whose sums keep denormals. So does CDNA 3's instruction.
+__global__ void retried_sums(float* sums, double* wide, float* tickets) {
+  unsigned id = blockIdx.x * blockDim.x + threadIdx.x;
+  tickets[id] = id % 5 ? atomicAdd(sums + id % 2, 1.f) : -1;
+  atomicAdd(sums + 2 + id % 2, id % 2 ? 0x1p-140f : 0);
+  atomicAdd(wide + id % 2, id % 2 ? 0x1p-1060 : 0.5);
+  atomicMax(sums + 4 + id % 2, id % 7 ? float(id) : NAN);
+}
+
+// A failed turn leaves a trace, so this one must stay a loop.
+__global__ void counted_retries(unsigned* sum, unsigned* turns) {
+  unsigned old = ~0u, guess, count = 0;
+  do guess = old, old = atomicCAS(sum + threadIdx.x, guess, guess + 3), count++;
+  while (old != guess);
+  turns[threadIdx.x] = count;
+}
+
+inline void retries() {
+  constexpr int kThreads = 1000;
+  float *sums = zeroed<float>(6), *tickets = zeroed<float>(kThreads);
+  double* wide = zeroed<double>(2);
+  sums[2] = 0x1p-149f, sums[5] = NAN;
+  retried_sums<<<kThreads / 100, 100>>>(sums, wide, tickets);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(sums[0] == 400 && sums[1] == 400 && sums[2] == 0x1p-149f && sums[3] == 500 * 0x1p-140f);
+  EXPECT(sums[4] == 998 && sums[5] == 999 && wide[0] == 250 && wide[1] == 500 * 0x1p-1060);
+  std::sort(tickets, tickets + kThreads);
+  for (int at = 0; at < kThreads; at++) EXPECT(tickets[at] == (at < 200 ? -1 : (at - 200) / 2));
+
+  unsigned *sum = zeroed<unsigned>(64), *turns = zeroed<unsigned>(64);
+  counted_retries<<<1, 64>>>(sum, turns);
+  CHECK(hipDeviceSynchronize());
+  for (int lane = 0; lane < 64; lane++) EXPECT(sum[lane] == 3 && turns[lane] == 2);
+}
+
+// Only `Unit` is known of the addresses' alignment. Some launches have them aligned after all.
+template <int Bytes, int Unit> __global__ void copy_strided(const char* from, char* to, unsigned units) {
+  typedef unsigned char Chunk __attribute__((vector_size(Bytes), aligned(1)));
+  __shared__ char staged[64 * 64];
+  unsigned own = threadIdx.x * units * Unit, other = (threadIdx.x ^ 1) * units * Unit;
+  *(Chunk*)(staged + other) = *(const Chunk*)(from + other);
+  __syncthreads();
+  if (threadIdx.x % 7) *(Chunk*)(to + own) = *(const Chunk*)(staged + own);
+}
+
+template <int Bytes, int Unit> void copy_at_each_alignment(const char* from, char* to) {
+  for (unsigned stride = 32; stride < 48; stride += Unit) {
+    std::memset(to, 0, 64 * 64);
+    copy_strided<Bytes, Unit><<<1, 64>>>(from, to, stride / Unit);
+    CHECK(hipDeviceSynchronize());
+    for (unsigned at = 0; at < 64 * stride; at++)
+      EXPECT(to[at] == (at % stride < Bytes && at / stride % 7 ? from[at] : 0));
+  }
+}
+
+inline void alignments() {
+  char *from = zeroed<char>(64 * 64), *to = zeroed<char>(64 * 64);
+  std::generate_n(from, 64 * 64, std::mt19937(1));
+  for (auto check : {copy_at_each_alignment<2, 1>, copy_at_each_alignment<4, 1>, copy_at_each_alignment<4, 2>,
+                     copy_at_each_alignment<8, 1>, copy_at_each_alignment<8, 2>, copy_at_each_alignment<8, 4>,
+                     copy_at_each_alignment<16, 1>, copy_at_each_alignment<16, 2>, copy_at_each_alignment<16, 8>})
+    check(from, to);
+}
+
+// Lanes leave in three ways, and some never enter.
+__host__ __device__ inline unsigned way_out(unsigned seed) {
+  unsigned value = seed, turn = 0;
+  if (seed % 5 == 0) return 7;
+#pragma unroll 2
+  for (; turn < seed % 23; turn++) {
+    value = value * 1664525 + 1013904223;
+    if (value % 11 == 0) return value / 3 + turn;
+    if (value % 3 == 0) continue;
+    value ^= value >> 7;
+    if (value % 13 == 0) break;
+  }
+  return value + 1000 * turn;
+}
+__global__ void leave_early(unsigned* results) { results[threadIdx.x] = way_out(threadIdx.x); }
+
+inline void ways_out_of_a_loop() {
+  unsigned* results = zeroed<unsigned>(1000);
+  leave_early<<<1, 1000>>>(results);
+  CHECK(hipDeviceSynchronize());
+  for (unsigned seed = 0; seed < 1000; seed++) EXPECT(results[seed] == way_out(seed));
+}
+
+// Counts the normal singles, a `step` apart, for which each function is an ulp or more from the exact value.
+__global__ void count_inexact(unsigned* counts, unsigned step) {
+  auto is_off = [](float got, double exact) { return !(fabs(got - exact) < ldexp(1., ilogb(exact) - 23)); };
+  unsigned first = 0x800000 + (blockIdx.x * blockDim.x + threadIdx.x) * step;
+  for (unsigned bits = first; bits < 0x7f800000; bits += gridDim.x * blockDim.x * step) {
+    float x = __uint_as_float(bits);
+    if (x <= 0x1p126f && is_off(__builtin_amdgcn_rcpf(x), 1. / x)) atomicAdd(counts, 1);
+    if (is_off(__builtin_amdgcn_rsqf(x), 1 / sqrt(double(x)))) atomicAdd(counts + 1, 1);
+    if (sqrtf(x) != float(sqrt(double(x)))) atomicAdd(counts + 2, 1);
+  }
+}
+
+inline void approximations(unsigned step) {
+  unsigned* counts = zeroed<unsigned>(3);
+  count_inexact<<<256, 256>>>(counts, step);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(counts[0] == 0 && counts[1] == 0 && counts[2] == 0);
+}
