@@ -68,15 +68,9 @@ fn damaged_instruction_text_never_panics() {
                 function = pass.run(function, launches);
             }
             assert!(
-                emit::cpu::lower(&emit::cpu::Outline::new(
-                    &mut function,
-                    &|_| false,
-                    Cpu::Avx2,
-                    whole.guest.kernel,
-                    true
-                ))
-                .llvm_ir
-                .starts_with("define")
+                emit::cpu::lower(&emit::cpu::Outline::new(&mut function, Cpu::Avx2, whole.guest.kernel, true))
+                    .llvm_ir
+                    .starts_with("define")
             );
         }
     }

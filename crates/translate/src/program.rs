@@ -2,7 +2,6 @@
 
 use anygpu_llvm::Output;
 use anygpu_session::Checks;
-use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::abi::register_file;
@@ -118,7 +117,7 @@ impl Program<'_> {
 
     fn outline<'f>(&self, function: &'f mut Function, cpu: Cpu) -> Outline<'f> {
         let is_whole_kernel = self.is_whole_kernel(function);
-        Outline::new(function, &self.tests_exec(), cpu, self.guest.kernel, is_whole_kernel)
+        Outline::new(function, cpu, self.guest.kernel, is_whole_kernel)
     }
 
     /// How the CPU makes each memory access, as text.
@@ -146,20 +145,13 @@ impl Program<'_> {
     pub fn for_card(&self, variant: ptx_abi::Variant, entry: &str) -> PtxKernel {
         let Guest { kernel, family } = self.guest;
         let lifted = lift_graph(self.guest, &self.nodes, self.start, Outside::Stop, Checks::default());
-        let guest = emit::ptx::Guest { kernel, family, tests_exec: &self.tests_exec() };
+        let guest = emit::ptx::Guest { kernel, family };
         emit::ptx::lower(
             &self.simplified_and(lifted, &passes::for_card(variant.has_tensor_cores)),
             &guest,
             variant,
             entry,
         )
-    }
-
-    /// Says whether the instruction at an address is a branch on EXEC.
-    fn tests_exec(&self) -> impl Fn(u32) -> bool {
-        let branches: FxHashSet<_> =
-            self.decoded().filter(|inst| inst.name.starts_with("s_cbranch_exec")).map(|inst| inst.address).collect();
-        move |at| branches.contains(&at)
     }
 }
 

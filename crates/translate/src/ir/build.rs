@@ -5,7 +5,9 @@ use std::cell::{Ref, RefCell};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Args, BlockId, Compare, Dominators, Exit, FloatCompare, Function, Input, Inst, Op, Stop, Value, Width};
+use super::{
+    Args, BlockId, BranchKind, Compare, Dominators, Exit, FloatCompare, Function, Input, Inst, Op, Stop, Value, Width,
+};
 
 /// Methods take `&self`, so that calls can nest as expressions do.
 pub struct Builder {
@@ -109,6 +111,11 @@ impl Builder {
         let state = &mut *self.state.borrow_mut();
         state.function.blocks[state.block].exit = exit;
         state.function.blocks[state.block].exit_origin = state.origin;
+    }
+
+    pub fn set_branch_kind(&self, kind: BranchKind) {
+        let state = &mut *self.state.borrow_mut();
+        state.function.blocks[state.block].branch = kind;
     }
 
     pub fn add_stop(&self, stop: Stop) -> u32 {

@@ -70,13 +70,22 @@ pub struct Block {
     pub exit: Exit,
     /// The address of the guest instruction that the exit came from.
     pub exit_origin: u32,
-    /// A hint about its branch.
-    pub usually_says_yes: bool,
+    pub branch: BranchKind,
+}
+
+/// What is known of a block's branch, beyond its meaning.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum BranchKind {
+    #[default]
+    Plain,
+    /// The guest branches on EXEC, as compilers do for divergent code, and not on a vote that the program asked for.
+    OnExec,
+    UsuallyYes,
 }
 
 impl Block {
     pub fn is_rarely_followed_by(&self, next: BlockId) -> bool {
-        self.usually_says_yes && matches!(self.exit, Exit::Branch { no, .. } if no == next)
+        self.branch == BranchKind::UsuallyYes && matches!(self.exit, Exit::Branch { no, .. } if no == next)
     }
 }
 

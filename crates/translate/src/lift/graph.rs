@@ -6,7 +6,7 @@ use super::suspects::Suspects;
 use super::{Guest, Lifter, ShuffleWatch};
 use crate::decode::Register;
 use crate::flow::{Flow, Node, Start};
-use crate::ir::{Block, BlockId, Builder, Exit, Function, StopKind, Value};
+use crate::ir::{Block, BlockId, BranchKind, Builder, Exit, Function, StopKind, Value};
 
 /// What a wave does when it comes to code that is not in the graph.
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +123,11 @@ impl Lifter<'_> {
         match &node.flow {
             Flow::Next(next) => Exit::Jump(next + 1),
             Flow::Branch { taken, next } => {
-                let condition = node.instructions.last().and_then(|branch| self.branch_condition(&branch.name));
+                let branch = node.instructions.last();
+                if branch.is_some_and(|branch| branch.name.starts_with("s_cbranch_exec")) {
+                    b.set_branch_kind(BranchKind::OnExec);
+                }
+                let condition = branch.and_then(|branch| self.branch_condition(&branch.name));
                 Exit::Branch { condition: condition.unwrap_or(b.boolean(false)), yes: taken + 1, no: next + 1 }
             }
             Flow::Computed { cases, .. } => Exit::Switch {

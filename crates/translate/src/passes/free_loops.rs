@@ -5,7 +5,7 @@
 //! those would. A vote that the program asks for tests no EXEC.
 
 use super::polling::body as loop_body;
-use crate::ir::{BlockId, Fence, Function, Op, Space, Value, Width};
+use crate::ir::{BlockId, BranchKind, Fence, Function, Op, Space, Value, Width};
 
 pub struct FreeLoop {
     /// In order, so the head is first.
@@ -15,13 +15,8 @@ pub struct FreeLoop {
     pub exit: (BlockId, BlockId),
 }
 
-/// The outermost ones whose values `suit` the back end. `tests_exec` is asked about guest addresses.
-pub fn free_loops(
-    function: &Function,
-    varying: &[bool],
-    tests_exec: &dyn Fn(u32) -> bool,
-    suit: impl Fn(&[Value]) -> bool,
-) -> Vec<FreeLoop> {
+/// The outermost ones whose values `suit` the back end.
+pub fn free_loops(function: &Function, varying: &[bool], suit: impl Fn(&[Value]) -> bool) -> Vec<FreeLoop> {
     let mut users = vec![Vec::new(); function.insts.len()];
     for (id, block) in function.blocks.iter().enumerate() {
         for &user in &block.insts {
@@ -35,7 +30,7 @@ pub fn free_loops(
     }
     let only_tests_exec = |mut value: Value| loop {
         match users[value.index()][..] {
-            [(block, None)] => return tests_exec(function.blocks[block].exit_origin),
+            [(block, None)] => return function.blocks[block].branch == BranchKind::OnExec,
             [(_, Some(user))]
                 if function[user].op == Op::Xor && function.constant(function[user].args[1]).is_some() =>
             {

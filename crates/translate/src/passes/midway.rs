@@ -62,6 +62,7 @@ pub fn start_at(old: &Function, head: BlockId) -> (Function, Vec<Handover>) {
             new.insert(value, copy);
         }
         b.set_origin(old.blocks[id].exit_origin);
+        b.set_branch_kind(old.blocks[id].branch);
         b.set_exit(old.blocks[id].exit.map(|value| get(&new, value), |to| number_of[&to]));
         at_end.push(variables.iter().map(|variable| new[variable]).collect());
     }

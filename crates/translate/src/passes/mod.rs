@@ -7,26 +7,29 @@ mod free_loops;
 mod merges;
 mod midway;
 mod narrow;
+mod packed;
 mod polling;
 mod prefetch;
 mod products;
 mod prune;
 pub mod rebuild;
+mod retries;
 mod retype;
 mod shapes;
 mod sink;
 mod specialise;
 mod speculate;
+mod truths;
 
 use anygpu_binary::Kernel;
 use anygpu_session::Checks;
 use rustc_hash::FxHashMap;
 
 pub(crate) use card::known_lanes::{KnownLanes, known_lanes};
-pub(crate) use card::truths::Truths;
 pub(crate) use free_loops::{FreeLoop, free_loops};
 pub use midway::{Handover, start_at};
 pub(crate) use polling::polling_blocks;
+pub(crate) use truths::Truths;
 
 use crate::ir::{Function, Op, Value};
 
@@ -77,9 +80,19 @@ pub fn simplification(wave_size: u32) -> Vec<Pass> {
 }
 
 /// Prepares simplified code for the CPU's lowering.
-pub fn for_cpu(has_ldexp: bool) -> [Pass; 8] {
+pub fn for_cpu(has_ldexp: bool) -> [Pass; 9] {
     use Pass::*;
-    [Expand { has_ldexp }, BatchProducts, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops]
+    [
+        ReplaceRetries,
+        Expand { has_ldexp },
+        BatchProducts,
+        Speculate,
+        SpreadAddresses,
+        Prefetch,
+        Sink,
+        Finish,
+        MarkPollingLoops,
+    ]
 }
 
 /// Prepares it for an NVIDIA card's.
@@ -129,7 +142,7 @@ impl Pass {
                 function = check::instrument(function, kernel, most_waves, checks, shows_atomic_stores)
             }
             Self::Expand { has_ldexp } => function = expand::expand(&function, has_ldexp),
-            Self::ReplaceRetries => function = card::atomics::replace_retries(function),
+            Self::ReplaceRetries => function = retries::replace_retries(function),
             Self::ZeroUnreadOperands => merges::zero_unread_operands(&mut function),
             Self::UseTensorCores => function = card::tensor::use_tensor_cores(function),
             Self::UseNativeArithmetic => function = card::idioms::use_native_arithmetic(&function),

@@ -4,6 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::packed::whole_word;
 use super::rebuild::{Rebuilder, rebuild, refold};
 use crate::ir::{Batch, Builder, Factor, Function, Number, Op, Value, Width};
 
@@ -35,28 +36,14 @@ fn pack_factors(function: &Function) -> Function {
 
 /// The words that `elements` were all widened from.
 fn packed(b: &Builder, elements: &[Value]) -> Option<(Factor, Vec<Value>)> {
+    let function = b.function();
     Factor::ALL.into_iter().find_map(|factor| {
         let word_of = |elements: &[Value]| {
-            let candidates =
-                std::iter::successors(Some(elements[0]), |&value| b.function()[value].args.first().copied());
-            let holds_all = |&word: &Value| {
-                b.width(word) == b.width(elements[0])
-                    && (0..).zip(elements).all(|(at, &element)| widen(b, factor, word, at) == element)
-            };
-            candidates.take(3).find(holds_all).filter(|_| elements.len() == factor.per_word())
+            whole_word(&function, elements, factor).filter(|_| elements.len() == factor.per_word())
         };
-        let is_word = b.width(elements[0]) == Width::B32;
-        Some((factor, is_word.then(|| elements.chunks(factor.per_word()).map(word_of).collect::<Option<_>>())??))
+        let are_words = function[elements[0]].width == Width::B32;
+        Some((factor, elements.chunks(factor.per_word()).map(word_of).collect::<Option<_>>().filter(|_| are_words)?))
     })
-}
-
-/// As the lifter spells it.
-fn widen(b: &Builder, factor: Factor, word: Value, at: u32) -> Value {
-    match factor {
-        Factor::Half => b.half_to_float(b.lshr(word, i64::from(16 * at))),
-        Factor::Bfloat => b.shl(b.lshr(word, i64::from(16 * at)), 16),
-        Factor::SignedByte | Factor::UnsignedByte => b.field(word, 8 * at, 8, factor == Factor::SignedByte),
-    }
 }
 
 /// The least and greatest signed number that a new word can be, where that follows from a product of bytes.

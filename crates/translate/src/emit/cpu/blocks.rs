@@ -45,7 +45,7 @@ impl<'a> Emitter<'a> {
         let (successors, edge) = (exit.successors(), |to: &BlockId| format!("label %b{id}.{to}"));
         match (exit, successors.as_slice()) {
             (_, &[only]) => self.follow(id, only),
-            (Exit::Branch { condition, yes, no }, _) if self.function.blocks[id].usually_says_yes => {
+            (Exit::Branch { condition, yes, no }, _) if self.function.blocks[id].is_rarely_followed_by(*no) => {
                 let condition = self.get(*condition);
                 self.w.branch_likely(&condition, &format!("b{id}.{yes}"), &format!("b{id}.{no}"));
             }

@@ -45,15 +45,9 @@ pub struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     /// `function` has no dead values, and is reordered. `is_whole_kernel` says that waves start in it and never leave it.
-    pub fn new(
-        function: &'a mut Function,
-        tests_exec: &dyn Fn(u32) -> bool,
-        cpu: Cpu,
-        kernel: &Kernel,
-        is_whole_kernel: bool,
-    ) -> Self {
+    pub fn new(function: &'a mut Function, cpu: Cpu, kernel: &Kernel, is_whole_kernel: bool) -> Self {
         let varying = function.varying();
-        let regions = Regions::choose(function, &varying, cpu, tests_exec);
+        let regions = Regions::choose(function, &varying, cpu);
         if cpu == Cpu::Neon {
             super::waits::classify(function, is_whole_kernel);
         }

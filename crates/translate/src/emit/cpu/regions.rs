@@ -60,9 +60,9 @@ pub struct Regions {
 
 impl Regions {
     /// Moves the values of each run together.
-    pub fn choose(function: &mut Function, varying: &[bool], cpu: Cpu, tests_exec: &dyn Fn(u32) -> bool) -> Self {
+    pub fn choose(function: &mut Function, varying: &[bool], cpu: Cpu) -> Self {
         let chooser = Chooser { function, varying, cpu, uses: function.use_counts() };
-        let free = free_loops(function, varying, tests_exec, |values| chooser.lanes_for_loop(values).is_some());
+        let free = free_loops(function, varying, |values| chooser.lanes_for_loop(values).is_some());
         let slice = |free: FreeLoop| {
             let blocks = &free.blocks;
             let values: Vec<_> = blocks.iter().flat_map(|&id| &function.blocks[id].insts).copied().collect();

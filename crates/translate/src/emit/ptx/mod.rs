@@ -81,8 +81,6 @@ impl PtxKernel {
 pub(crate) struct Guest<'a> {
     pub kernel: &'a Kernel,
     pub family: Family,
-    /// Whether the instruction at an address branches on EXEC.
-    pub tests_exec: &'a dyn Fn(u32) -> bool,
 }
 
 /// What one block has made that it may need again.
@@ -135,13 +133,13 @@ struct Emitter<'a> {
 
 /// `function` has no dead values. `entry` is a name that PTX allows.
 pub(crate) fn lower(function: &Function, guest: &Guest, variant: Variant, entry: &str) -> PtxKernel {
-    let (&Guest { kernel, family, tests_exec }, varying) = (guest, function.varying());
+    let (&Guest { kernel, family }, varying) = (guest, function.varying());
     let mut e = Emitter {
         function,
         kernel,
         variant,
         w: Writer::default(),
-        free_loops: plan_free_loops(function, &varying, tests_exec),
+        free_loops: plan_free_loops(function, &varying),
         alone: None,
         varying,
         low_zeros: alignment::low_zeros(function, kernel, variant.aligned),
@@ -368,13 +366,9 @@ fn is_true(predicate: &Val) -> bool {
 }
 
 /// For each block, the one that it is in.
-fn plan_free_loops(
-    function: &Function,
-    varying: &[bool],
-    tests_exec: &dyn Fn(u32) -> bool,
-) -> Vec<Option<Rc<LoopPlan>>> {
+fn plan_free_loops(function: &Function, varying: &[bool]) -> Vec<Option<Rc<LoopPlan>>> {
     let (mut plans, dominators) = (vec![None; function.blocks.len()], Dominators::new(&function.blocks));
-    for free in passes::free_loops(function, varying, tests_exec, |_| true) {
+    for free in passes::free_loops(function, varying, |_| true) {
         let plan = Rc::new(LoopPlan::new(function, &dominators, free));
         for &block in &plan.free.blocks {
             plans[block] = Some(plan.clone());

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Args, Block, BlockId, Dominators, Exit, Function, Inst, Op, Value, Width};
+use crate::ir::{Args, Block, BlockId, BranchKind, Dominators, Exit, Function, Inst, Op, Value, Width};
 use crate::passes::prune::reorder_blocks;
 
 /// The head keeps its phis, and then branches on an [`Op::Attempt`] to one of two copies of the rest.
@@ -63,7 +63,7 @@ pub fn connect(mut function: Function) -> Option<Function> {
             }
             let rest = split(&mut function, id, at);
             function.blocks[id].exit = Exit::Branch { condition, yes: rest, no: original };
-            function.blocks[id].usually_says_yes = true;
+            function.blocks[id].branch = BranchKind::UsuallyYes;
             function.blocks[id].exit_origin = function[test].origin;
             function.blocks[original].preds.push(id);
             id = rest;
@@ -77,7 +77,7 @@ pub fn connect(mut function: Function) -> Option<Function> {
 fn split(function: &mut Function, id: BlockId, at: usize) -> BlockId {
     let (rest, block) = (function.blocks.len(), &mut function.blocks[id]);
     let (insts, exit) = (block.insts.split_off(at), std::mem::take(&mut block.exit));
-    let moved = Block { insts, preds: vec![id], exit, ..*block };
+    let moved = Block { insts, preds: vec![id], exit, branch: std::mem::take(&mut block.branch), ..*block };
     for next in moved.exit.successors() {
         function.blocks[next].preds.iter_mut().filter(|pred| **pred == id).for_each(|pred| *pred = rest);
     }
