@@ -24,6 +24,8 @@ def test_the_first_test_fails_on_one_card_and_is_mended(tmp_path: Path) -> None:
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(next(triton.root.glob("lib/python*/site-packages"))),
         "TRITON_HOME": str(triton.root),
+        # It overrules a CI's FORCE_COLOR.
+        "PY_COLORS": "0",
     }
 
     sessions = re.findall(r"```console\n(.*?)```", page, re.DOTALL)

@@ -47,8 +47,9 @@ install_missing() {
 # Puts an environment with the Python tools, target/python, first on the path.
 use_python_tools() {
   local venv=$target/python
-  # The linters are pinned, since a new release brings new complaints.
-  local tools=(maturin pytest pytest-xdist tox ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
+  # All are pinned, since a new release brings new complaints and new defaults.
+  local tools=(maturin==1.17.3 pytest==9.2.0 pytest-xdist==3.9.0 tox==4.71.1 virtualenv==21.19.0)
+  tools+=(ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
   if [[ $(cat "$venv/ready" 2>/dev/null) != "${tools[*]}" ]]; then
     python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
     python3 -m venv "$venv"

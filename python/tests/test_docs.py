@@ -26,8 +26,8 @@ def test_the_tox_recipe_passes_the_machine_on(pytester):
         print(count.value, "GPUs")
         """
     )
-    # It installs nothing, and so needs no network.
-    overrides = ["-x", "testenv.deps=", "-x", "testenv.commands=python count.py"]
+    # It installs nothing, and so needs no network. In a CI, tox would ask the absent pip what is installed.
+    overrides = ["--no-list-dependencies", "-x", "testenv.deps=", "-x", "testenv.commands=python count.py"]
     matrix = [sys.executable, "-m", "anygpu", "matrix", "--gpu=mi300x:3", "--allow-no-kernels", "--"]
     result = pytester.run(*matrix, "env", "VIRTUALENV_NO_SEED=1", sys.executable, "-m", "tox", *overrides)
     result.stdout.fnmatch_lines(["3 GPUs", "passed on 1 of 1 machine"])

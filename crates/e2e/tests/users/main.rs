@@ -63,6 +63,8 @@ impl Job {
     fn command(&self, script: &str) -> Command {
         let mut command = Command::new("bash");
         command.args(["-eo", "pipefail", "-c", script]).current_dir(&self.folder).envs(&self.variables);
+        // CMake would put colours amid the lines that tests look for.
+        command.env_remove("CLICOLOR_FORCE");
         command
     }
 
