@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anygpu_binary::{CodeObject, demangle};
 use anygpu_session::Check;
 use anygpu_session::finding::{Finding, Kind, Stack};
 use anygpu_translate::ir::{Action, Site};
@@ -13,31 +12,13 @@ use crate::findings::Key;
 use crate::global_races::{self, Race};
 use crate::order::Operation;
 use crate::trail::{Budget, Span, Trail};
-use crate::{Address, Checker};
+use crate::{Address, Checker, Kernel};
 
 /// The spans of reads, and again of writes, that one launch may leave.
 const MOST_SPANS: i64 = 1 << 16;
 /// Later launches of a kernel mostly repeat the first, so once they have left this many, each may leave only a few.
 const KERNELS_SPANS: i64 = 1 << 17;
 const FEWEST_SPANS: i64 = 1 << 8;
-
-#[derive(Clone)]
-pub struct Kernel {
-    pub code: Arc<CodeObject>,
-    pub index: usize,
-    /// Alike for all launches of the kernel, and unlike any other's.
-    pub identity: u128,
-}
-
-impl Kernel {
-    pub(crate) fn symbol(&self) -> &str {
-        &self.code.kernels()[self.index].name
-    }
-
-    pub(crate) fn name(&self) -> String {
-        demangle(self.symbol())
-    }
-}
 
 pub struct Launch {
     pub checker: Arc<Checker>,
@@ -123,9 +104,4 @@ pub(crate) fn noun(site: Site) -> &'static str {
         Action::Write => "a write",
         Action::Update | Action::Swap | Action::CompareSwap => "an atomic operation",
     }
-}
-
-/// The indices of the thread with that number in a block of that size.
-pub(crate) fn thread(number: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
-    [number % x, number / x % y, number / x / y]
 }

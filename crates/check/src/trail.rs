@@ -9,7 +9,6 @@ use anygpu_translate::abi::{Context, MOST_WAVES};
 use anygpu_translate::ir::{Action, Mark, Site};
 
 use crate::Address;
-use crate::launch::thread;
 use crate::ledger::Place;
 
 /// How many more spans a launch may leave.
@@ -192,4 +191,9 @@ impl Trail {
         let lane = u32::from(span.lanes.start) + if span.is_broadcast() { 0 } else { span.lane_at(address) as u32 };
         (id, thread(u32::from(span.wave) * wave_size + lane, size))
     }
+}
+
+/// The indices of the thread with that number in a block of that size.
+pub(crate) fn thread(number: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    [number % x, number / x % y, number / x / y]
 }

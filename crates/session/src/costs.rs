@@ -12,7 +12,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::report::new_stem;
+use crate::stem::new_stem;
 
 pub(crate) const EXTENSION: &str = "costs";
 const NUMBERS: usize = 9;

@@ -11,6 +11,7 @@ pub mod costs;
 pub mod finding;
 pub mod report;
 mod settings;
+mod stem;
 pub mod trace;
 
 pub use backend::BackendName;

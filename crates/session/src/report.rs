@@ -14,7 +14,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::DerefMut;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anygpu_device::env;
 use parking_lot::{Mutex, MutexGuard};
@@ -22,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::costs::{self, Cost};
 use crate::finding::{self, Finding};
+use crate::stem::new_stem;
 
 /// Room for the names of many kernels. Any beyond it are cut off.
 const STATUS_BYTES: usize = 16 << 10;
@@ -168,12 +168,6 @@ pub fn unimplemented(name: &str) {
     if is_new && let Some(folder) = std::env::var_os(env::REPORT) {
         append_unimplemented(&Path::new(&folder).join(std::process::id().to_string()), name);
     }
-}
-
-/// A path for this process's files. Process ids come round again, and survive an exec.
-pub(crate) fn new_stem(folder: &Path) -> PathBuf {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    folder.join(format!("{}-{now}", std::process::id()))
 }
 
 fn append_unimplemented(stem: &Path, name: &str) {

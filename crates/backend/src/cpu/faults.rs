@@ -8,11 +8,10 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-
-use super::memory::{Hidden, Move, traps};
 
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 const FAULTED: u32 = 1;
@@ -44,6 +43,35 @@ unsafe impl Sync for Handlers {}
 // SAFETY: all zeros is the default action.
 static PREVIOUS: Handlers = Handlers(UnsafeCell::new(unsafe { zeroed() }));
 static WATCHERS: Mutex<usize> = Mutex::new(0);
+
+/// The ways in which memory faults on purpose, in the order in which the handler asks them.
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Move,
+    Trap,
+    Hidden,
+}
+
+/// An access that has faulted.
+pub struct Attempt {
+    pub address: u64,
+    /// Whether the page is there, but may not be used so.
+    pub is_denied: bool,
+    /// Where it was made, unless that is in a kernel's code.
+    pub host_instruction: Option<u64>,
+}
+
+/// Runs in the handler, and says whether the access should be tried again.
+type Remedy = fn(&Attempt) -> bool;
+
+static REMEDIES: [OnceLock<Remedy>; 3] = [const { OnceLock::new() }; _];
+
+impl Cause {
+    /// Call it before the first fault of this cause can happen.
+    pub fn remedy_with(self, remedy: Remedy) {
+        REMEDIES[self as usize].get_or_init(|| remedy);
+    }
+}
 
 /// Keeps our handler in front.
 pub struct Watch(());
@@ -192,20 +220,15 @@ unsafe extern "C" fn handler(signal: c_int, info: *mut libc::siginfo_t, interrup
         let sent_by_a_process = (*info).si_code <= 0;
         let instruction = instruction_in(&*interrupted.cast());
         let registers = &mut (*interrupted.cast::<libc::ucontext_t>()).uc_mcontext;
-        if !sent_by_a_process && Move::may_explain_fault() {
-            return;
-        }
+        let address = (*info).si_addr() as u64;
         let is_denied = signal == libc::SIGSEGV && (*info).si_code == SEGV_ACCERR;
-        if is_denied && traps::catch((*info).si_addr() as u64, (stack == 0).then_some(instruction)) {
-            return;
-        }
-        if stack == 0 && !sent_by_a_process && Hidden::catch((*info).si_addr() as u64, instruction) {
+        let attempt = Attempt { address, is_denied, host_instruction: (stack == 0).then_some(instruction) };
+        if !sent_by_a_process && REMEDIES.iter().filter_map(OnceLock::get).any(|remedy| remedy(&attempt)) {
             return;
         }
         if stack == 0 || sent_by_a_process {
             return forward(signal, info, interrupted);
         }
-        let address = (*info).si_addr() as u64;
         let is_fetch = (*info).si_code == SEGV_ACCERR && address.wrapping_sub(instruction) < LONGEST_INSTRUCTION;
         if is_fetch && !(*CATCHER.with(|catcher| catcher.is_cancelled.get())).load(Relaxed) {
             // Another launch of the same code is being stopped. This one tries again until that is over.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::card::{Card, Described};
 use super::driver::{Handle, Status};
-use super::queue::CudaQueue;
 use crate::{Marker, Result};
 
 pub struct CudaMarker {
@@ -16,13 +15,9 @@ pub struct CudaMarker {
 }
 
 impl CudaMarker {
-    pub fn record(queue: &CudaQueue) -> Result<Self> {
-        let mut event = 0;
-        // SAFETY: a valid place to write to.
-        queue.call("make an event", |driver| unsafe { (driver.create_event)(&mut event, 0) })?;
-        let marker = Self { card: queue.card, event, suspects: queue.suspects() };
-        // SAFETY: the event is new, and the stream is the queue's.
-        queue.call("record an event", |driver| unsafe { (driver.record_event)(event, queue.stream) }).map(|()| marker)
+    /// Takes over a new event.
+    pub fn adopt(card: &'static Card, event: Handle, suspects: Vec<Arc<Described>>) -> Self {
+        Self { card, event, suspects }
     }
 
     pub fn of(marker: &dyn Marker) -> &Self {

@@ -9,7 +9,6 @@ use anygpu_translate::ptx_abi::Variant;
 use super::card::{Card, Described};
 use super::driver::{Attribute, ERROR_LOG, Handle, MOST_DYNAMIC_SHARED_BYTES};
 use super::memory::{Buffer, Memory};
-use super::queue::CudaQueue;
 use super::services::Services;
 use super::translation::{ENTRY, translation};
 use crate::source::HashedCode;
@@ -28,7 +27,7 @@ impl CudaModule {
     pub fn load(memory: &Arc<Memory>, device: usize, code: Arc<CodeObject>, services: Arc<Services>) -> Result<Self> {
         let image = Buffer::new(memory, Placement::Device(device), code.image_size() + LOAD_SLACK as u64)?;
         let contents = code.image(image.address).map_err(|error| Error::BadCode(error.to_string()))?;
-        CudaQueue::new(memory, device)?.upload(image.address, &contents)?;
+        memory.card(Placement::Device(device)).upload(image.address, &contents)?;
         let kernels = code.kernels().iter().map(|_| Variants::new()).collect();
         Ok(Self { code: HashedCode::new(code), services, card: memory.card(Placement::Device(device)), image, kernels })
     }

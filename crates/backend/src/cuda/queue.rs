@@ -45,7 +45,7 @@ impl CudaQueue {
     }
 
     /// The kernels to which a fault may be due.
-    pub fn suspects(&self) -> Vec<Arc<Described>> {
+    fn suspects(&self) -> Vec<Arc<Described>> {
         self.running.iter().map(|(kernel, _)| kernel.described.clone()).collect()
     }
 
@@ -68,10 +68,6 @@ impl CudaQueue {
             costs::add(&module.code.source(launch.kernel).name(), cost);
         }
         outcome
-    }
-
-    pub fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
-        self.send(to, bytes).and_then(|()| self.finish())
     }
 }
 
@@ -117,7 +113,13 @@ impl Queue for CudaQueue {
     }
 
     fn mark(&mut self) -> Result<Option<Box<dyn Marker>>> {
-        Ok(Some(Box::new(CudaMarker::record(self)?)))
+        let mut event = 0;
+        // SAFETY: a valid place to write to.
+        self.call("make an event", |driver| unsafe { (driver.create_event)(&mut event, 0) })?;
+        let marker = CudaMarker::adopt(self.card, event, self.suspects());
+        // SAFETY: the event is new, and the stream is this queue's.
+        self.call("record an event", |driver| unsafe { (driver.record_event)(event, self.stream) })?;
+        Ok(Some(Box::new(marker)))
     }
 
     fn wait_for(&mut self, marker: &dyn Marker) -> Result<()> {

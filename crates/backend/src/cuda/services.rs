@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 
 use super::driver::Attribute;
 use super::memory::{Buffer, Memory};
-use super::queue::CudaQueue;
 use crate::services::{DeviceMemory, Endpoints, HEAP_BYTES, Hostcalls, are_wanted_by};
 use crate::{Address, Error, Placement, Result};
 
@@ -38,10 +37,11 @@ impl Services {
     }
 
     fn start(&self) -> Result<(Hostcalls, [Buffer; 2])> {
-        let mut queue = CudaQueue::new(&self.memory, self.device)?;
-        let heap = Buffer::new(&self.memory, queue.placement, HEAP_BYTES)?;
-        queue.upload(heap.address, &vec![0; HEAP_BYTES as usize])?;
-        let resident = queue.card.attribute(Attribute::Multiprocessors) as usize * MOST_WARPS_PER_MULTIPROCESSOR;
+        let placement = Placement::Device(self.device);
+        let card = self.memory.card(placement);
+        let heap = Buffer::new(&self.memory, placement, HEAP_BYTES)?;
+        card.upload(heap.address, &vec![0; HEAP_BYTES as usize])?;
+        let resident = card.attribute(Attribute::Multiprocessors) as usize * MOST_WARPS_PER_MULTIPROCESSOR;
         let packets = resident.next_power_of_two();
         let buffer = Buffer::new(&self.memory, Placement::Host, Hostcalls::bytes(packets) as u64)?;
         // SAFETY: pinned memory of that size, which is kept beside the result.

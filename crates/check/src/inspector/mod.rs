@@ -7,10 +7,11 @@ use anygpu_translate::abi::Context;
 use anygpu_translate::ir::Shuffle;
 use rustc_hash::FxHashSet;
 
-use crate::launch::{noun, thread};
+use crate::launch::noun;
 use crate::order::Use;
 use crate::shared_races::{Log, Race, Races, Touch};
 use crate::trail::Trail;
+use crate::trail::thread;
 use crate::{Launch, grouped};
 use barriers::{Absence, Barriers};
 

@@ -55,7 +55,7 @@ impl Queue {
     }
 
     /// Comes before the doorbell is first rung for these packets. Another thread may be yet to write some of them.
-    pub fn announce(&self, indices: RangeInclusive<u64>) {
+    fn announce(&self, indices: RangeInclusive<u64>) {
         let mut announcements = self.announcements.lock();
         let (Some(announcements), Ok(runtime)) = (announcements.as_mut(), system::runtime()) else { return };
         for index in self.ring.written(indices) {
@@ -109,7 +109,12 @@ pub fn hsa_queue_create(
     let name = format!("device {}, queue {}", device.ordinal, ring.id());
     let mut engine = runtime.engine(Some(device), Duty::Packets(&name))?;
     let queue = Queue::new(ring, doorbell, Some(device));
-    queue.doorbell.attach_to(&queue);
+    let rung = Arc::downgrade(&queue);
+    queue.doorbell.announce_with(Box::new(move |indices| {
+        if let Some(queue) = rung.upgrade() {
+            queue.announce(indices);
+        }
+    }));
     let served = queue.clone();
     system::spawn(thread::Builder::new().name("anygpu queue".into()).stack_size(Engine::STACK_BYTES), move || {
         let Err(status) = packets::serve(&served, device, &mut engine) else { return };

@@ -6,10 +6,10 @@ pub mod value;
 pub mod wait;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI64, AtomicU64};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use anygpu_abi::pointer::{In, Out, Pointer};
 use anygpu_abi::process;
@@ -22,7 +22,6 @@ use crate::agent::Agent;
 use crate::attachment::Attachment;
 use crate::call::Handle;
 use crate::objects::Objects;
-use crate::queue::Queue;
 use crate::status::{Result, Status};
 use crate::types::*;
 use crate::{clock, system};
@@ -58,9 +57,12 @@ pub struct Signal {
     has_interrupt: bool,
     /// Under `--check`.
     order: Option<SignalOrder>,
-    /// Under `--check`, the queue whose doorbell it is.
-    queue: OnceLock<Weak<Queue>>,
+    /// Under `--check`, if it is a doorbell.
+    announce: OnceLock<Announce>,
 }
+
+/// Hears of packets, by their indices, just before a doorbell is first rung for them.
+type Announce = Box<dyn Fn(RangeInclusive<u64>) + Send + Sync>;
 
 /// Who reads or changes a signal.
 #[derive(Clone, Copy)]
@@ -121,7 +123,7 @@ impl Signal {
     fn new(cell: &'static Cell, storage: Storage, has_interrupt: bool) -> Self {
         let address = std::ptr::from_ref(cell) as u64;
         let order = system::runtime().ok().and_then(|runtime| runtime.signal_order(address, cell.load()));
-        let signal = Self { cell, storage, has_interrupt, order, queue: OnceLock::new() };
+        let signal = Self { cell, storage, has_interrupt, order, announce: OnceLock::new() };
         if signal.is_shareable() {
             signal.make_public();
         }
@@ -194,9 +196,9 @@ impl Signal {
         Handle(std::ptr::from_ref(self.cell) as u64)
     }
 
-    pub fn attach_to(&self, queue: &Arc<Queue>) {
+    pub fn announce_with(&self, announce: Announce) {
         if self.order.is_some() {
-            self.queue.get_or_init(|| Arc::downgrade(queue));
+            self.announce.get_or_init(|| announce);
         }
     }
 
@@ -218,8 +220,8 @@ impl Signal {
         if !self.is_doorbell() {
             return self.change(Party::Host, |held| held.store(value, SeqCst));
         }
-        if let Some(queue) = self.queue.get().and_then(Weak::upgrade).filter(|_| value >= 0) {
-            queue.announce(self.register.load(SeqCst).saturating_add(1) as u64..=value as u64);
+        if let Some(announce) = self.announce.get().filter(|_| value >= 0) {
+            announce(self.register.load(SeqCst).saturating_add(1) as u64..=value as u64);
         }
         // Threads that share a queue may ring out of order.
         self.register.fetch_max(value, SeqCst);

@@ -4,6 +4,7 @@
 //! follows from its operands ([`Function::varying`]), and a per-lane [`Width::Bool`] is a lane mask.
 //! EXEC is an ordinary mask: a write under it is an [`Op::Merge`], and a memory operation takes it as an operand.
 
+mod access;
 mod build;
 mod evaluate;
 mod fold;
@@ -19,10 +20,12 @@ mod print;
 mod register;
 mod site;
 mod verify;
+mod width;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+pub use access::{Access, PRIVATE_APERTURE, SHARED_APERTURE, Space};
 pub use build::{Builder, Operand};
 pub use evaluate::evaluate;
 pub use graph::{Dominators, reverse_postorder};
@@ -32,6 +35,7 @@ pub use native::Native;
 pub use op::*;
 pub use register::Register;
 pub use site::{Action, Mark, Marks, Shuffle, Sink, Site, Substitute, Suspicion};
+pub use width::Width;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub u32);

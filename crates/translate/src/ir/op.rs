@@ -4,40 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Matrix, Native, Register, Site, Substitute, Suspicion};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Width {
-    /// An operation that has no value, or whose words are taken by [`Op::Part`].
-    Void,
-    Bool,
-    B32,
-    B64,
-}
-
-impl Width {
-    pub fn bits(self) -> u32 {
-        match self {
-            Width::Void => 0,
-            Width::Bool => 1,
-            Width::B32 => 32,
-            Width::B64 => 64,
-        }
-    }
-
-    pub fn ones(self) -> u64 {
-        u64::MAX.unbounded_shr(64 - self.bits())
-    }
-
-    pub fn sign_bit(self) -> u64 {
-        1 << (self.bits() - 1)
-    }
-
-    pub fn signed(self, bits: u64) -> i64 {
-        let spare = 64 - self.bits();
-        (bits << spare) as i64 >> spare
-    }
-}
+use super::{Access, Matrix, Native, Register, Site, Space, Substitute, Suspicion, Width};
 
 /// Operands have the result's width unless said otherwise. Float operations work in the format of that
 /// width, round to nearest even and keep denormals: the lifter spells out any other mode.
@@ -366,38 +333,6 @@ pub struct Spread {
 pub struct Wrap {
     pub offsets: Rc<[u32]>,
     pub scale: i64,
-}
-
-/// The high words of flat addresses that mean shared and private memory.
-pub const SHARED_APERTURE: u64 = 0x1_0000;
-pub const PRIVATE_APERTURE: u64 = 0x2_0000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Space {
-    Global,
-    /// 32-bit addresses. Outside the workgroup's allocation, reads give 0 and writes are dropped.
-    Shared,
-    /// 32-bit addresses into each lane's own memory.
-    Private,
-    /// Any of the three, by the address's aperture.
-    Flat,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Access {
-    pub space: Space,
-    /// For each lane: 1, 2, 4, 8, 12 or 16.
-    pub bytes: u8,
-    /// Whether its cache bits ask to see, or be seen by, other workgroups. Atomic loads and stores look so.
-    pub coherent: bool,
-    /// Whether a last operand says how many leading words each lane may touch. Later ones read as 0.
-    pub has_room: bool,
-}
-
-impl Access {
-    pub fn words(self) -> usize {
-        usize::from(self.bytes).div_ceil(4)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

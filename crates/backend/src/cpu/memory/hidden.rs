@@ -13,7 +13,7 @@ use super::mapping::{PAGE, advise};
 use super::moving::READ_WRITE;
 use super::windows::CpuBlock;
 use super::{Blocks, CpuWindow};
-use crate::cpu::faults::Watch;
+use crate::cpu::faults::{Attempt, Cause, Watch};
 use crate::free_ranges::FreeRanges;
 use crate::{Address, Error, Protection, Result, Window};
 
@@ -46,6 +46,7 @@ impl Hidden {
         let mut books = Books::default();
         books.free.give(PAGE..HIDDEN_BYTES - PAGE);
         let books = Mutex::new(books);
+        Cause::Hidden.remedy_with(Self::catch);
         Ok(HIDDEN.get_or_init(|| Self { checker: checker.clone(), window, block, books, _watch: Watch::new() }))
     }
 
@@ -101,8 +102,9 @@ impl Hidden {
         }
     }
 
-    /// If a fault at `address` is the program's use of this memory, reports it and lets the program go on.
-    pub fn catch(address: Address, instruction: Address) -> bool {
+    /// If a fault is the program's use of this memory, reports it and lets the program go on.
+    fn catch(&Attempt { address, host_instruction, .. }: &Attempt) -> bool {
+        let Some(instruction) = host_instruction else { return false };
         let Some(hidden) = HIDDEN.get().filter(|hidden| hidden.holds(address)) else { return false };
         let stack = HostStack::interrupted_at(instruction);
         // A handler's stack may be too small to look up names on.

@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::mapping::advise;
+use crate::cpu::faults::Cause;
 use crate::{Address, Error};
 
 pub const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
@@ -30,6 +31,7 @@ pub struct Move {
 impl Move {
     pub fn start() -> Self {
         static TURN: Mutex<()> = Mutex::new(());
+        Cause::Move.remedy_with(|_| Self::may_explain_fault());
         let turn = TURN.lock();
         PHASE.fetch_add(1, SeqCst);
         Self { _only_one: turn }
@@ -37,7 +39,7 @@ impl Move {
 
     /// For the fault handler: waits for any move, and says whether one may be the cause. A fault that has another cause
     /// happens again at once, and then gets `false`.
-    pub fn may_explain_fault() -> bool {
+    fn may_explain_fault() -> bool {
         thread_local!(static PHASE_AT_LAST_FAULT: Cell<u64> = const { Cell::new(0) });
         let mut phase = PHASE.load(SeqCst);
         while phase % 2 == 1 {

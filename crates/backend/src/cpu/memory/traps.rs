@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::moving::READ_WRITE;
 use crate::Address;
-use crate::cpu::faults::Watch;
+use crate::cpu::faults::{Attempt, Cause, Watch};
 
 /// The fault handler has no other way to it.
 static CHECKER: OnceLock<Arc<Checker>> = OnceLock::new();
@@ -19,6 +19,7 @@ static TRAPS: Mutex<BTreeMap<Address, Watch>> = Mutex::new(BTreeMap::new());
 pub fn set(checker: &Arc<Checker>, pages: Range<Address>, trap: Trap) {
     if trap != Trap::Nothing {
         CHECKER.get_or_init(|| checker.clone());
+        Cause::Trap.remedy_with(catch);
         TRAPS.lock().insert(pages.start, Watch::new());
     }
     let protection = match trap {
@@ -33,10 +34,12 @@ pub fn set(checker: &Arc<Checker>, pages: Range<Address>, trap: Trap) {
     }
 }
 
-/// If a fault at `address` is a trap's, lets the access go on. `instruction` is given for the host's own code.
-pub fn catch(address: Address, instruction: Option<Address>) -> bool {
-    let Some(checker) = CHECKER.get().filter(|checker| checker.may_have_trap(address)) else { return false };
-    match instruction.map(HostStack::interrupted_at) {
+/// If a fault is a trap's, lets the access go on.
+fn catch(&Attempt { address, is_denied, host_instruction }: &Attempt) -> bool {
+    let Some(checker) = CHECKER.get().filter(|checker| is_denied && checker.may_have_trap(address)) else {
+        return false;
+    };
+    match host_instruction.map(HostStack::interrupted_at) {
         // A handler's stack may be too small to look up names on.
         Some(stack) => std::thread::scope(|scope| _ = scope.spawn(|| checker.catch_access(address, Some(stack)))),
         None => checker.catch_access(address, None),

@@ -9,7 +9,7 @@ use anygpu_device::env;
 use anygpu_translate::ptx_abi::{COMPUTE_CAPABILITY, Stopped, TENSOR_CAPABILITY};
 use parking_lot::Mutex;
 
-use super::driver::{Attribute, Driver, Handle, PORTABLE_AND_MAPPED, Status};
+use super::driver::{Attribute, Driver, Handle, NON_BLOCKING, PORTABLE_AND_MAPPED, Status};
 use crate::{Address, Error, Result};
 pub use failures::Described;
 
@@ -126,6 +126,20 @@ impl Card {
     pub fn call(&self, purpose: &str, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
         self.enter()?;
         self.check(purpose, call(self.driver))
+    }
+
+    /// Copies to the card, apart from every queue, and waits for that.
+    pub fn upload(&self, to: Address, bytes: &[u8]) -> Result<()> {
+        let (from, length) = (bytes.as_ptr() as Address, bytes.len() as u64);
+        let mut stream = 0;
+        // SAFETY: the stream is this call's own, the source is as long as is said, and the driver checks `to`.
+        unsafe {
+            self.call("make a stream", |driver| (driver.create_stream)(&mut stream, NON_BLOCKING))?;
+            let sent = self.call("copy", |driver| (driver.copy)(to, from, length, stream));
+            let finished = self.call("finish its work", |driver| (driver.synchronize_stream)(stream));
+            self.call("end a stream", |driver| (driver.destroy_stream)(stream)).ok();
+            sent.and(finished)
+        }
     }
 
     /// Fails, with both figures, unless the card has that much memory free.

@@ -7,8 +7,8 @@ use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{is_fixed_read, shadow_memory::whole};
-use crate::ir::{Args, Compare, Function, Inst, Matrix, Number, Op, Sink, Suspicion, Value, Width};
+use super::is_fixed_read;
+use crate::ir::{Args, Builder, Compare, Function, Inst, Matrix, Number, Op, Sink, Suspicion, Value, Width};
 use crate::passes::rebuild::Rebuilder;
 
 /// How far back the comparison behind a mask is looked for.
@@ -202,5 +202,28 @@ impl<'a> Shadows<'a> {
             newest.filter(|_| is_logic || matches!(inst.op, Op::Any | Op::Ballot | Op::Lanes))
         };
         std::iter::successors(Some(condition), step).take(SEARCH_DEPTH)
+    }
+}
+
+/// `bits` where any of the shadows has a bit set, and else 0.
+pub fn whole(b: &Builder, shadows: &[Value], width: Width, bits: u64) -> Value {
+    let causes: Vec<_> = shadows.iter().map(|&shadow| cause_of(b, shadow)).collect();
+    let union = |width| {
+        let alike = causes.iter().filter(|&&cause| b.width(cause) == width);
+        alike.fold(b.constant(width, 0), |all, &cause| b.or(all, cause))
+    };
+    let any = b.or(union(Width::Bool), b.or(b.ne(union(Width::B32), 0), b.ne(union(Width::B64), 0)));
+    if width == Width::Bool { any } else { b.select(any, b.constant(width, bits), 0) }
+}
+
+/// A value that is 0 where the shadow is. Looking through [`whole`] leaves a chain of arithmetic a single comparison.
+fn cause_of(b: &Builder, shadow: Value) -> Value {
+    let Some([condition, set, clear]) = b.operands(shadow, Op::Select) else { return shadow };
+    if b.known(set).is_none_or(|bits| bits == 0) || b.known(clear) != Some(0) {
+        return shadow;
+    }
+    match b.operands(condition, Op::Compare(Compare::Ne)) {
+        Some([cause, zero]) if b.known(zero) == Some(0) => cause,
+        _ => condition,
     }
 }

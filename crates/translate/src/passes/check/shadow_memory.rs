@@ -3,37 +3,13 @@
 //! Shared and private memory each have a second half that holds them. Global memory holds none: a guard says which of
 //! its bytes were never written. An undefined value that is stored there is a finding, unless it may be padding.
 
-use super::definedness::Shadows;
+use super::definedness::{Shadows, whole};
 use super::{Guarded, stored_bits, words};
 use crate::abi::check::SHARED_SHADOW;
 use crate::ir::{
-    Access, Action, Builder, Compare, Input, Mark, Op, PRIVATE_APERTURE, SHARED_APERTURE, Sink, Space, Suspicion,
-    Value, Width,
+    Access, Action, Builder, Input, Mark, Op, PRIVATE_APERTURE, SHARED_APERTURE, Sink, Space, Suspicion, Value, Width,
 };
 use crate::passes::rebuild::Rebuilder;
-
-/// `bits` where any of the shadows has a bit set, and else 0.
-pub fn whole(b: &Builder, shadows: &[Value], width: Width, bits: u64) -> Value {
-    let causes: Vec<_> = shadows.iter().map(|&shadow| cause_of(b, shadow)).collect();
-    let union = |width| {
-        let alike = causes.iter().filter(|&&cause| b.width(cause) == width);
-        alike.fold(b.constant(width, 0), |all, &cause| b.or(all, cause))
-    };
-    let any = b.or(union(Width::Bool), b.or(b.ne(union(Width::B32), 0), b.ne(union(Width::B64), 0)));
-    if width == Width::Bool { any } else { b.select(any, b.constant(width, bits), 0) }
-}
-
-/// A value that is 0 where the shadow is. Looking through [`whole`] leaves a chain of arithmetic a single comparison.
-fn cause_of(b: &Builder, shadow: Value) -> Value {
-    let Some([condition, set, clear]) = b.operands(shadow, Op::Select) else { return shadow };
-    if b.known(set).is_none_or(|bits| bits == 0) || b.known(clear) != Some(0) {
-        return shadow;
-    }
-    match b.operands(condition, Op::Compare(Compare::Ne)) {
-        Some([cause, zero]) if b.known(zero) == Some(0) => cause,
-        _ => condition,
-    }
-}
 
 /// Which lanes go to shared or private memory, and where their shadows are.
 pub(super) fn local_shadow(b: &Builder, &Guarded { site, address, .. }: &Guarded) -> (Value, Value) {

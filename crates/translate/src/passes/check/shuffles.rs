@@ -4,8 +4,8 @@
 //! write to global memory, a write's address, or a branch of the whole wave. In shared and private memory the first
 //! shadow takes over.
 
-use super::definedness::{BRANCH, Shadows};
-use super::shadow_memory::{local_shadow, whole};
+use super::definedness::{BRANCH, Shadows, whole};
+use super::shadow_memory::local_shadow;
 use super::{Guarded, stored_bits, words};
 use crate::ir::{Function, Inst, Op, Shuffle, Sink, Space, Substitute, Suspicion, Value, Width};
 use crate::passes::rebuild::Rebuilder;
