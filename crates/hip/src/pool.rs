@@ -133,5 +133,5 @@ pub fn hipMemPoolGetAccess(
     pool: Handle<Pool>,
     of: In<hipMemLocation>,
 ) -> Result<()> {
-    flags.set(access_flags(runtime.pools.get(pool)?.access(located_device(runtime, of.get()?)?)))
+    flags.set(access_flags(runtime.pools.get(pool)?.access(located_device(runtime, of.get()?)?.ordinal)))
 }

@@ -90,6 +90,10 @@ impl<T> Table<T> {
         self.objects.read().get(&handle).cloned().ok_or(self.unknown)
     }
 
+    pub(crate) fn find(&self, condition: impl Fn(&T) -> bool) -> Option<Arc<T>> {
+        self.objects.read().values().find(|object| condition(object)).cloned()
+    }
+
     pub(crate) fn insert(&self, handle: Handle<T>, object: Arc<T>) -> Arc<T> {
         self.objects.write().insert(handle, object.clone());
         object

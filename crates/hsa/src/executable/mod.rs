@@ -123,7 +123,8 @@ fn load(executable: Handle, agent: Handle, bytes: &[u8]) -> Result<Handle> {
     let device = Agent::gpu(agent)?;
     let mut contents = target.contents.lock();
     Status::FROZEN_EXECUTABLE.unless(!contents.is_frozen)?;
-    let loaded = device.load_directly(parse(bytes, device)?.into()).or(Err(Status::INVALID_CODE_OBJECT))?;
+    let object = parse(bytes, device)?.into();
+    let loaded = system::runtime()?.load_directly(device, object).or(Err(Status::INVALID_CODE_OBJECT))?;
     let kernels = loaded.code.kernels().iter().map(|kernel| kernel.descriptor_address).zip(0..).collect();
     let code = Arc::new(Code { loaded, executable, device, kernels, can_run: false.into() });
     contents.symbols.add(&code)?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anygpu_backend::Launch;
 
 use crate::memory::Reservation;
-use crate::{Address, Device, Error, Function, Operation, Result, Runtime, Soname, Stream, diagnostics, limits};
+use crate::{Address, Device, Error, Function, Result, Soname, limits};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
@@ -142,6 +142,31 @@ impl Function {
 }
 
 impl KernelLaunch {
+    pub(crate) fn new(
+        function: Arc<Function>,
+        named_as: Address,
+        geometry: Geometry,
+        arguments: Arguments,
+        errors: ShapeErrors,
+    ) -> Result<Self> {
+        let arguments = function.pack(arguments);
+        function.check(&geometry, arguments.is_ok(), errors)?;
+        let launch = Launch {
+            module: function.loaded.clone(),
+            kernel: function.index,
+            grid: geometry.grid_threads,
+            block: geometry.fitted_block(),
+            dynamic_shared_bytes: geometry.shared_bytes as u32,
+            stack_bytes: function.device.stack_bytes() as u32,
+            clock_mhz: function.device.profile.clock_mhz,
+            arguments: arguments?,
+            packet: None,
+            cooperative: geometry.cooperative,
+            time_limit: function.device.platform.diagnostics.settings.kernel_timeout,
+        };
+        Ok(Self { function, named_as, launch, group: None })
+    }
+
     pub fn geometry(&self) -> Geometry {
         let Launch { grid, block, dynamic_shared_bytes, cooperative, .. } = self.launch;
         Geometry { grid_threads: grid, block, shared_bytes: dynamic_shared_bytes.into(), cooperative }
@@ -163,52 +188,5 @@ impl KernelLaunch {
 
     pub(crate) fn details(&self) -> Vec<(&'static str, String)> {
         vec![("grid", format!("{:?}", self.grid_blocks())), ("block", format!("{:?}", self.launch.block))]
-    }
-}
-
-impl Runtime {
-    /// From soname 7 on, a launch must go to a stream of the current device, unless it is captured.
-    pub fn forbid_foreign_stream(&self, stream: &Stream, soname: Soname) -> Result<()> {
-        let ordinal = stream.device.ordinal;
-        let current = self.current_device().ordinal;
-        if ordinal == current || soname < Soname::V7 || self.captures.includes(stream)? {
-            return Ok(());
-        }
-        diagnostics::say(format_args!(
-            "a kernel was launched in a stream of device {ordinal} while device {current} was current, which HIP 7 \
-             refuses\nhint: call hipSetDevice({ordinal}) first"
-        ));
-        Err(Error::InvalidHandle)
-    }
-
-    pub fn launch(&self, stream: &Arc<Stream>, launch: Arc<KernelLaunch>) -> Result<()> {
-        Error::InvalidDevice.unless(launch.function.device.ordinal == stream.device.ordinal)?;
-        self.submit(stream, Operation::Kernel(launch))
-    }
-
-    pub fn prepare_launch(
-        &self,
-        function: Arc<Function>,
-        named_as: Address,
-        geometry: Geometry,
-        arguments: Arguments,
-        errors: ShapeErrors,
-    ) -> Result<Arc<KernelLaunch>> {
-        let arguments = function.pack(arguments);
-        function.check(&geometry, arguments.is_ok(), errors)?;
-        let launch = Launch {
-            module: function.loaded.clone(),
-            kernel: function.index,
-            grid: geometry.grid_threads,
-            block: geometry.fitted_block(),
-            dynamic_shared_bytes: geometry.shared_bytes as u32,
-            stack_bytes: function.device.stack_bytes() as u32,
-            clock_mhz: function.device.profile.clock_mhz,
-            arguments: arguments?,
-            packet: None,
-            cooperative: geometry.cooperative,
-            time_limit: self.diagnostics().settings.kernel_timeout,
-        };
-        Ok(Arc::new(KernelLaunch { function, named_as, launch, group: None }))
     }
 }

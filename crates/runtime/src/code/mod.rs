@@ -1,15 +1,13 @@
-//! GPU code: what programs register, modules loaded on a device, their functions, and launches.
+//! GPU code: modules loaded on a device, their functions, and launches that have been checked.
 
-mod comgr;
+mod grids;
 mod hidden;
 mod launch;
-mod linker;
 mod module;
 mod occupancy;
-mod registry;
+mod printf;
 
+pub(crate) use grids::{join_grids, records_bytes};
 pub use launch::{Arguments, Geometry, KernelLaunch, ShapeErrors};
-pub use linker::Linker;
 pub use module::{Function, Module};
 pub use occupancy::Occupancy;
-pub use registry::{Image, Registry};

@@ -6,15 +6,20 @@
 //! As on AMD's runtime, it is a stream that is invalidated and not its capture, and a capture that fails to end leaves
 //! its streams as they were.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::{Graph, Node};
-use crate::{Address, Device, Error, Handle, Operation, Pool, Result, Runtime, Soname, Stream, thread};
+use super::{Graph, Graphs, Node};
+use crate::{Device, Error, Event, Handle, Result, Stream};
+
+thread_local! {
+    pub(crate) static CAPTURE_MODE: Cell<CaptureMode> = const { Cell::new(CaptureMode::Global) };
+}
 
 /// Which captures forbid a thread the calls that a graph could not repeat, such as `hipMalloc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +120,8 @@ pub(crate) struct Captures {
     members: Mutex<Members>,
     /// Spares every launch the lock while nothing is being captured.
     any: AtomicBool,
+    /// Of the events whose latest record was in a capture, which may have ended.
+    points: Mutex<BTreeMap<Handle<Event>, CapturedPoint>>,
 }
 
 impl Captures {
@@ -144,6 +151,11 @@ impl Captures {
         self.if_any(|members| members.values().any(counts))
     }
 
+    /// Whether any capture is global, or this thread's own and not relaxed.
+    pub fn has_strict(&self) -> bool {
+        self.if_any(|members| members.values().any(|member| member.is_origin_where(Origin::is_strict)))
+    }
+
     /// If a call breaks any stream's capture, all such streams are invalidated and the call fails.
     fn invalidate(&self, error: Error, is_broken: impl Fn(&Member) -> bool) -> Result<()> {
         let count = self.if_any(|members| {
@@ -164,7 +176,7 @@ impl Captures {
             return Ok(());
         }
         self.forbid_in_own_capture(stream)?;
-        if thread::CAPTURE_MODE.get() == CaptureMode::Relaxed {
+        if CAPTURE_MODE.get() == CaptureMode::Relaxed {
             return Ok(());
         }
         self.forbid_in_global_captures().and_then(|()| self.forbid_in_threads_captures())
@@ -181,7 +193,7 @@ impl Captures {
     }
 
     pub fn forbid_unsafe_call(&self) -> Result<()> {
-        match thread::CAPTURE_MODE.get() {
+        match CAPTURE_MODE.get() {
             CaptureMode::Relaxed => Ok(()),
             CaptureMode::ThreadLocal => self.forbid_in_threads_captures(),
             CaptureMode::Global => self.forbid_in_threads_captures().and_then(|()| self.forbid_in_global_captures()),
@@ -204,6 +216,22 @@ impl Captures {
         Ok(CapturedPoint { capture: member.capture, stream: stream.id, frontier: member.frontier.clone() })
     }
 
+    /// `point` is given if the stream is being captured.
+    pub fn note_record(&self, event: Handle<Event>, stream: &Stream, point: Option<CapturedPoint>) {
+        let mut points = self.points.lock();
+        // An invalidated stream still counts an event that it has captured as its own.
+        let earlier = points.remove(&event).filter(|earlier| earlier.stream == stream.id && self.is_open(earlier));
+        points.extend(point.or(earlier).map(|point| (event, point)));
+    }
+
+    pub fn point_of(&self, event: Handle<Event>) -> Option<CapturedPoint> {
+        self.points.lock().get(&event).cloned()
+    }
+
+    pub fn forget_event(&self, event: Handle<Event>) {
+        self.points.lock().remove(&event);
+    }
+
     /// Whether its stream has yet to leave that capture.
     pub fn is_open(&self, point: &CapturedPoint) -> bool {
         self.if_any(|members| members.get(&point.stream).is_some_and(|member| member.capture == point.capture))
@@ -220,59 +248,18 @@ impl Captures {
         self.any.store(true, Relaxed);
     }
 
-    fn remove_where(&self, condition: impl Fn(&Member) -> bool) {
-        let mut members = self.members.lock();
-        members.retain(|_, member| !condition(member));
-        self.any.store(!members.is_empty(), Relaxed);
-    }
-}
-
-impl Runtime {
-    /// Whether work that is submitted to the stream now becomes a node. It fails if the stream is invalidated.
-    pub fn is_captured(&self, stream: &Stream) -> Result<bool> {
-        self.captures.includes(stream)
-    }
-
-    /// Refuses a call that a graph could not repeat, in the captures that forbid this thread such calls.
-    pub fn forbid_unsafe_call(&self) -> Result<()> {
-        self.captures.forbid_unsafe_call()
-    }
-
-    /// From soname 7 on, a device's settings and pools stay as they are during a capture that is not relaxed.
-    /// The thread's mode does not matter, and the capture lives on.
-    pub fn forbid_setting_in_capture(&self, soname: Soname) -> Result<()> {
-        let is_strict =
-            |members: &mut Members| members.values().any(|member| member.is_origin_where(Origin::is_strict));
-        Error::StreamCaptureUnsupported.unless(soname < Soname::V7 || !self.captures.if_any(is_strict))
-    }
-
-    /// Refuses one of the calls that became unsafe with soname 7.
-    pub fn forbid_newly_unsafe_call(&self, soname: Soname) -> Result<()> {
-        if soname >= Soname::V7 { self.captures.forbid_unsafe_call() } else { Ok(()) }
-    }
-
-    /// From soname 7 on, a copy that waits for its stream is refused as that wait is.
-    pub fn forbid_waiting_copy(&self, stream: &Stream, soname: Soname) -> Result<()> {
-        if soname >= Soname::V7 { self.captures.forbid_stream_query(stream) } else { Ok(()) }
-    }
-
-    /// Refuses a copy or fill that names no stream, in any capture.
-    pub fn forbid_synchronous_call(&self) -> Result<()> {
-        self.captures.forbid_all(Error::StreamCaptureImplicit)
-    }
-
-    /// Captures into a new graph, or into the program's after the given nodes.
-    pub fn begin_capture(
+    pub fn begin(
         &self,
+        graphs: &Graphs,
         stream: &Arc<Stream>,
         mode: Result<CaptureMode>,
         into: Option<(Handle<Graph>, &[Handle<Node>])>,
     ) -> Result<()> {
         Error::StreamCaptureUnsupported.unless(!stream.is_null())?;
         let mode = mode?;
-        let mut members = self.captures.members.lock();
+        let mut members = self.members.lock();
         Error::IllegalState.unless(members.get(&stream.id).is_none_or(|member| member.invalidated))?;
-        let mut store = self.graphs.0.lock();
+        let mut store = graphs.0.lock();
         let (graph, frontier) = into.unwrap_or_else(|| (store.create(None, stream.device.ordinal), &[]));
         store.check_members(graph, frontier)?;
         let present = store.graph(graph)?.nodes.clone();
@@ -283,12 +270,12 @@ impl Runtime {
         member.frontier = members.remove(&stream.id).map_or_else(Vec::new, |old| old.frontier);
         member.widen(frontier);
         members.insert(stream.id, member);
-        self.captures.any.store(true, Relaxed);
+        self.any.store(true, Relaxed);
         Ok(())
     }
 
-    pub fn end_capture(&self, stream: &Stream) -> Result<Handle<Graph>> {
-        let mut members = self.captures.members.lock();
+    pub fn end(&self, graphs: &Graphs, stream: &Stream) -> Result<Handle<Graph>> {
+        let mut members = self.members.lock();
         let member = members.get_mut(&stream.id).ok_or(Error::IllegalState)?;
         let origin = member.origin.as_mut().ok_or(Error::StreamCaptureUnmatched)?;
         let is_own = origin.thread == this_thread() && !origin.failed_to_end;
@@ -297,47 +284,47 @@ impl Runtime {
         let (capture, borrowed) = (member.capture, origin.borrowed);
         if member.invalidated {
             drop(members);
-            self.graphs.abandon(capture.graph, borrowed);
+            graphs.abandon(capture.graph, borrowed);
             return Err(Error::StreamCaptureInvalidated);
         }
-        let mut store = self.graphs.0.lock();
+        let mut store = graphs.0.lock();
         Error::StreamCaptureUnjoined.unless(store.is_joined(capture.graph, &member.frontier, &member.dropped)?)?;
         store.graph_mut(capture.graph)?.uncaptured = None;
         drop((store, members));
-        self.captures.remove_where(|member| member.capture == capture);
+        self.remove_where(|member| member.capture == capture);
         Ok(capture.graph)
     }
 
     /// Takes a stream that is destroyed out of its capture, which ends if that is its origin.
-    pub(crate) fn abandon_capture(&self, stream: &Stream) {
-        let begun = self.captures.if_any(|members| {
+    pub fn abandon(&self, graphs: &Graphs, stream: &Stream) {
+        let begun = self.if_any(|members| {
             let member = members.get(&stream.id)?;
             Some((member.capture, member.origin.as_ref()?.borrowed))
         });
         let ended = begun.map(|(capture, _)| capture);
-        self.captures.remove_where(|member| member.stream.id == stream.id || Some(member.capture) == ended);
+        self.remove_where(|member| member.stream.id == stream.id || Some(member.capture) == ended);
         if let Some((capture, borrowed)) = begun {
-            self.graphs.abandon(capture.graph, borrowed);
+            graphs.abandon(capture.graph, borrowed);
         }
     }
 
-    pub fn capture_status(&self, stream: &Stream) -> Result<CaptureStatus> {
-        Error::StreamCaptureImplicit.unless(!(stream.is_null() && self.captures.has_blocking(|_| true)))?;
-        Ok(self.captures.status(stream))
-    }
-
-    pub fn capture_info(&self, stream: &Stream) -> Option<CaptureInfo> {
-        self.captures.if_any(|members| {
+    pub fn info(&self, stream: &Stream) -> Option<CaptureInfo> {
+        self.if_any(|members| {
             let Member { capture, frontier, .. } = active(members, stream).ok()?;
             Some(CaptureInfo { id: capture.id.bits(), graph: capture.graph, frontier: frontier.as_slice() })
         })
     }
 
-    /// Adds nodes to a stream's frontier, or puts them in its place.
-    pub fn change_frontier(&self, stream: &Stream, nodes: &[Handle<Node>], replace: bool) -> Result<()> {
-        let mut members = self.captures.members.lock();
+    pub fn change_frontier(
+        &self,
+        graphs: &Graphs,
+        stream: &Stream,
+        nodes: &[Handle<Node>],
+        replace: bool,
+    ) -> Result<()> {
+        let mut members = self.members.lock();
         let member = members.get_mut(&stream.id).ok_or(Error::IllegalState)?;
-        let store = self.graphs.0.lock();
+        let store = graphs.0.lock();
         let graph = store.graph(member.capture.graph)?;
         Error::InvalidValue
             .unless(nodes.len() <= graph.nodes.len() && nodes.iter().all(|node| graph.nodes.contains(node)))?;
@@ -348,34 +335,24 @@ impl Runtime {
         Ok(())
     }
 
-    pub(crate) fn capture(&self, stream: &Stream, operation: Operation) -> Result<()> {
-        self.capture_node(stream, |graph, after| Ok((self.graphs.add_node(graph, after, operation)?, ())))
-    }
-
-    /// The node's memory is open to the same devices as the pool's.
-    pub(crate) fn capture_allocation(&self, stream: &Stream, pool: &Pool, bytes: u64) -> Result<Address> {
-        let access = self.devices.iter().map(|device| (device.ordinal, pool.access(device))).collect();
-        let device = &self.devices[pool.device];
-        self.capture_node(stream, |graph, after| self.add_allocation_node(graph, after, device, bytes, access))
-    }
-
-    fn capture_node<T>(
+    /// `add` is given the graph and the frontier, and the node that it makes becomes the frontier.
+    pub fn add_node<T>(
         &self,
+        graphs: &Graphs,
         stream: &Stream,
         add: impl FnOnce(Handle<Graph>, &[Handle<Node>]) -> Result<(Handle<Node>, T)>,
     ) -> Result<T> {
-        let mut members = self.captures.members.lock();
+        let mut members = self.members.lock();
         let member = active(&mut members, stream)?;
         let (node, result) = add(member.capture.graph, &member.frontier)?;
-        self.graphs.0.lock().graph_mut(member.capture.graph)?.uncaptured.as_mut().map(|nodes| nodes.remove(&node));
+        graphs.0.lock().graph_mut(member.capture.graph)?.uncaptured.as_mut().map(|nodes| nodes.remove(&node));
         member.frontier = vec![node];
         Ok(result)
     }
 
-    /// AMD's runtime does some work at once, although its stream is being captured. `what` names it for `--check`.
-    pub fn note_left_out(&self, stream: &Stream, what: &str) {
-        if self.captures.status(stream) == CaptureStatus::Active {
-            self.platform.tell(|checker| checker.left_out_of_capture(what));
-        }
+    fn remove_where(&self, condition: impl Fn(&Member) -> bool) {
+        let mut members = self.members.lock();
+        members.retain(|_, member| !condition(member));
+        self.any.store(!members.is_empty(), Relaxed);
     }
 }

@@ -4,8 +4,10 @@ mod capture;
 mod dot;
 mod edges;
 mod executable;
+mod instantiate;
 mod launch;
-mod memory;
+mod operation;
+mod plan;
 mod schedule;
 mod store;
 mod user_object;
@@ -16,15 +18,17 @@ use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
+pub(crate) use capture::{CAPTURE_MODE, CapturedPoint, Captures};
 pub use capture::{CaptureInfo, CaptureMode, CaptureStatus};
-pub(crate) use capture::{CapturedPoint, Captures};
 use edges::Edges;
-pub use executable::{Executable, Mismatch};
-pub use memory::GraphMemory;
+pub use executable::Executable;
+pub(crate) use launch::{GraphLaunch, enqueue_branches};
+pub use operation::Operation;
+pub use plan::Mismatch;
 use store::Store;
 pub use user_object::{UserObject, UserObjects};
 
-use crate::{Address, Attributes, Device, Error, Handle, Operation, Result};
+use crate::{Address, Attributes, Device, Error, Handle, Result};
 
 #[derive(Default)]
 pub struct Graph {
@@ -77,6 +81,11 @@ impl Graphs {
 
     pub fn create(&self, device: &Device) -> Handle<Graph> {
         self.0.lock().create(None, device.ordinal)
+    }
+
+    /// Fails unless it exists.
+    pub(crate) fn check(&self, handle: Handle<Graph>) -> Result<()> {
+        self.0.lock().graph(handle).map(drop)
     }
 
     pub fn destroy(&self, handle: Handle<Graph>) -> Result<()> {

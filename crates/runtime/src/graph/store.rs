@@ -33,6 +33,10 @@ impl Store {
         self.nodes.get_mut(&handle).ok_or(Error::InvalidValue)
     }
 
+    pub fn executable(&mut self, handle: Handle<Executable>) -> Result<&mut Executable> {
+        self.executables.get_mut(&handle).ok_or(Error::InvalidValue)
+    }
+
     pub fn nodes_of(&self, graph: Handle<Graph>) -> Result<impl Iterator<Item = (Handle<Node>, &Node)>> {
         Ok(self.graph(graph)?.nodes.iter().map(|handle| (*handle, &self.nodes[handle])))
     }
@@ -223,5 +227,20 @@ impl Store {
         let graph = self.graph_mut(clone)?;
         (graph.clones, graph.user_objects) = (clones, user_objects);
         Ok(clone)
+    }
+}
+
+impl Graph {
+    /// Applies the rules for a node that is about to be added, if it is a memory node.
+    fn note_memory_node(&mut self, operation: &Operation) -> Result<()> {
+        if !operation.is_memory_node() {
+            return Ok(());
+        }
+        Error::NotSupported.unless(self.parent.is_none())?;
+        if let Operation::Free(memory) = operation {
+            Error::InvalidValue.unless(memory.claim_free_node())?;
+        }
+        self.has_memory_nodes = true;
+        Ok(())
     }
 }

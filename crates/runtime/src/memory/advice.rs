@@ -2,12 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
-
-use super::Allocation;
-use crate::{Address, Error, Protection, Result, Runtime};
-
-const PAGE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {
@@ -38,7 +32,7 @@ pub struct RangeAdvice {
 
 /// Each entry holds from its page up to the next entry's.
 #[derive(Default)]
-pub(super) struct AdviceMap(BTreeMap<u64, RangeAdvice>);
+pub(crate) struct AdviceMap(BTreeMap<u64, RangeAdvice>);
 
 impl AdviceMap {
     fn at(&self, page: u64) -> RangeAdvice {
@@ -46,7 +40,7 @@ impl AdviceMap {
         self.0.range(..=page).next_back().map_or_else(unadvised, |(_, advice)| advice.clone())
     }
 
-    fn apply(&mut self, pages: Range<u64>, advice: Advice) {
+    pub fn apply(&mut self, pages: Range<u64>, advice: Advice) {
         for edge in [pages.start, pages.end] {
             self.0.insert(edge, self.at(edge));
         }
@@ -65,7 +59,7 @@ impl AdviceMap {
         }
     }
 
-    fn common(&self, pages: Range<u64>) -> RangeAdvice {
+    pub fn common(&self, pages: Range<u64>) -> RangeAdvice {
         let mut common = self.at(pages.start);
         for (_, other) in self.0.range(pages) {
             common.read_mostly &= other.read_mostly;
@@ -75,54 +69,5 @@ impl AdviceMap {
             common.accessed_by.retain(|location| other.accessed_by.contains(location));
         }
         common
-    }
-}
-
-impl Runtime {
-    pub fn advise(&self, address: Address, bytes: u64, advice: Advice) -> Result<()> {
-        if let Some((allocation, pages)) = self.advisable(address, bytes)? {
-            if let Advice::CoarseGrain(is_coarse) = advice {
-                let range = allocation.address.max(pages.start * PAGE)..pages.end * PAGE;
-                self.platform.tell(|checker| checker.ledger.set_fine_grained(range, !is_coarse));
-            }
-            allocation.advice.lock().apply(pages, advice);
-        }
-        Ok(())
-    }
-
-    /// A bad `destination` is reported after a bad range.
-    pub fn prefetch(&self, address: Address, bytes: u64, destination: Result<Location>) -> Result<()> {
-        let allocation = self.check_range(address, bytes, Protection::None)?;
-        match destination? {
-            destination if allocation.as_ref().is_some_and(|found| found.is_managed()) => {
-                self.advise(address, bytes, Advice::Prefetched(destination))
-            }
-            _ if allocation.is_some() => Ok(()),
-            Location::Device(ordinal) => Error::NotSupported.unless(self.devices[ordinal].reaches_pageable_memory()),
-            Location::Host => Ok(()),
-        }
-    }
-
-    /// Whether a range is coarse-grained, unless its pages differ.
-    pub fn is_coarse(&self, address: Address, bytes: u64) -> Result<Option<bool>> {
-        match self.allocation(address).filter(|found| bytes != 0 && !found.is_managed()) {
-            Some(found) => Ok(Some(found.is_coarse())),
-            None => Ok(self.advice(address, bytes)?.coarse_grain),
-        }
-    }
-
-    pub fn advice(&self, address: Address, bytes: u64) -> Result<RangeAdvice> {
-        let (allocation, pages) = self.advisable(address, bytes)?.ok_or(Error::InvalidValue)?;
-        Ok(allocation.advice.lock().common(pages))
-    }
-
-    /// Managed memory takes advice. Pageable memory does so only where kernels can reach it, and keeps none.
-    fn advisable(&self, address: Address, bytes: u64) -> Result<Option<(Arc<Allocation>, Range<u64>)>> {
-        Error::InvalidValue.unless(address != 0 && bytes != 0)?;
-        let allocation = self.check_range(address, bytes, Protection::None)?;
-        let reaches_pageable_memory = || self.current_device().reaches_pageable_memory();
-        Error::InvalidValue
-            .unless(allocation.as_ref().map_or_else(reaches_pageable_memory, |found| found.is_managed()))?;
-        Ok(allocation.map(|allocation| (allocation, address / PAGE..(address + bytes).div_ceil(PAGE))))
     }
 }

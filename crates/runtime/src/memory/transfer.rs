@@ -1,13 +1,11 @@
-//! Copies and fills: checking them against the book, and carrying them out.
+//! Copies and fills: what the program asks for, and carrying out those that have been checked.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anygpu_backend::{self as backend, Queue};
-use anygpu_session::Fault;
 
-use super::{Allocation, Kind};
-use crate::{Address, Error, Extent, Operation, Pitched, Protection, Result, Runtime, Stream};
+use super::Allocation;
+use crate::{Address, Error, Extent, Pitched, Result};
 
 /// What the program says of a copy. The addresses decide where the bytes really are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +35,7 @@ impl Side {
     }
 
     /// Where `extent` lies, and how many bytes it spans from there.
-    fn locate(&self, extent: Extent) -> Result<(Pitched, u64)> {
+    pub(crate) fn locate(&self, extent: Extent) -> Result<(Pitched, u64)> {
         let [x, y, z] = self.offset;
         Error::InvalidValue.unless(self.base != 0)?;
         if extent.rows > 1 || extent.slices > 1 {
@@ -85,7 +83,7 @@ pub struct FillRequest {
 
 /// One side of a copy or fill, found in the book.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub region: Pitched,
     /// The ordinal of the device that it was allocated or pinned on. Pageable memory has none.
     pub owner: Option<usize>,
@@ -104,6 +102,21 @@ pub(super) struct Place {
 }
 
 impl Place {
+    /// `found` is the allocation that it lies in.
+    pub fn new(region: Pitched, found: Option<&Allocation>) -> Self {
+        Self {
+            region,
+            owner: found.map(|found| found.device),
+            bytes: found.map_or(0, |found| found.bytes),
+            plane: found.and_then(|found| found.plane),
+            device: found.filter(|found| found.is_on_device()).map(|found| found.device),
+            syncs_operations: found.is_some_and(|found| found.sync_memory_operations.load(Relaxed)),
+            starts_coarse_memory: found
+                .is_some_and(|found| found.address == region.address && found.is_on_device() && found.is_coarse()),
+            dormant: found.is_some_and(|found| !found.is_live()),
+        }
+    }
+
     pub fn is_pageable(&self) -> bool {
         self.owner.is_none()
     }
@@ -113,8 +126,8 @@ impl Place {
 pub struct Transfer {
     pub request: CopyRequest,
     /// To and from. An empty copy has none.
-    pub(super) places: Option<[Place; 2]>,
-    corrupt: bool,
+    pub(crate) places: Option<[Place; 2]>,
+    pub(crate) corrupt: bool,
     /// Under `--check`, its sides in plain host memory.
     pub(crate) pageable: Vec<anygpu_check::Pageable>,
 }
@@ -122,11 +135,7 @@ pub struct Transfer {
 /// A fill that has been checked.
 pub struct Fill {
     pub request: FillRequest,
-    pub(super) place: Option<Place>,
-}
-
-fn is_empty(extent: Extent) -> bool {
-    extent.row_bytes == 0 || extent.rows == 0 || extent.slices == 0
+    pub(crate) place: Option<Place>,
 }
 
 impl Transfer {
@@ -184,7 +193,7 @@ impl Transfer {
         })
     }
 
-    pub(super) fn check_live(&self) -> Result<()> {
+    pub(crate) fn check_live(&self) -> Result<()> {
         Error::InvalidValue.unless(!self.places.iter().flatten().any(|place| place.dormant))
     }
 }
@@ -241,93 +250,7 @@ impl Fill {
         }
     }
 
-    pub(super) fn check_live(&self) -> Result<()> {
+    pub(crate) fn check_live(&self) -> Result<()> {
         Error::InvalidValue.unless(!self.place.is_some_and(|place| place.dormant))
-    }
-}
-
-impl Runtime {
-    /// # Safety
-    /// A side that HIP did not allocate is the process's own memory, and stays valid for as long as the copy may run.
-    pub unsafe fn prepare_copy(&self, request: CopyRequest) -> Result<Transfer> {
-        if is_empty(request.extent) {
-            return Ok(Transfer { request, places: None, corrupt: false, pageable: Vec::new() });
-        }
-        let to = self.place(&request.to, request.extent, Protection::ReadWrite)?;
-        let from = self.place(&request.from, request.extent, Protection::Read)?;
-        let names_a_device = !matches!(request.direction, Direction::HostToHost | Direction::Inferred);
-        let unreachable = to.is_pageable() && from.is_pageable() && !self.current_device().reaches_pageable_memory();
-        Error::InvalidValue.unless(!(names_a_device && unreachable))?;
-        let between_devices = to.device.zip(from.device).is_some_and(|(to, from)| to != from);
-        let corrupt = between_devices && self.diagnostics().injects(Fault::PeerCopy);
-        let watch = |side: Place| self.platform.checker.as_ref()?.watch_pageable(side.region.address);
-        let pageable = [to, from].into_iter().filter(Place::is_pageable).filter_map(watch).collect();
-        Ok(Transfer { request, places: Some([to, from]), corrupt, pageable })
-    }
-
-    pub fn prepare_fill(&self, request: FillRequest) -> Result<Fill> {
-        Error::InvalidValue.unless(matches!(request.element_bytes, 1 | 2 | 4))?;
-        if is_empty(request.extent) {
-            return Ok(Fill { request, place: None });
-        }
-        let place = self.place(&request.to, request.extent, Protection::ReadWrite).map_err(|_| Error::InvalidValue)?;
-        Error::InvalidValue.unless(!place.is_pageable())?;
-        Ok(Fill { request, place: Some(place) })
-    }
-
-    fn place(&self, side: &Side, extent: Extent, access: Protection) -> Result<Place> {
-        let (region, span) = side.locate(extent)?;
-        let refuse = |_: &Error| self.bad_copy(region.address..region.address + span, access);
-        let found = self.check_range(region.address, span, access).inspect_err(refuse)?;
-        // An offset must not carry a copy out of its allocation and into plain host memory.
-        Error::InvalidValue
-            .unless(found.is_some() || self.platform.allocations.find(side.base).is_none())
-            .inspect_err(refuse)?;
-        Ok(Place {
-            region,
-            owner: found.as_ref().map(|found| found.device),
-            bytes: found.as_ref().map_or(0, |found| found.bytes),
-            plane: found.as_ref().and_then(|found| found.plane),
-            device: found.as_ref().filter(|found| found.is_on_device()).map(|found| found.device),
-            syncs_operations: found.as_ref().is_some_and(|found| found.sync_memory_operations.load(Relaxed)),
-            starts_coarse_memory: found
-                .as_ref()
-                .is_some_and(|found| found.address == region.address && found.is_on_device() && found.is_coarse()),
-            dormant: found.is_some_and(|found| !found.is_live()),
-        })
-    }
-
-    /// Finds the allocation that a range lies in, or none for pageable memory. Every range that a copy, fill or
-    /// stream value may not touch is refused here.
-    pub(crate) fn check_range(
-        &self,
-        address: Address,
-        bytes: u64,
-        access: Protection,
-    ) -> Result<Option<Arc<Allocation>>> {
-        let end = address.checked_add(bytes).ok_or(Error::InvalidValue)?;
-        let Some(allocation) = self.platform.allocations.find(address) else {
-            let stale = self.platform.backend.owns(address) || self.windows.contains(address);
-            return Error::InvalidValue.unless(!stale).map(|()| None);
-        };
-        if matches!(allocation.kind, Kind::Mapped(_)) {
-            self.check_mapped(address..end, access)?;
-        } else {
-            Error::InvalidValue.unless(end <= allocation.end())?;
-        }
-        Ok(Some(allocation))
-    }
-
-    /// Notes that a stream is about to use another device's memory, so that freeing it waits for that stream too.
-    pub(crate) fn note_visits(&self, stream: &Stream, operation: &Operation) {
-        let places = match operation {
-            Operation::Copy(transfer) => transfer.places.as_ref().map_or(&[][..], |places| places),
-            Operation::Fill(fill) => fill.place.as_slice(),
-            _ => &[],
-        };
-        let foreign = places.iter().filter(|place| place.device.is_some_and(|owner| owner != stream.device.ordinal));
-        for allocation in foreign.filter_map(|place| self.platform.allocations.find(place.region.address)) {
-            allocation.visited.store(true, Relaxed);
-        }
     }
 }

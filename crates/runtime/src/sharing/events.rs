@@ -11,8 +11,8 @@ use memmap2::MmapRaw;
 use parking_lot::Mutex;
 
 use super::exchange::{self, Parcel};
-use super::{EVENT, Offer, Ticket, explain};
-use crate::{Error, Event, Handle, Result, Runtime, diagnostics};
+use super::{EVENT, Offer, Ticket, explain, redeem};
+use crate::{Error, Result, diagnostics};
 
 /// A program may hold more events than it may have open files.
 const EVENTS_PER_FILE: usize = 256;
@@ -96,6 +96,34 @@ impl EventPages {
 }
 
 impl SharedEvent {
+    pub fn export(&self) -> Result<Ticket> {
+        let mut origin = self.origin.lock();
+        match &*origin {
+            Origin::Exported(offer) => Ok(offer.ticket()),
+            Origin::Imported(ticket) => Ok(*ticket),
+            Origin::Unexported => {
+                let Place { pages, index } = self.place.clone();
+                let pack = move || {
+                    let file = pages.file.as_ref()?.try_clone().map_err(explain).ok()?;
+                    Some(Parcel { words: [EVENT, index as u64, 0, 0], files: vec![file] })
+                };
+                let offer = Offer::new(pack).map_err(explain)?;
+                let ticket = offer.ticket();
+                *origin = Origin::Exported(offer);
+                Ok(ticket)
+            }
+        }
+    }
+
+    pub fn import(ticket: Ticket) -> Result<Self> {
+        let Parcel { words: [_, index, ..], files } = redeem(ticket, EVENT, Error::InvalidValue)?;
+        // Others tell by the socket whether a process that has recorded the event still lives.
+        exchange::listen().map_err(explain)?;
+        let memory = MmapRaw::map_raw(files.first().ok_or(Error::InvalidValue)?).map_err(explain)?;
+        let place = Place { pages: Arc::new(Pages { memory, file: None }), index: index as usize };
+        Ok(Self { place, origin: Mutex::new(Origin::Imported(ticket)) })
+    }
+
     /// Every process sees it at once as the latest, and as unfinished.
     pub fn record(&self) -> Record {
         let counters = self.place.counters();
@@ -150,38 +178,5 @@ impl Record {
     pub fn orphaned() -> Error {
         diagnostics::say(Self::ORPHANED);
         Error::LaunchFailure
-    }
-}
-
-impl Runtime {
-    pub fn export_event(&self, event: &Event) -> Result<Ticket> {
-        self.platform.sharing()?;
-        let shared = event.shared.as_ref().ok_or(Error::InvalidConfiguration)?;
-        let mut origin = shared.origin.lock();
-        match &*origin {
-            Origin::Exported(offer) => Ok(offer.ticket()),
-            Origin::Imported(ticket) => Ok(*ticket),
-            Origin::Unexported => {
-                let Place { pages, index } = shared.place.clone();
-                let pack = move || {
-                    let file = pages.file.as_ref()?.try_clone().map_err(explain).ok()?;
-                    Some(Parcel { words: [EVENT, index as u64, 0, 0], files: vec![file] })
-                };
-                let offer = Offer::new(pack).map_err(explain)?;
-                let ticket = offer.ticket();
-                *origin = Origin::Exported(offer);
-                Ok(ticket)
-            }
-        }
-    }
-
-    pub fn import_event(&self, ticket: Ticket) -> Result<Handle<Event>> {
-        self.platform.sharing()?;
-        let Parcel { words: [_, index, ..], files } = self.redeem(ticket, EVENT, Error::InvalidValue)?;
-        // Others tell by the socket whether a process that has recorded the event still lives.
-        exchange::listen().map_err(explain)?;
-        let memory = MmapRaw::map_raw(files.first().ok_or(Error::InvalidValue)?).map_err(explain)?;
-        let place = Place { pages: Arc::new(Pages { memory, file: None }), index: index as usize };
-        Ok(self.add_event(false, Some(SharedEvent { place, origin: Mutex::new(Origin::Imported(ticket)) })))
     }
 }

@@ -41,7 +41,7 @@ pub struct Ticket {
 }
 
 /// What a ticket is good for. The first word says what kind of thing it is.
-pub(super) struct Parcel {
+pub(crate) struct Parcel {
     pub words: [u64; 4],
     pub files: Vec<File>,
 }
@@ -78,13 +78,13 @@ impl Ticket {
 
 impl Offer {
     /// `pack` is called on another thread, each time that the ticket is shown.
-    pub(super) fn new(pack: impl Fn() -> Option<Parcel> + Send + Sync + 'static) -> io::Result<Self> {
+    pub fn new(pack: impl Fn() -> Option<Parcel> + Send + Sync + 'static) -> io::Result<Self> {
         let ticket = Ticket { process: listen()?, key: random() };
         OFFERS.lock().insert(ticket.key, Arc::new(pack));
         Ok(Self(ticket))
     }
 
-    pub(super) fn ticket(&self) -> Ticket {
+    pub fn ticket(&self) -> Ticket {
         self.0
     }
 }

@@ -10,47 +10,26 @@
 
 mod events;
 mod exchange;
-mod memory;
-mod pools;
 
 use std::io;
 
-use anygpu_backend::Sharing;
-
 pub(crate) use events::{EventPages, Record, SharedEvent};
 pub use exchange::Ticket;
-pub(crate) use exchange::{Offer, random};
-pub use memory::Import;
-pub(crate) use memory::Imports;
+pub(crate) use exchange::{Offer, Parcel, random};
 
-use crate::{Error, Platform, Result, Runtime, diagnostics};
+use crate::{Error, Result, diagnostics};
 
 /// The first word of a parcel.
-const MEMORY: u64 = 1;
+pub(crate) const MEMORY: u64 = 1;
 const EVENT: u64 = 2;
 
-impl Platform {
-    pub(crate) fn sharing(&self) -> Result<&dyn Sharing> {
-        self.backend.sharing().ok_or_else(|| self.diagnostics.refuse("sharing between processes with --backend cuda"))
-    }
+/// What a ticket of that kind is good for. `stale` is the error if there is no such thing.
+pub(crate) fn redeem(ticket: Ticket, kind: u64, stale: Error) -> Result<Parcel> {
+    Error::InvalidContext.unless(!ticket.is_from_this_process())?;
+    ticket.redeem().map_err(explain)?.filter(|parcel| parcel.words[0] == kind).ok_or(stale)
 }
 
-impl crate::Device {
-    /// Whether its memory and events can be shared between processes.
-    pub fn can_share(&self) -> bool {
-        self.platform.backend.sharing().is_some()
-    }
-}
-
-impl Runtime {
-    /// What a ticket of that kind is good for. `stale` is the error if there is no such thing.
-    fn redeem(&self, ticket: Ticket, kind: u64, stale: Error) -> Result<exchange::Parcel> {
-        Error::InvalidContext.unless(!ticket.is_from_this_process())?;
-        ticket.redeem().map_err(explain)?.filter(|parcel| parcel.words[0] == kind).ok_or(stale)
-    }
-}
-
-fn explain(cause: io::Error) -> Error {
+pub(crate) fn explain(cause: io::Error) -> Error {
     diagnostics::say(format_args!("cannot share between processes: {cause}"));
     Error::OperatingSystem
 }

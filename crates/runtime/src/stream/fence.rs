@@ -12,7 +12,8 @@ use anygpu_backend::{self as backend, Marker, Queue};
 use anygpu_check::Clock;
 use parking_lot::{Condvar, Mutex};
 
-use crate::{Device, Error, Result, Stream, thread};
+use super::{SERVING, Stream};
+use crate::{Device, Error, Result};
 
 pub(crate) struct StreamFence {
     /// The id of its stream's family.
@@ -91,7 +92,7 @@ impl StreamFence {
 
     /// Whether it waits for the host function that this thread is in.
     pub fn is_behind_this_thread(&self) -> bool {
-        thread::SERVING.get() == Some(self.stream) && !self.is_passed()
+        SERVING.get() == Some(self.stream) && !self.is_passed()
     }
 
     /// Waits no longer than `timeout` for its stream's thread to come to it, and says whether that has.

@@ -4,23 +4,31 @@
 //! fences, when work is submitted. Each stream's own queue and thread are in [`worker`].
 
 mod checked;
+mod device_streams;
+pub(crate) mod exit;
 mod fence;
 mod values;
 mod work;
 mod worker;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anygpu_check as check;
 use parking_lot::Mutex;
 
+pub(crate) use device_streams::DeviceStreams;
 pub(crate) use fence::StreamFence;
 pub use values::{Comparison, ValueAction, ValueOperation};
+pub use work::HostFunction;
 pub(crate) use work::Work;
 
-use crate::exit::{self, Purpose};
-use crate::{Device, Error, Function, Handle, Result, Runtime, Soname, thread};
+use crate::{Device, Function, Handle, Result};
+
+thread_local! {
+    /// The id of the stream whose work this thread does, or a branch of whose work.
+    static SERVING: Cell<Option<u64>> = const { Cell::new(None) };
+}
 
 /// Launch attributes of a stream or kernel node, by id. They change no result, but a program can read them back.
 pub type Attributes = BTreeMap<u32, [u8; 64]>;
@@ -41,6 +49,7 @@ pub struct Stream {
     attributes: Mutex<Attributes>,
     is_null: bool,
     backlog: worker::Backlog,
+    siblings: Arc<DeviceStreams>,
     family: Arc<Family>,
     /// The streams that run the parallel branches of graphs that are launched in this one.
     branches: Mutex<Vec<Arc<Stream>>>,
@@ -62,20 +71,21 @@ impl Stream {
     /// From the greatest priority to the least.
     pub const PRIORITIES: std::ops::RangeInclusive<i32> = -1..=1;
 
-    fn new(device: &Arc<Device>, options: StreamOptions, is_null: bool) -> Arc<Self> {
+    fn new(siblings: &Arc<DeviceStreams>, options: StreamOptions, is_null: bool) -> Arc<Self> {
         let id = crate::track::fresh();
-        let stream = Self::of_family(id, Arc::new(Family { id, host_turn: Mutex::default() }), device);
+        let stream = Self::of_family(id, Arc::new(Family { id, host_turn: Mutex::default() }), siblings);
         Self { options, is_null, ..stream }.announced()
     }
 
-    fn of_family(id: u64, family: Arc<Family>, device: &Arc<Device>) -> Self {
+    fn of_family(id: u64, family: Arc<Family>, siblings: &Arc<DeviceStreams>) -> Self {
         Self {
             id,
-            device: device.clone(),
+            device: siblings.device.clone(),
             options: StreamOptions { non_blocking: true, ..StreamOptions::default() },
             attributes: Mutex::default(),
             is_null: false,
             backlog: worker::Backlog::default(),
+            siblings: siblings.clone(),
             family,
             branches: Mutex::default(),
             running: Mutex::default(),
@@ -99,7 +109,7 @@ impl Stream {
     pub(crate) fn branches(&self, count: usize) -> Vec<Arc<Self>> {
         let mut branches = self.branches.lock();
         while branches.len() < count {
-            branches.push(Self::of_family(crate::track::fresh(), self.family.clone(), &self.device).announced());
+            branches.push(Self::of_family(crate::track::fresh(), self.family.clone(), &self.siblings).announced());
         }
         branches[..count].to_vec()
     }
@@ -118,18 +128,23 @@ impl Stream {
     }
 
     /// The other streams whose work so far comes before this one's next.
-    fn predecessors(&self) -> Vec<Arc<Stream>> {
+    pub(crate) fn predecessors(&self) -> Vec<Arc<Stream>> {
         if self.is_null {
-            self.device.busy_streams.lock().values().filter(|stream| stream.is_blocking()).cloned().collect()
+            self.siblings.busy.lock().values().filter(|stream| stream.is_blocking()).cloned().collect()
         } else {
-            let null = self.device.null_stream.get().filter(|null| self.is_blocking() && !null.backlog.is_done());
+            let null = self.siblings.null.get().filter(|null| self.is_blocking() && !null.is_done());
             null.into_iter().cloned().collect()
         }
     }
 
+    /// Whether its own work so far is done.
+    pub(crate) fn is_done(&self) -> bool {
+        self.backlog.is_done()
+    }
+
     /// Whether work submitted now could start at once.
     pub(crate) fn is_idle(&self) -> bool {
-        self.backlog.is_done() && self.predecessors().iter().all(|stream| stream.backlog.is_done())
+        self.is_done() && self.predecessors().iter().all(|stream| stream.is_done())
     }
 
     pub(crate) fn enqueue(self: &Arc<Self>, work: Work) -> Result<()> {
@@ -169,110 +184,5 @@ impl Stream {
         }
         fence.signal();
         Ok(fence)
-    }
-}
-
-impl Device {
-    /// Does work in a stream of its own, and waits for it.
-    pub(crate) fn run_apart(self: &Arc<Self>, work: Work) -> Result<()> {
-        let stream = Stream::new(self, StreamOptions { non_blocking: true, ..StreamOptions::default() }, false);
-        stream.enqueue(work)?;
-        exit::wait(stream.unfinished().as_slice(), Purpose::Results)?;
-        stream.note_done(false);
-        self.health()
-    }
-
-    pub fn null_stream(self: &Arc<Self>) -> Arc<Stream> {
-        self.null_stream.get_or_init(|| Stream::new(self, StreamOptions::default(), true)).clone()
-    }
-}
-
-impl Runtime {
-    pub fn stream(&self, handle: Handle<Stream>) -> Result<Arc<Stream>> {
-        let device = self.current_device();
-        if handle == Handle::NULL || handle == Stream::LEGACY {
-            Ok(device.null_stream())
-        } else if handle == Stream::PER_THREAD {
-            Ok(thread::with_lists(|lists| {
-                let found = lists.streams.iter().find(|stream| Arc::ptr_eq(&stream.device, device)).cloned();
-                found.unwrap_or_else(|| lists.streams.push_mut(Stream::new(device, Default::default(), false)).clone())
-            }))
-        } else {
-            self.streams.get(handle)
-        }
-    }
-
-    pub fn create_stream(&self, mut options: StreamOptions) -> Handle<Stream> {
-        options.priority = options.priority.clamp(*Stream::PRIORITIES.start(), *Stream::PRIORITIES.end());
-        let handle = Handle::fresh();
-        self.streams.insert(handle, Stream::new(self.current_device(), options, false));
-        handle
-    }
-
-    /// Work that the stream holds still runs.
-    pub fn destroy_stream(&self, handle: Handle<Stream>) -> Result<()> {
-        Error::InvalidHandle.unless(![Handle::NULL, Stream::LEGACY, Stream::PER_THREAD].contains(&handle))?;
-        self.abandon_capture(&*self.streams.remove(handle)?);
-        Ok(())
-    }
-
-    pub fn query_stream(&self, stream: &Stream) -> Result<()> {
-        self.captures.forbid_stream_query(stream)?;
-        let done = if stream.is_null { stream.is_idle() } else { stream.backlog.is_done() };
-        if done {
-            stream.note_done(stream.is_null);
-        }
-        stream.device.health()?;
-        Error::NotReady.unless(done)
-    }
-
-    pub fn synchronize_stream(&self, stream: &Arc<Stream>) -> Result<()> {
-        self.captures.forbid_stream_query(stream)?;
-        self.wait_for_streams(stream, stream.is_null)?;
-        stream.device.capacity.release_past_thresholds();
-        Ok(())
-    }
-
-    pub(crate) fn wait_for_streams(&self, stream: &Arc<Stream>, with_predecessors: bool) -> Result<()> {
-        let others = if with_predecessors { stream.predecessors() } else { Vec::new() };
-        let fences: Vec<_> = others.iter().chain([stream]).filter_map(|stream| stream.unfinished()).collect();
-        exit::wait(&fences, Purpose::Results)?;
-        stream.note_done(with_predecessors);
-        stream.device.health()
-    }
-
-    /// Does a copy or fill on the calling thread when its turn comes, which spares two thread switches.
-    pub(crate) fn run_now(&self, stream: &Arc<Stream>, work: Work) -> Result<()> {
-        self.wait_for_streams(stream, true)?;
-        let result = stream.run_here(work);
-        stream.note_done(false);
-        result
-    }
-
-    /// The callback runs in stream order, also after a failure, and is told of the device's health.
-    pub fn add_callback(
-        &self,
-        stream: &Arc<Stream>,
-        soname: Soname,
-        callback: impl FnOnce(Result<()>) + Send + 'static,
-    ) -> Result<()> {
-        if soname >= Soname::V7 {
-            self.captures.forbid_in_own_capture(stream)?;
-            if stream.is_null && self.captures.has_blocking(|_| true) {
-                self.forbid_synchronous_call()?;
-            }
-        }
-        self.note_left_out(stream, "a stream's callback");
-        let device = stream.device.clone();
-        stream.enqueue_as(
-            check::Purpose::Host,
-            Work::always(move || {
-                let health = device.health();
-                if let Err(error) = health {
-                    device.platform.diagnostics.failures.told(error);
-                }
-                callback(health);
-            }),
-        )
     }
 }

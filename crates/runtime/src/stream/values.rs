@@ -1,11 +1,10 @@
 //! Writing a word of memory in stream order, and holding a stream until a word has a value.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anygpu_backend::{self as backend, Queue};
 
-use crate::{Address, Device, Error, Extent, Operation, Pitched, Protection, Result, Runtime};
+use crate::{Address, Device, Extent, Pitched};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
@@ -37,7 +36,7 @@ pub enum Comparison {
 }
 
 impl ValueOperation {
-    fn bytes(&self) -> u64 {
+    pub(crate) fn bytes(&self) -> u64 {
         if self.wide { 8 } else { 4 }
     }
 
@@ -67,16 +66,5 @@ impl ValueOperation {
             std::thread::sleep(POLL_INTERVAL);
         }
         Ok(())
-    }
-}
-
-impl Runtime {
-    pub fn prepare_values(&self, values: Vec<ValueOperation>) -> Result<Operation> {
-        for value in &values {
-            let access =
-                if matches!(value.action, ValueAction::Write) { Protection::ReadWrite } else { Protection::Read };
-            self.check_range(value.address, value.bytes(), access)?.ok_or(Error::InvalidValue)?;
-        }
-        Ok(Operation::Values(Arc::from(values)))
     }
 }

@@ -8,7 +8,19 @@ use anygpu_check::Submitted;
 use anygpu_device::printable;
 
 use super::{Stream, StreamFence, ValueOperation};
-use crate::{Extent, Fill, HostFunction, KernelLaunch, Transfer};
+use crate::{Extent, Fill, KernelLaunch, Transfer};
+
+#[derive(Clone, Copy)]
+pub struct HostFunction {
+    pub function: extern "C" fn(usize),
+    pub data: usize,
+}
+
+impl HostFunction {
+    pub(crate) fn call(self) {
+        (self.function)(self.data);
+    }
+}
 
 pub(crate) enum Work {
     Kernel(Arc<KernelLaunch>),

@@ -14,8 +14,9 @@ use anygpu_backend::{self as backend, Queue};
 use parking_lot::{Condvar, Mutex};
 
 use super::fence::soon;
-use super::{Stream, StreamFence, Work};
-use crate::{Error, Result, diagnostics, thread};
+use super::{SERVING, Stream, StreamFence, Work};
+use crate::device::CURRENT_DEVICE;
+use crate::{Error, Result, diagnostics};
 
 const IDLE_LIFE: Duration = Duration::from_secs(1);
 /// A submitter waits when this much is queued, as it does on AMD's queues of as many packets.
@@ -72,7 +73,7 @@ impl Stream {
     pub(super) fn push(self: &Arc<Self>, turns: Vec<Arc<StreamFence>>, work: Work) -> Result<()> {
         let backlog = &self.backlog;
         let mut state = backlog.state.lock();
-        while backlog.weight.load(Relaxed) >= MAX_WEIGHT && thread::SERVING.get().is_none() {
+        while backlog.weight.load(Relaxed) >= MAX_WEIGHT && SERVING.get().is_none() {
             backlog.has_room.wait(&mut state);
         }
         if state.thread != Thread::Awake {
@@ -80,7 +81,7 @@ impl Stream {
                 self.start_thread()?;
             }
             state.thread = Thread::Awake;
-            self.device.busy_streams.lock().insert(self.id, self.clone());
+            self.siblings.busy.lock().insert(self.id, self.clone());
             backlog.has_work.notify_one();
         }
         for fence in turns.into_iter().filter(|fence| fence.claim_for(self)) {
@@ -106,8 +107,8 @@ impl Stream {
         let stream = self.clone();
         let mut queue = self.device.take_queue()?;
         let serve = move || {
-            thread::SERVING.set(Some(stream.family.id));
-            thread::DEVICE.set(Some(stream.device.ordinal));
+            SERVING.set(Some(stream.family.id));
+            CURRENT_DEVICE.set(Some(stream.device.ordinal));
             stream.serve(&mut *queue);
             stream.device.return_queue(queue);
         };
@@ -142,7 +143,7 @@ impl Stream {
     /// Blames the kernel that it started last, unless that is known to have ended well.
     pub(super) fn fail(&self, error: backend::Error) {
         let kernel = self.running.lock().take();
-        self.device.fail_in(kernel.as_deref(), error);
+        self.device.fail_in(kernel.as_ref().map_or("", |kernel| &kernel.kernel().name), error);
     }
 
     /// Waits for work and takes all of it. Returns false when the thread should end.
@@ -158,7 +159,7 @@ impl Stream {
         }
         if state.pending.is_empty() {
             state.thread = Thread::Asleep;
-            self.device.busy_streams.lock().remove(&self.id);
+            self.siblings.busy.lock().remove(&self.id);
             backlog.has_work.wait_while_for(&mut state, |state| state.pending.is_empty(), IDLE_LIFE);
         }
         if state.pending.is_empty() {
