@@ -30,10 +30,13 @@ pub struct Translator {
 impl Translator {
     pub fn fill_cache(self, kernel: &KernelSource) -> Result<()> {
         match self.backend {
-            BackendName::Cpu => {
-                Compilation { source: kernel, start: Start::Launch(self.block), checks: Checks::default() }
-                    .translate_ahead()
+            BackendName::Cpu => Compilation {
+                source: kernel,
+                start: Start::Launch(self.block),
+                checks: Checks::default(),
+                steering: None,
             }
+            .translate_ahead(),
             BackendName::Cuda => translate_ahead(kernel, self.block),
         }
     }

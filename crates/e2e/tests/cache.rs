@@ -189,3 +189,15 @@ fn a_static_destructor_may_be_the_first_to_launch_a_kernel() {
     let cache = Cache::new("late");
     cache.runner().program(&cache.program, ["late"]).succeeded().printed("right\nright");
 }
+
+#[test]
+fn sizes_that_come_again_get_code_of_their_own_which_serves_no_others() {
+    let program = Build::new("tests/cache/sizes.hip").targets(["gfx1100", "gfx942"]).compile();
+    for target in ["gfx1100", "gfx942"] {
+        let cache = Cache::compiling(&format!("sizes-{target}"));
+        let run = Run::on(target).tiers(cache.tiers).env("XDG_CACHE_HOME", &cache.home);
+        run.program(&program, [cache.folder()]).succeeded().printed("right");
+    }
+    let cache = Cache::new("sizes");
+    cache.runner().program(&program, [cache.folder(), "first".into()]).succeeded().printed("right");
+}

@@ -153,16 +153,39 @@ pub struct Context {
     pub held: HeldSums,
 }
 
-/// Atomic additions that have not yet been made.
+/// Atomic sums that have not yet been made.
 #[repr(C)]
 pub struct HeldSums {
-    /// The address that the first sum is for, or 0 if all are zero.
+    /// Where the stretch of memory that they are for starts, or 0 if there are none.
     pub start: u64,
-    pub sums: [u32; Self::BYTES / 4],
+    /// An index into [`ATOMICS`].
+    pub operation: u32,
+    /// How many waves' terms are listed, in the order in which they came.
+    pub listed: u32,
+    pub terms: [Terms; Self::MOST_LISTED],
+    /// For each line of the stretch, whether the two copies have it. A byte, since any bytes must be a valid context.
+    pub is_copied: [u8; Self::LINES],
+    /// The same lines, as a list.
+    pub copied: [u16; Self::LINES],
+    pub copied_count: u32,
+    pub before: [u32; Self::WORDS],
+    pub after: [u32; Self::WORDS],
 }
 
 impl HeldSums {
     pub const BYTES: usize = 64 << 10;
+    pub const WORDS: usize = Self::BYTES / 4;
+    pub const LINE_WORDS: usize = 16;
+    pub const LINES: usize = Self::WORDS / Self::LINE_WORDS;
+    pub const MOST_LISTED: usize = 512;
+}
+
+/// For some lanes, which word of the stretch each adds to, and what.
+#[repr(C, align(64))]
+pub struct Terms {
+    pub operands: [u32; 64],
+    pub words: [u16; 64],
+    pub lanes: u64,
 }
 
 impl Context {
@@ -307,10 +330,8 @@ impl MatrixPlan {
     }
 }
 
-/// Added to an atomic helper's `detail` if nothing reads the old values.
-pub const IS_UNREAD: u32 = 1 << 8;
-/// And if it may add to [`Context::held`] instead.
-pub const MAY_HOLD: u32 = 1 << 9;
+/// Added to an atomic helper's `detail` if it may add to [`Context::held`] instead.
+pub const MAY_HOLD: u32 = 1 << 8;
 
 #[rustfmt::skip]
 pub const ATOMICS: [Atomic; 25] = {

@@ -50,7 +50,7 @@ fn damaged_instruction_text_never_panics() {
     let (objects, mut random) = (code_objects(), Rng::with_seed(1));
     assert!(objects.len() > 5);
     for code in &objects {
-        let launches = Launches { kernel: &code.kernels()[0], block: Some([8, 8, 1]) };
+        let launches = Launches { kernel: &code.kernels()[0], block: Some([8, 8, 1]), steering: None };
         let code = Code::new(code, launches.kernel).unwrap();
         let start = Start::Launch(launches.block);
         let whole = code.explore(&mut Listing::default(), start, Scope::Whole, usize::MAX).unwrap();
@@ -64,7 +64,7 @@ fn damaged_instruction_text_never_panics() {
             let nodes = vec![Node { instructions, flow: Flow::End, ..whole.nodes[0].clone() }];
             // Operands that no encoding has may break the verifier's rules, so the passes run without it.
             let mut function = lift_graph(whole.guest, &nodes, start, Outside::Leave, Default::default());
-            for pass in passes::simplification(function.wave_size).into_iter().chain(passes::for_cpu(false)) {
+            for pass in passes::simplification(function.wave_size).into_iter().chain(passes::for_cpu(false, false)) {
                 function = pass.run(function, launches);
             }
             assert!(

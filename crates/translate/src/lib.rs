@@ -27,6 +27,7 @@ pub mod ir;
 mod lift;
 pub mod passes;
 mod program;
+mod steering;
 
 use anygpu_binary::{CodeObject, Kernel};
 use anygpu_session::Checks;
@@ -37,6 +38,7 @@ pub use emit::ptx::{PtxKernel, abi as ptx_abi};
 pub use flow::{Mode, Position, Scope, Start, pointer_targets};
 pub use ir::{Stop, StopKind};
 pub use program::{CpuFunction, Needs, Program};
+pub use steering::{Steering, SteeringArguments};
 
 use decode::Reader;
 use family::Family;
@@ -108,7 +110,7 @@ impl<'a> Code<'a> {
         most: usize,
     ) -> Result<Program<'a>, Error> {
         let nodes = flow::explore(self.reader(listing), start.position(self.guest.kernel), scope, most)?;
-        Ok(Program { guest: self.guest, start, nodes })
+        Ok(Program { guest: self.guest, start, nodes, steering: None })
     }
 
     /// All that a wave can reach, or if that is too much, all up to the calls by pointer. The listing gets only that.
@@ -147,6 +149,6 @@ impl<'a> Code<'a> {
         };
         let has_named_steps = function.insts.iter().any(|inst| inst.op.is_expanded());
         let passes = if has_named_steps { &[Pass::Expand { has_ldexp: false }][..] } else { &[] };
-        Ok((passes::run(function, passes, Launches { kernel: self.guest.kernel, block: None }), count))
+        Ok((passes::run(function, passes, Launches { kernel: self.guest.kernel, block: None, steering: None }), count))
     }
 }

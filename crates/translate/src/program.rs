@@ -11,13 +11,14 @@ use crate::flow::{Flow, Node, Start};
 use crate::ir::{Function, Op, address_in_object};
 use crate::lift::{Guest, Outside, lift_graph};
 use crate::passes::{self, Handover, Launches, Pass};
-use crate::{Cpu, Error, PtxKernel, Stop, emit, ptx_abi};
+use crate::{Cpu, Error, PtxKernel, Steering, SteeringArguments, Stop, emit, ptx_abi};
 
 /// Code that a wave can reach from one start, decoded.
 pub struct Program<'a> {
     pub(crate) guest: Guest<'a>,
     pub(crate) start: Start,
     pub(crate) nodes: Vec<Node>,
+    pub(crate) steering: Option<&'a Steering>,
 }
 
 /// What the scheduler must know of a function for the CPU.
@@ -40,10 +41,16 @@ pub struct CpuFunction {
     pub llvm_ir: String,
     pub needs: Needs,
     pub stops: Vec<Stop>,
+    pub steering_arguments: SteeringArguments,
     cpu: Cpu,
 }
 
-impl Program<'_> {
+impl<'a> Program<'a> {
+    /// With a steering, the CPU's code serves only the launches that have it.
+    pub fn tailored_to(self, steering: Option<&'a Steering>) -> Self {
+        Self { steering, ..self }
+    }
+
     fn decoded(&self) -> impl Iterator<Item = &Instruction> {
         self.nodes.iter().flat_map(|node| &node.instructions).map(|inst| &**inst)
     }
@@ -67,7 +74,7 @@ impl Program<'_> {
     }
 
     pub fn launches(&self) -> Launches<'_> {
-        Launches { kernel: self.guest.kernel, block: self.start.block() }
+        Launches { kernel: self.guest.kernel, block: self.start.block(), steering: self.steering }
     }
 
     /// The wave IR before any pass.
@@ -108,7 +115,8 @@ impl Program<'_> {
             }
             _ => (self.simplified_and(self.lifted_for(checks), &[self.instrument(checks)]), Vec::new()),
         };
-        (passes::run(function, &passes::for_cpu(cpu == Cpu::Avx512), self.launches()), handovers)
+        let passes = passes::for_cpu(cpu == Cpu::Avx512, self.steering.is_some());
+        (passes::run(function, &passes, self.launches()), handovers)
     }
 
     fn is_whole_kernel(&self, function: &Function) -> bool {
@@ -138,7 +146,8 @@ impl Program<'_> {
             is_whole_kernel,
             handovers,
         };
-        CpuFunction { llvm_ir: lowered.llvm_ir, needs, stops: function.stops, cpu }
+        let steering_arguments = SteeringArguments::find(&function, self.guest.kernel);
+        CpuFunction { llvm_ir: lowered.llvm_ir, needs, stops: function.stops, steering_arguments, cpu }
     }
 
     /// The program is a whole kernel for the variant's block size. `entry` is a name that PTX allows.

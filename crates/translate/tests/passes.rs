@@ -2,6 +2,7 @@
 //!
 //! A file has a function, a line `; becomes`, and the function as the pass should leave it, without its dead values.
 //! In `verify` that line is `; is refused: REASON`. Workgroups have 64 threads, and their width is at argument byte 12.
+//! Tailored code is for 100 of them, with 96 at byte 8.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +10,7 @@ use std::path::Path;
 use anygpu_binary::{Argument, Bundle, CodeObject, Kernel};
 use anygpu_translate::ir::Function;
 use anygpu_translate::passes::{self, Launches, Pass};
-use anygpu_translate::{Code, Cpu, Listing, Start};
+use anygpu_translate::{Code, Cpu, Listing, Start, Steering};
 
 const BLOCK: Option<[u32; 3]> = Some([64, 1, 1]);
 
@@ -40,9 +41,14 @@ fn without_dead_values(mut function: Function) -> String {
 fn check(folder: &str, pass: Pass) {
     let arguments = vec![Argument { offset: 12, size: 2, kind: "hidden_group_size_x".into() }];
     let kernel = Kernel { arguments, wave_size: 32, shared_bytes: 256, ..ray_tracers()[0].kernels()[0].clone() };
+    let steering = Steering::new(vec![(8, 96)], [100, 1, 1]);
     for (name, text) in files(folder) {
         let (before, after) = text.split_once("; becomes").unwrap();
-        let got = passes::run(parse(&name, before), &[pass], Launches { kernel: &kernel, block: BLOCK });
+        let got = passes::run(
+            parse(&name, before),
+            &[pass],
+            Launches { kernel: &kernel, block: BLOCK, steering: Some(&steering) },
+        );
         let (got, expected) = (without_dead_values(got), parse(&name, after).to_string());
         assert!(got == expected, "{name} became\n{got}and not\n{expected}");
     }
@@ -67,6 +73,10 @@ folders! {
     instrument: Pass::Instrument("bounds".parse().unwrap(), true),
     expand: Pass::Expand { has_ldexp: false },
     expand_matrices: Pass::ExpandMatrices,
+    tailor: Pass::Tailor,
+    fold_known_waves: Pass::FoldKnownWaves,
+    unroll: Pass::Unroll,
+    join_blocks: Pass::JoinBlocks,
     speculate: Pass::Speculate,
     sink: Pass::Sink,
     replace_retries: Pass::ReplaceRetries,
@@ -84,7 +94,7 @@ fn start_at() {
     for (name, text) in files("start_at") {
         let (before, after) = text.split_once("; becomes").unwrap();
         let (function, _) = passes::start_at(&parse(&name, before), 2);
-        let launches = Launches { kernel: &ray_tracers()[0].kernels()[0].clone(), block: BLOCK };
+        let launches = Launches { kernel: &ray_tracers()[0].kernels()[0].clone(), block: BLOCK, steering: None };
         assert_eq!(
             without_dead_values(passes::run(function, &[Pass::Refold], launches)),
             parse(&name, after).to_string()

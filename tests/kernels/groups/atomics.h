@@ -139,3 +139,50 @@ SCENARIO(a_thread_reads_its_own_atomic_sums) {
   // In units of the thread's number, it adds 1, 2, 5 and 13.
   for (u32 thread = 0; thread < 64; thread++) EXPECT_EQ(got[thread], 21 * thread);
 }
+
+// Float sums are held back too. Each thread's own keep their order, in which the 1 is lost.
+__global__ void add_in_order(f32* sums, u32 lanes_at_first) {
+  f32* own = sums + blockIdx.x * blockDim.x + threadIdx.x;
+  if (threadIdx.x < lanes_at_first) atomicAdd(own, 0x1p24f);
+  atomicAdd(own, 1.f);
+  if (threadIdx.x < 3) atomicAdd(own, -0x1p24f);
+}
+
+SCENARIO(a_threads_float_sums_keep_their_order) {
+  for (u32 lanes_at_first : {3, 64}) {
+    DeviceArray<f32> sums(5 * 64);
+    add_in_order<<<5, 64>>>(sums.data, lanes_at_first);
+    std::vector<f32> got = sums.read();
+    for (u32 i = 0; i < got.size(); i++) EXPECT_EQ(got[i], i % 64 < 3 ? 0.f : lanes_at_first == 3 ? 1.f : 0x1p24f);
+  }
+}
+
+// Two blocks share a cache line, and the term would be lost in what a word held before.
+__global__ void clear_and_add(f32* sums, const u32* zeros) {
+  u32 id = blockIdx.x * blockDim.x + threadIdx.x;
+  sums[id] = 0;
+  atomicAdd(sums + (id ^ zeros[0]), 1.f);
+}
+
+SCENARIO(a_float_sum_follows_the_threads_store) {
+  DeviceArray<f32> sums(8 * 400);
+  DeviceArray<u32> zeros(1 << 20);
+  CHECK(hipMemsetD32(hipDeviceptr_t(sums.data), 0x7e000000, sums.size));
+  clear_and_add<<<400, 8>>>(sums.data, zeros.data + (1 << 19));
+  for (f32 sum : sums.read()) EXPECT_EQ(sum, 1.f);
+}
+
+__global__ void count_in_floats(f32* bins, u32 turns) {
+  u32 id = blockIdx.x * blockDim.x + threadIdx.x;
+  for (u32 turn = 0; turn < turns; turn++) atomicAdd(bins + (id * 7 + turn) % 64 + turn % 2 * 30000, 1.f);
+}
+
+SCENARIO(float_sums_of_two_streams_are_all_made) {
+  DeviceArray<f32> bins(30064);
+  hipStream_t streams[2];
+  for (hipStream_t& stream : streams) CHECK(hipStreamCreate(&stream));
+  for (hipStream_t stream : streams) count_in_floats<<<256, 128, 0, stream>>>(bins.data, 20);
+  std::vector<f32> got = bins.read();
+  for (u32 bin = 0; bin < got.size(); bin++) EXPECT_EQ(got[bin], bin % 30000 < 64 ? 2 * 256 * 2 * 10.f : 0.f);
+  for (hipStream_t stream : streams) CHECK(hipStreamDestroy(stream));
+}

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::host::CORES;
 use super::tiers::{EntryId, Kernel};
 
-/// About the time that a claim should cover, and that is worth waking another thread for.
+/// About the time that a claim should cover.
 const CLAIM_NANOS: u64 = 50_000;
 
 pub struct Unclaimed {
@@ -34,8 +34,8 @@ pub struct Claims<'a, Recruit> {
     recruit: Recruit,
 }
 
-impl<'a, Recruit: FnMut()> Claims<'a, Recruit> {
-    /// Calls `recruit` whenever enough are left to share.
+impl<'a, Recruit: FnMut(u64)> Claims<'a, Recruit> {
+    /// Tells `recruit` how many nanoseconds' work is left, whenever that could be shared.
     pub fn new(unclaimed: &'a Unclaimed, kernel: &'a Arc<Kernel>, entry: EntryId, recruit: Recruit) -> Self {
         Self { unclaimed, kernel, entry, run: 0..0, length: 0, since: None, recruit }
     }
@@ -61,8 +61,8 @@ impl<'a, Recruit: FnMut()> Claims<'a, Recruit> {
         let spent = self.since.zip(now).filter(|_| self.length > 0).map(|(since, now)| (now - since).as_nanos() as u64);
         let each = spent.map_or_else(|| estimate.load(Relaxed), |spent| spent / self.length).max(1);
         let left = total.saturating_sub(next.load(Relaxed));
-        if cores > 1 && left > 1 && left.saturating_mul(each) > CLAIM_NANOS {
-            (self.recruit)();
+        if cores > 1 && left > 1 {
+            (self.recruit)(left.saturating_mul(each));
         }
         self.kernel.charge_compiled(self.entry, spent.unwrap_or(0));
         let length = (CLAIM_NANOS / each).min(left / (2 * cores)).max(1);

@@ -17,11 +17,12 @@ use super::faults::{self, Fault};
 use super::helpers::{self, PRIVATE_OVERFLOW};
 use super::inspection::Inspection;
 use super::line::Line;
+use super::lingering::linger;
 use super::module::CpuModule;
 use super::sampling::Sampling;
 use super::scheduler::Outcome;
 use super::services::Services;
-use super::tiers::{CompiledId, EntryId, Kernel};
+use super::tiers::{CompiledId, EntryId, Kernel, Trial};
 use super::wave::{Halt, Meter};
 use super::workgroup::Workgroup;
 use crate::{Error, Launch, Result, dispatch};
@@ -43,6 +44,7 @@ fn weight(pause: Outcome) -> usize {
 pub struct Job {
     pub kernel: Arc<Kernel>,
     entry: EntryId,
+    trial: Option<Trial>,
     pub inspection: Option<Inspection>,
     /// Under `--profile`, what its threads have seen.
     pub cost: Mutex<Cost>,
@@ -81,8 +83,15 @@ impl Job {
         let total =
             groups.into_iter().try_fold(1, u64::checked_mul).filter(|&total| total < 1 << 62 && threads <= 1024);
         let total = total.ok_or_else(|| Error::Unsupported(format!("the launch of {} is too large", kernel.name)))?;
+        let general = kernel.launch_entry(dispatch::uniform_block(launch))?;
+        // A program that writes its own packets keeps the arguments in its own memory.
+        let (entry, trial) = match launch.packet {
+            Some(_) => (general, None),
+            None => kernel.fit(general, &bytes[dispatch_layout::KERNARG as usize..], groups)?,
+        };
         Ok(Self {
-            entry: kernel.launch_entry(dispatch::uniform_block(launch))?,
+            entry,
+            trial,
             kernel,
             services: module.services.clone(),
             dispatch: lines,
@@ -113,20 +122,30 @@ impl Job {
     }
 
     pub fn wait_for_workers(&self) {
+        // Yielding could cost a whole time slice on a busy machine.
+        linger(|| !self.workers.is_locked(), std::hint::spin_loop);
         drop(self.workers.write());
+    }
+
+    /// Comes once its workers have finished.
+    pub fn settle_accounts(&self) {
+        if let Some(trial) = &self.trial {
+            self.kernel.end_trial(trial);
+        }
+        self.kernel.after_launch();
     }
 
     pub fn outcome(&self) -> Result<()> {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// Runs workgroups until none is left to claim. Calls `recruit` whenever enough are left to share.
-    pub fn work(&self, recruit: impl FnMut()) {
+    /// Runs workgroups until none is left to claim. Tells `recruit` now and then how many nanoseconds' work is left.
+    pub fn work(&self, recruit: impl FnMut(u64)) {
         let _at_work = self.workers.read();
         faults::prepare_thread();
         let mut claims = Claims::new(&self.unclaimed, &self.kernel, self.entry, recruit);
         let mut meter = Meter::default();
-        let sampling = Sampling::start_if_wanted(&self.kernel);
+        let sampling = Sampling::start_if_wanted(&*self.kernel);
         self.run_all(&mut claims, &mut meter).unwrap_or_else(|error| self.fail(error));
         if let Some(sampling) = sampling {
             sampling.finish(&mut self.cost.lock());
@@ -134,7 +153,7 @@ impl Job {
         meter.flush(&self.kernel);
     }
 
-    fn run_all(&self, claims: &mut Claims<impl FnMut()>, meter: &mut Meter) -> Result<()> {
+    fn run_all(&self, claims: &mut Claims<impl FnMut(u64)>, meter: &mut Meter) -> Result<()> {
         let entry = &self.kernel[self.entry];
         let (mut parked, mut free) = (VecDeque::new(), None);
         // The weight of the pauses since the last sign of progress, and how many to start before more resume.

@@ -39,7 +39,7 @@ impl Launcher {
             cost += *job.cost.lock();
             costs::add(&job.kernel.name, cost);
         }
-        job.kernel.after_launch();
+        job.settle_accounts();
         job.outcome()
     }
 
@@ -51,8 +51,9 @@ impl Launcher {
 
 pub fn share_out(job: &Arc<Job>) {
     let mut offered = false;
-    job.work(|| {
-        if !std::mem::replace(&mut offered, true) {
+    job.work(|nanos_left| {
+        if !offered && pool::is_worth_offering(nanos_left) {
+            offered = true;
             pool::offer(job);
         }
     });

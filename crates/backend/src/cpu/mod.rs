@@ -10,6 +10,7 @@ mod interpreter;
 mod job;
 mod launch;
 mod line;
+mod lingering;
 mod memory;
 mod module;
 mod pool;

@@ -12,7 +12,6 @@ use std::sync::LazyLock;
 use anygpu_session::costs::Cost;
 
 use super::faults;
-use super::tiers::Kernel;
 use crate::costs;
 
 /// It is no round number, so as not to keep step with other timers.
@@ -24,9 +23,15 @@ pub enum Tier {
     Compiled,
 }
 
+/// The kernel that a thread works on.
+pub trait Sampled {
+    /// Whether any of its compiled code lies there. A signal's handler asks.
+    fn has_code_at(&self, address: u64) -> bool;
+}
+
 struct Observed {
     /// While it is sampled, the kernel that the thread works on.
-    kernel: Cell<*const Kernel>,
+    kernel: Cell<Option<*const dyn Sampled>>,
     tier: Cell<Option<Tier>>,
     /// For each tier.
     was_in: [Cell<bool>; 2],
@@ -38,7 +43,7 @@ struct Observed {
 thread_local! {
     static OBSERVED: Observed = const {
         Observed {
-            kernel: Cell::new(null()),
+            kernel: Cell::new(None),
             tier: Cell::new(None),
             was_in: [Cell::new(false), Cell::new(false)],
             in_interpreter: Cell::new(0),
@@ -70,14 +75,14 @@ pub fn pausing<T>(work: impl FnOnce() -> T) -> T {
 /// Samples this thread until it is dropped.
 pub struct Sampling<'a> {
     timer: Option<libc::timer_t>,
-    kernel: PhantomData<&'a Kernel>,
+    kernel: PhantomData<&'a dyn Sampled>,
 }
 
 impl<'a> Sampling<'a> {
-    pub fn start_if_wanted(kernel: &'a Kernel) -> Option<Self> {
+    pub fn start_if_wanted(kernel: &'a (dyn Sampled + 'static)) -> Option<Self> {
         static SIGNAL: LazyLock<Option<c_int>> = LazyLock::new(claim_signal);
         costs::are_wanted().then(|| {
-            OBSERVED.with(|observed| observed.kernel.set(kernel));
+            OBSERVED.with(|observed| observed.kernel.set(Some(kernel)));
             Self { timer: SIGNAL.and_then(start_timer), kernel: PhantomData }
         })
     }
@@ -103,7 +108,7 @@ impl Drop for Sampling<'_> {
         }
         OBSERVED.with(|observed| {
             observed.tier.set(None);
-            observed.kernel.set(null());
+            observed.kernel.set(None);
         });
     }
 }
@@ -153,7 +158,8 @@ fn start_timer(signal: c_int) -> Option<libc::timer_t> {
 unsafe extern "C" fn take_sample(_: c_int, _: *mut libc::siginfo_t, interrupted: *mut c_void) {
     OBSERVED.with(|observed| {
         // SAFETY: the pointer is set only while a `Sampling` borrows the kernel.
-        let Some((kernel, tier)) = unsafe { observed.kernel.get().as_ref() }.zip(observed.tier.get()) else { return };
+        let kernel = observed.kernel.get().map(|kernel| unsafe { &*kernel });
+        let Some((kernel, tier)) = kernel.zip(observed.tier.get()) else { return };
         // SAFETY: the system passes a valid record.
         let instruction = faults::instruction_in(unsafe { &*interrupted.cast() });
         let count = match tier {

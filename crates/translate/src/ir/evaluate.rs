@@ -1,8 +1,10 @@
-//! The integer operations, on constants.
+//! Operations on constants.
 
-use super::{Compare, Op, Width};
+use std::cmp::Ordering;
 
-/// `operand_width` is that of the first operand.
+use super::{Compare, FloatCompare, Op, Width};
+
+/// The integer operations. `operand_width` is that of the first operand.
 pub fn evaluate(op: &Op, width: Width, operand_width: Width, args: &[u64]) -> Option<u64> {
     let arg = |index: usize| args.get(index).copied().unwrap_or(0);
     let (a, b, c) = (arg(0), arg(1), arg(2));
@@ -47,4 +49,40 @@ pub fn evaluate(op: &Op, width: Width, operand_width: Width, args: &[u64]) -> Op
         _ => return None,
     };
     Some(result & width.ones())
+}
+
+/// Operations in single precision, unless the result is a NaN, whose bits differ between hosts.
+/// The thread must be in the default float modes, as the CPU back end's are.
+pub fn evaluate_single(op: &Op, width: Width, operand_width: Width, args: &[u64]) -> Option<u64> {
+    if width == Width::B64 || operand_width != Width::B32 {
+        return None;
+    }
+    let [a, b, c] = [0, 1, 2].map(|index| f32::from_bits(args.get(index).copied().unwrap_or(0) as u32));
+    let result = match op {
+        Op::FAdd => a + b,
+        Op::FSub => a - b,
+        Op::FMul => a * b,
+        Op::FDiv => a / b,
+        Op::Fma => a.mul_add(b, c),
+        Op::Sqrt => a.sqrt(),
+        Op::Floor => a.floor(),
+        Op::Ceil => a.ceil(),
+        Op::Truncate => a.trunc(),
+        Op::RoundEven => a.round_ties_even(),
+        Op::IntToFloat { signed: true } => args[0] as i32 as f32,
+        Op::IntToFloat { signed: false } => args[0] as u32 as f32,
+        Op::FloatToInt { signed: true } => return Some((a as i32 as u32).into()),
+        Op::FloatToInt { signed: false } => return Some((a as u32).into()),
+        Op::FCompare(FloatCompare(outcomes)) => {
+            let outcome = match a.partial_cmp(&b) {
+                Some(Ordering::Less) => FloatCompare::LESS,
+                Some(Ordering::Equal) => FloatCompare::EQUAL,
+                Some(Ordering::Greater) => FloatCompare::GREATER,
+                None => FloatCompare::UNORDERED,
+            };
+            return Some((outcomes & outcome != 0).into());
+        }
+        _ => return None,
+    };
+    (!result.is_nan()).then(|| result.to_bits().into())
 }

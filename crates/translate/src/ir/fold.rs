@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 
 use super::{Builder, Compare, DivisionStep, Op, Value, Width, evaluate};
 
+/// How far a term is looked for among others.
+const DEEPEST_SUM: u32 = 2;
+
 impl Builder {
     pub(super) fn fold(&self, op: &Op, width: Width, args: &[Value]) -> Option<Value> {
         let &first = args.first()?;
@@ -26,6 +29,7 @@ impl Builder {
             (Op::Shl | Op::LShr | Op::AShr, &[a, b]) => self.fold_shift(op, width, a, b),
             (Op::Select | Op::Merge, &[condition, yes, no]) => self.fold_select(op, condition, yes, no),
             (Op::Compare(compare), &[a, b]) => self.fold_compare(*compare, a, b),
+            (Op::UMin | Op::UMax | Op::SMin | Op::SMax, &[a, b]) => self.fold_extreme(op, a, b),
             (Op::Carry, &[a, b]) => {
                 let most = self.possible_bits(a).checked_add(self.possible_bits(b))?;
                 (most <= self.width(a).ones()).then(|| self.boolean(false))
@@ -82,6 +86,12 @@ impl Builder {
         let count = self.known(count)? as u32 % width.bits();
         if count == 0 {
             return Some(a);
+        }
+        if let (Op::LShr, Some([x, earlier])) = (op, self.operands(a, Op::LShr))
+            && let Some(earlier) = self.known(earlier)
+        {
+            // Had they shifted everything out together, the result would have no possible bits.
+            return Some(self.lshr(x, i64::from(earlier as u32 % width.bits() + count)));
         }
         // A half that was packed and is now unpacked.
         if let (Op::LShr, Some([x, y])) = (op, self.operands(a, Op::Or)) {
@@ -140,6 +150,30 @@ impl Builder {
         Some(self.make(op.clone(), self.width(yes), &[condition, yes, older]))
     }
 
+    fn fold_extreme(&self, op: &Op, a: Value, b: Value) -> Option<Value> {
+        let compare = if matches!(op, Op::SMin | Op::SMax) { Compare::SLe } else { Compare::ULe };
+        let is_at_most = |x: Value, y: Value| {
+            let is_negated = compare == Compare::SLe && self.function().negation_of(x) == Some(y);
+            (is_negated && self.possible_bits(y) & self.width(y).sign_bit() == 0)
+                || self.evident_order(compare, x, y) == Some(true)
+        };
+        let (lesser, greater) = [(a, b), (b, a)].into_iter().find(|&(x, y)| is_at_most(x, y))?;
+        Some(if matches!(op, Op::UMin | Op::SMin) { lesser } else { greater })
+    }
+
+    /// The outcome of a comparison by size, if the operands' possible bits leave only one.
+    fn evident_order(&self, compare: Compare, a: Value, b: Value) -> Option<bool> {
+        let (width, is_signed) = (self.width(a), matches!(compare, Compare::SLt | Compare::SLe));
+        let range = |value: Value| -> Option<(i128, i128)> {
+            let number = |bits: u64| if is_signed { width.signed(bits).into() } else { bits.into() };
+            let most = number(self.possible_bits(value));
+            if self.known(value).is_some() { Some((most, most)) } else { (most >= 0).then_some((0, most)) }
+        };
+        let ((least_a, most_a), (least_b, most_b)) = (range(a)?, range(b)?);
+        let gap = i128::from(matches!(compare, Compare::ULt | Compare::SLt));
+        if most_a + gap <= least_b { Some(true) } else { (least_a + gap > most_b).then_some(false) }
+    }
+
     fn fold_compare(&self, compare: Compare, a: Value, b: Value) -> Option<Value> {
         if a == b {
             return Some(self.boolean(matches!(compare, Compare::Eq | Compare::ULe | Compare::SLe)));
@@ -147,8 +181,7 @@ impl Builder {
         let equal = match compare {
             Compare::Eq => true,
             Compare::Ne => false,
-            Compare::ULt => return (self.possible_bits(a) < self.known(b)?).then(|| self.boolean(true)),
-            _ => return None,
+            _ => return self.evident_order(compare, a, b).map(|holds| self.boolean(holds)),
         };
         let Some(k) = self.known(b) else {
             return self.known(a).map(|_| self.make(Op::Compare(compare), Width::Bool, &[b, a]));
@@ -211,6 +244,12 @@ impl Builder {
             let (x, y) = if crossed && !self.belong_together(a, x) { (y, x) } else { (x, y) };
             return Some(self.add(self.pair(a, x), self.pair(b, y)));
         }
+        // A product of 64 bits is that of the low words, with the other terms added to its high word.
+        if let Some([whole]) = self.operands(low, Op::Low)
+            && let Some(terms) = self.other_terms(high, whole, DEEPEST_SUM)
+        {
+            return Some(self.add(whole, self.pair(self.word(0), terms)));
+        }
         [Op::Merge, Op::Select].into_iter().find_map(|op| {
             let ([mask, a, b], [other, c, d]) = (self.operands(low, op.clone())?, self.operands(high, op.clone())?);
             // Bounded, since a register that many nested branches write is a long chain of these.
@@ -218,6 +257,15 @@ impl Builder {
                 .operands(b, op.clone())
                 .is_none_or(|[_, _, older]| self.operands::<3>(older, op.clone()).is_none());
             (mask == other && shallow).then(|| self.make(op, Width::B64, &[mask, self.pair(a, c), self.pair(b, d)]))
+        })
+    }
+
+    /// What `sum` adds to the high word of `whole`.
+    fn other_terms(&self, sum: Value, whole: Value, depth: u32) -> Option<Value> {
+        let [a, b] = self.operands(sum, Op::Add)?;
+        [(a, b), (b, a)].into_iter().find_map(|(term, other)| match self.operands(term, Op::High) {
+            Some([of]) if of == whole => Some(other),
+            _ => Some(self.add(self.other_terms(term, whole, depth.checked_sub(1)?)?, other)),
         })
     }
 

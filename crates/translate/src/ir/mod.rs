@@ -27,7 +27,7 @@ use smallvec::SmallVec;
 
 pub use access::{Access, PRIVATE_APERTURE, SHARED_APERTURE, Space};
 pub use build::{Builder, Operand};
-pub use evaluate::evaluate;
+pub use evaluate::{evaluate, evaluate_single};
 pub use graph::{Dominators, reverse_postorder};
 pub(crate) use liveness::Liveness;
 pub use matrix::{Batch, Factor, Matrix, Number};
@@ -63,6 +63,12 @@ pub struct Inst {
     pub possible_bits: u64,
     /// Whether it was evidently uniform when it was built. [`Function::varying`] finds the other uniform values too.
     pub scalar: bool,
+}
+
+impl Inst {
+    pub fn constant(width: Width, bits: u64) -> Self {
+        Self { op: Op::Const(bits), width, args: Args::new(), block: 0, origin: 0, possible_bits: bits, scalar: true }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -219,6 +225,24 @@ impl Function {
         let inst = &self[value];
         let constant = (inst.op == Op::Add).then(|| self.constant(inst.args[1])).flatten();
         constant.map_or((value, 0), |constant| (inst.args[0], constant))
+    }
+
+    /// The number that `value` is the absolute value of.
+    pub fn magnitude_of(&self, value: Value) -> Option<Value> {
+        let [a, b] = self.operands(value, Op::SMax)?;
+        [(a, b), (b, a)].into_iter().find(|&(number, other)| self.negation_of(other) == Some(number)).map(|pair| pair.0)
+    }
+
+    pub fn negation_of(&self, value: Value) -> Option<Value> {
+        let [zero, number] = self.operands(value, Op::Sub)?;
+        (self.constant(zero) == Some(0)).then_some(number)
+    }
+
+    /// Where among the kernel's arguments a word is loaded from.
+    pub fn argument_offset(&self, word: Value) -> Option<u16> {
+        let [address] = self.operands(word, Op::LoadConstant)?;
+        let (base, offset) = self.split_constant(address);
+        self.operands::<0>(base, Op::Input(Input::Kernarg)).and(u16::try_from(offset).ok())
     }
 
     pub fn phis(&self, block: BlockId) -> impl Iterator<Item = Value> {

@@ -66,6 +66,13 @@ fn multiply(b: &Builder, matrix: &Matrix, operands: &[Value]) -> Vec<Value> {
 /// Three multiplications, of which only the last can round a result that is not zero.
 fn ldexp(b: &Builder, x: Value, power: Value) -> Value {
     let bias = Format::of(b.width(x)).bias;
+    // Compilers scale a number that is too small by a constant, and back again.
+    let is_normal = |power| b.known(power).is_some_and(|bits| (1 - bias..=bias).contains(&Width::B32.signed(bits)));
+    if let Some([is_small, yes, no]) =
+        b.operands(power, Op::Select).filter(|&[_, yes, no]| is_normal(yes) && is_normal(no))
+    {
+        return b.fmul(x, b.select(is_small, power_of_two(b, b.width(x), yes), power_of_two(b, b.width(x), no)));
+    }
     let normal = |power| b.smin(b.smax(power, 1 - bias), bias);
     let last = normal(power);
     let middle = normal(b.sub(power, last));

@@ -2,8 +2,11 @@
 
 mod card;
 mod check;
+mod copies;
+mod division;
 mod expand;
 mod free_loops;
+mod known_waves;
 mod merges;
 mod midway;
 mod narrow;
@@ -15,11 +18,15 @@ mod prune;
 pub mod rebuild;
 mod retries;
 mod retype;
+mod roots;
 mod shapes;
 mod sink;
 mod specialise;
 mod speculate;
+mod tables;
+mod tailor;
 mod truths;
+mod unroll;
 
 use anygpu_binary::Kernel;
 use anygpu_session::Checks;
@@ -29,8 +36,10 @@ pub(crate) use card::known_lanes::{KnownLanes, known_lanes};
 pub(crate) use free_loops::{FreeLoop, free_loops};
 pub use midway::{Handover, start_at};
 pub(crate) use polling::polling_blocks;
+pub(crate) use tables::the_same;
 pub(crate) use truths::Truths;
 
+use crate::Steering;
 use crate::ir::{Function, Op, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,12 +57,17 @@ pub enum Pass {
         has_ldexp: bool,
     },
     ReplaceRetries,
+    RecoverRoots,
     ZeroUnreadOperands,
     UseTensorCores,
     UseNativeArithmetic,
     GatherLoads,
     ExpandMatrices,
     BatchProducts,
+    Tailor,
+    FoldKnownWaves,
+    Unroll,
+    JoinBlocks,
     Speculate,
     SpreadAddresses,
     Prefetch,
@@ -68,6 +82,7 @@ pub struct Launches<'a> {
     pub kernel: &'a Kernel,
     /// The size of every workgroup.
     pub block: Option<[u32; 3]>,
+    pub steering: Option<&'a Steering>,
 }
 
 /// Recovers what the compiler knew before it allocated registers: masks, 64-bit values and plain assignments.
@@ -80,19 +95,20 @@ pub fn simplification(wave_size: u32) -> Vec<Pass> {
 }
 
 /// Prepares simplified code for the CPU's lowering.
-pub fn for_cpu(has_ldexp: bool) -> [Pass; 9] {
+pub fn for_cpu(has_ldexp: bool, is_tailored: bool) -> Vec<Pass> {
     use Pass::*;
+    let tailoring: &[_] = if is_tailored {
+        &[Tailor, FoldKnownWaves, PruneBranches, Refold, StripMerges, Narrow, PruneBranches]
+    } else {
+        &[]
+    };
     [
-        ReplaceRetries,
-        Expand { has_ldexp },
-        BatchProducts,
-        Speculate,
-        SpreadAddresses,
-        Prefetch,
-        Sink,
-        Finish,
-        MarkPollingLoops,
+        &[ReplaceRetries, RecoverRoots, Expand { has_ldexp }],
+        tailoring,
+        &[Unroll, FoldKnownWaves, PruneBranches, Refold, StripMerges, JoinBlocks],
+        &[BatchProducts, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops],
     ]
+    .concat()
 }
 
 /// Prepares it for an NVIDIA card's.
@@ -102,7 +118,7 @@ pub fn for_card(has_tensor_cores: bool) -> Vec<Pass> {
     [
         &[ReplaceRetries, ZeroUnreadOperands],
         products,
-        &[UseNativeArithmetic, Expand { has_ldexp: true }, GatherLoads, Finish],
+        &[RecoverRoots, UseNativeArithmetic, Expand { has_ldexp: true }, GatherLoads, Finish],
     ]
     .concat()
 }
@@ -126,7 +142,7 @@ fn verify(function: &Function, step: &dyn std::fmt::Debug) {
 
 impl Pass {
     /// It verifies nothing.
-    pub(crate) fn run(self, mut function: Function, Launches { kernel, block }: Launches) -> Function {
+    pub(crate) fn run(self, mut function: Function, Launches { kernel, block, steering }: Launches) -> Function {
         let threads: u32 = block.map_or(1024, |block| block.iter().product());
         let most_waves = threads.div_ceil(kernel.wave_size) as usize;
         match self {
@@ -143,12 +159,17 @@ impl Pass {
             }
             Self::Expand { has_ldexp } => function = expand::expand(&function, has_ldexp),
             Self::ReplaceRetries => function = retries::replace_retries(function),
+            Self::RecoverRoots => function = roots::recover_roots(&function),
             Self::ZeroUnreadOperands => merges::zero_unread_operands(&mut function),
             Self::UseTensorCores => function = card::tensor::use_tensor_cores(function),
             Self::UseNativeArithmetic => function = card::idioms::use_native_arithmetic(&function),
             Self::GatherLoads => card::loads::gather_loads(&mut function),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
             Self::BatchProducts => function = products::batch_products(function),
+            Self::Tailor => function = tailor::tailor(&function, steering.expect("there is something to tailor to")),
+            Self::FoldKnownWaves => function = known_waves::fold_known_waves(&function, most_waves),
+            Self::JoinBlocks => prune::join_blocks(&mut function),
+            Self::Unroll => function = unroll::unroll(function, most_waves),
             Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),
             Self::Prefetch => function = prefetch::prefetch(&function),

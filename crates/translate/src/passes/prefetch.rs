@@ -15,6 +15,9 @@ const LINE: i64 = 64;
 const MOST_LINES: usize = 16;
 const TURNS_AHEAD: i64 = 8;
 const WORKGROUPS_AHEAD: i64 = 3;
+/// A workgroup with so many bytes of a stream is far enough, and further would get in the CPU's own prefetcher's way.
+const LONG_STEP: u64 = 1024;
+const PAGE: u64 = 4096;
 
 /// How much a uniform value grows for each turn of the loop with that head, or for head 0, each workgroup.
 #[derive(Clone, Copy)]
@@ -40,7 +43,7 @@ pub fn prefetch(function: &Function) -> Function {
                 let Some(&Rate { head, step }) = rates.get(&r.resolve(base)) else { continue };
                 let (root, offset) = r.split_constant(r.add(r.get(base), line * LINE));
                 if fetched.insert((inst.block, root, offset as i64 / LINE)) {
-                    let ahead = r.add(root, r.mul(step, if head == 0 { WORKGROUPS_AHEAD } else { TURNS_AHEAD }));
+                    let ahead = r.add(root, r.mul(step, steps_ahead(r, head, step)));
                     r.effect(Op::Prefetch, &[r.add(ahead, offset as i64)]);
                 }
             }
@@ -51,6 +54,14 @@ pub fn prefetch(function: &Function) -> Function {
         }
         Some(copy)
     })
+}
+
+fn steps_ahead(r: &Rebuilder, head: BlockId, step: Value) -> i64 {
+    match r.known(step) {
+        _ if head != 0 => TURNS_AHEAD,
+        Some(LONG_STEP..=PAGE) => 1,
+        _ => WORKGROUPS_AHEAD,
+    }
 }
 
 /// Only a guess: a wrong one costs time and nothing else.

@@ -1,6 +1,6 @@
-//! Removes the branches that can go only one way, and the blocks that nothing then reaches.
+//! Removes the branches that can go only one way, the blocks that nothing then reaches, and the jumps between the rest.
 
-use crate::ir::{Exit, Function, Op, reverse_postorder};
+use crate::ir::{Block, Exit, Function, Op, reverse_postorder};
 
 pub fn prune_branches(function: &mut Function) {
     let mut pruned = false;
@@ -19,6 +19,25 @@ pub fn prune_branches(function: &mut Function) {
     if pruned {
         reorder_blocks(function);
     }
+}
+
+/// Makes one block of two that always follow each other. The entry stays by itself.
+pub fn join_blocks(function: &mut Function) {
+    for id in 1..function.blocks.len() {
+        while let Exit::Jump(next) = function.blocks[id].exit
+            && function.blocks[next].preds == [id]
+            && function.phis(next).next().is_none()
+        {
+            let later = std::mem::take(&mut function.blocks[next]);
+            for after in later.exit.successors() {
+                function.blocks[after].preds.iter_mut().filter(|pred| **pred == next).for_each(|pred| *pred = id);
+            }
+            let Block { mut insts, preds, .. } = std::mem::take(&mut function.blocks[id]);
+            insts.extend(later.insts);
+            function.blocks[id] = Block { insts, preds, ..later };
+        }
+    }
+    reorder_blocks(function);
 }
 
 /// After a change of exits: restores the reverse postorder, and drops the edges and blocks that are no longer taken.

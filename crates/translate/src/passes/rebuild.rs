@@ -74,6 +74,16 @@ impl<'a> Rebuilder<'a> {
         self.old[old].args.iter().map(|&arg| self.get(arg)).collect()
     }
 
+    /// A copy with other operands, where `substitute` gives them for the old ones. A phi keeps its own.
+    pub fn copy_with(&self, old: Value, substitute: impl Fn(Value) -> Option<Value>) -> Value {
+        let inst = &self.old[old];
+        if inst.op == Op::Phi {
+            return self.copy(old);
+        }
+        let args: Args = inst.args.iter().map(|&arg| substitute(arg).unwrap_or_else(|| self.get(arg))).collect();
+        self.make(inst.op.clone(), inst.width, &args)
+    }
+
     pub fn copy(&self, old: Value) -> Value {
         let inst = &self.old[old];
         match inst.op {

@@ -53,11 +53,7 @@ pub fn sink(function: &Function) -> Function {
 /// The arguments do not change while a kernel runs.
 fn read_arguments_where_used(function: &Function) -> Function {
     rebuild(function, |r, value| {
-        let offset = |word: Value| {
-            let [address] = function.operands(word, Op::LoadConstant)?;
-            let (base, offset) = function.split_constant(address);
-            function.operands::<0>(base, Op::Input(Input::Kernarg)).and(u16::try_from(offset).ok())
-        };
+        let offset = |word| function.argument_offset(word);
         match function.operands(value, Op::Pair) {
             Some([low, high]) => {
                 let offset =

@@ -34,8 +34,7 @@ pub fn locate<const ADDRESSING: u8>(context: &Context, lane: usize, written: usi
             _ => Location::Host((context.shared + u64::from(in_window)) as _),
         }
     };
-    // SAFETY: a lane is below 64, and there is room for twice as many words.
-    let narrow = || unsafe { context.addresses.as_ptr().cast::<u32>().add(lane).read() };
+    let narrow = || narrow_addresses(context)[lane & 63];
     match (ADDRESSING, context.addresses[lane]) {
         (INDEXED, _) => Location::Host(context.index_base.wrapping_add(u64::from(narrow()) * context.index_scale) as _),
         (SHARED, _) => in_shared(narrow()),
@@ -43,6 +42,22 @@ pub fn locate<const ADDRESSING: u8>(context: &Context, lane: usize, written: usi
         (FLAT, address) if address >> 32 == SHARED_APERTURE => in_shared(address as u32),
         (FLAT, address) if address >> 32 == PRIVATE_APERTURE => Location::Private(address as u32),
         (_, address) => Location::Host(address as _),
+    }
+}
+
+/// For addresses of 32 bits, and indices.
+#[inline(always)]
+pub fn narrow_addresses(context: &Context) -> &[u32; 64] {
+    // SAFETY: there is room for twice as many words.
+    unsafe { &*context.addresses.as_ptr().cast() }
+}
+
+/// For global or indexed addressing.
+#[inline(always)]
+pub fn global_place<const ADDRESSING: u8>(context: &Context, lane: usize) -> *mut u8 {
+    match locate::<ADDRESSING>(context, lane & 63, 0) {
+        Location::Host(at) => at,
+        _ => unreachable!("the address is global"),
     }
 }
 

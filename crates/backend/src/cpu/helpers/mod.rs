@@ -11,6 +11,7 @@ mod eights;
 mod factors;
 mod held;
 mod matrix;
+mod operations;
 #[cfg(target_arch = "aarch64")]
 mod quads;
 

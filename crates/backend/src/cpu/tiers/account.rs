@@ -16,6 +16,8 @@ pub const PREPARE_NANOS_EACH: u64 = 10_000;
 const EAGER_SHARE: u64 = 10;
 /// When earlier runs have spent this share, it starts at once and the process waits for it before it exits.
 const OVERDUE_SHARE: u64 = 2;
+/// Tailoring spares only a part of the time, so it waits until the general code has run for so many times its cost.
+const TAILORING_FACTOR: u64 = 2;
 /// So many instructions that never ran are compiled with the rest in any case, since leaving them out slows it.
 const FREE_INSTRUCTIONS: usize = 1000;
 /// Looking whether a kernel can now be compiled whole is first worth it after this long, and then at each multiple.
@@ -41,7 +43,7 @@ pub struct Account {
     state: State,
     /// In this run, since the entry was last compiled.
     interpreted_nanos: u64,
-    /// In compiled code that has parts left out, and how much of that had passed at the last compilation.
+    /// In compiled code that could be better, and how much of that had passed at the last compilation.
     compiled_nanos: u64,
     reviewed_nanos: u64,
     /// When it last ran, and the share of its compilation's cost that interpreting had then cost lately.
@@ -65,10 +67,14 @@ pub struct Order {
     pub or_what_ran: bool,
 }
 
+fn cost(instructions: usize) -> u64 {
+    COMPILE_NANOS + COMPILE_NANOS_EACH * instructions as u64
+}
+
 impl Account {
     /// Says whether it is now queued. `instructions` have run so far, and `earlier` is what earlier runs spent.
     pub fn add_interpreted(&mut self, nanos: u64, instructions: usize, earlier: u64, now: Instant) -> bool {
-        let cost = COMPILE_NANOS + COMPILE_NANOS_EACH * instructions as u64;
+        let cost = cost(instructions);
         self.interpreted_nanos += nanos;
         self.heat = self.urgency(now) + nanos as f64 / cost as f64;
         self.last_run = Some(now);
@@ -78,10 +84,19 @@ impl Account {
 
     /// Says whether it is now queued.
     pub fn add_compiled(&mut self, nanos: u64, now: Instant) -> bool {
+        self.add_until(FIRST_REVIEW_NANOS.max(REVIEW_GROWTH * self.reviewed_nanos), nanos, now)
+    }
+
+    /// Likewise, for time in general code of so many instructions.
+    pub fn add_untailored(&mut self, nanos: u64, instructions: usize, now: Instant) -> bool {
+        self.add_until(TAILORING_FACTOR * cost(instructions), nanos, now)
+    }
+
+    fn add_until(&mut self, due_nanos: u64, nanos: u64, now: Instant) -> bool {
         self.compiled_nanos += nanos;
         self.heat = self.urgency(now);
         self.last_run = Some(now);
-        self.queue_if(self.compiled_nanos >= FIRST_REVIEW_NANOS.max(REVIEW_GROWTH * self.reviewed_nanos))
+        self.queue_if(self.compiled_nanos >= due_nanos)
     }
 
     fn queue_if(&mut self, is_due: bool) -> bool {

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use anygpu_session::Checks;
-use anygpu_translate::{self as translate, Listing, Needs, Program, Scope, Start, Stop, abi};
+use anygpu_translate::{
+    self as translate, Listing, Needs, Program, Scope, Start, Steering, SteeringArguments, Stop, abi,
+};
 use serde::{Deserialize, Serialize};
 
 use super::link::Linked;
@@ -18,6 +20,8 @@ struct Translation {
     needs: Needs,
     stops: Vec<Stop>,
     left_out: Vec<u32>,
+    instructions: usize,
+    steering_arguments: SteeringArguments,
 }
 
 /// Machine code for this CPU, ready to call.
@@ -29,6 +33,10 @@ pub struct Compiled {
     pub left_out: Vec<u32>,
     /// Whether compiling it again would give the same.
     pub is_complete: bool,
+    pub is_tailored: bool,
+    /// How many of the guest's it stands for.
+    pub instructions: usize,
+    pub steering_arguments: SteeringArguments,
 }
 
 impl Compiled {
@@ -59,12 +67,14 @@ pub struct Compilation<'a> {
     pub source: &'a KernelSource,
     pub start: Start,
     pub checks: Checks,
+    pub steering: Option<&'a Steering>,
 }
 
 impl Compilation<'_> {
     fn key(&self, extent: Extent) -> Result<Key<Translation>> {
         let start = if extent == Extent::Ahead { Start::Launch(None) } else { self.start };
-        Ok(Key::of(self.source, &format!("{} {start:?} {extent:?} {}", host_cpu()?.name(), self.checks)))
+        let Self { checks, steering, .. } = self;
+        Ok(Key::of(self.source, &format!("{} {start:?} {extent:?} {checks} {steering:?}", host_cpu()?.name())))
     }
 
     /// The best that the cache has.
@@ -96,7 +106,11 @@ impl Compilation<'_> {
         }
         let mut listing = Listing::default();
         let program = self.source.code()?.explore_for(&mut listing, self.start, self.checks);
-        self.translate(&program.map_err(|error| self.source.explain(error))?, &listing, extent)
+        self.translate(
+            &program.map_err(|error| self.source.explain(error))?.tailored_to(self.steering),
+            &listing,
+            extent,
+        )
     }
 
     /// Whether [`Self::complete`] has at most so many instructions.
@@ -124,15 +138,18 @@ impl Compilation<'_> {
             needs: function.needs,
             stops: function.stops,
             left_out: program.left_out(),
+            instructions: program.instructions().len(),
+            steering_arguments: function.steering_arguments,
         };
         cache::put(&self.key(extent)?, self.source.footprint(listing), &translation);
         Ok(translation)
     }
 
     fn link(&self, translation: Translation, extent: Extent) -> Result<Compiled> {
-        let Translation { object, needs, stops, left_out } = translation;
+        let Translation { object, needs, stops, left_out, instructions, steering_arguments } = translation;
         let failed = |why| Error::Unavailable(format!("cannot load the translation of {}: {why}", self.source.name()));
         let (linked, is_complete) = (Linked::new(&object).map_err(failed)?, extent != Extent::WhatRan);
-        Ok(Compiled { linked, needs, stops, left_out, is_complete })
+        let is_tailored = self.steering.is_some();
+        Ok(Compiled { linked, needs, stops, left_out, is_complete, is_tailored, instructions, steering_arguments })
     }
 }

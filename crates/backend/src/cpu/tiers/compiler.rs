@@ -44,17 +44,29 @@ impl Kernel {
 
     /// Whether [`Self::charge_compiled`] can lead to better code.
     pub fn may_improve(&self, id: EntryId) -> bool {
-        self[id].compiled().is_some_and(|code| !self[code].is_complete)
+        let is_best =
+            |code: CompiledId| self[code].is_complete && self[code].is_tailored == self[id].steering.is_some();
+        self[id].compiled().is_some_and(|code| !is_best(code))
     }
 
     /// Counts time that launches have run.
     pub fn charge_compiled(self: &Arc<Self>, id: EntryId, nanos: u64) {
-        if self.may_improve(id) && self[id].account.lock().add_compiled(nanos, Instant::now()) {
+        let Some(code) = self[id].compiled().filter(|_| self.may_improve(id)) else { return };
+        let is_queued = match self[id].steering {
+            Some(_) => self[id].account.lock().add_untailored(nanos, self[code].instructions, Instant::now()),
+            None => self[id].account.lock().add_compiled(nanos, Instant::now()),
+        };
+        if is_queued {
             queue(self, id);
         }
     }
 
     fn compile(self: &Arc<Self>, id: EntryId) -> Result<()> {
+        if self[id].steering.is_some() {
+            self[id].account.lock().start_compiling(0);
+            self.publish(id, self.tailoring(id).complete()?);
+            return Ok(());
+        }
         // The entry's own code counts as having run, so that a wave always gets past it.
         if let Start::Resume(_) = self[id].start {
             self.prepare(id)?;

@@ -18,6 +18,7 @@ mod oracle;
 mod perf_map;
 mod process;
 mod profile;
+mod tailoring;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -27,7 +28,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use anygpu_session::Checks;
-use anygpu_translate::Start;
+use anygpu_translate::{Start, Steering};
 use parking_lot::Mutex;
 
 use super::host::Tiers;
@@ -39,6 +40,8 @@ use crate::{Error, KernelSource, Result, costs};
 use account::Account;
 pub use compiled::{Compilation, Compiled};
 use profile::Profile;
+use tailoring::Candidates;
+pub use tailoring::Trial;
 
 /// Shared by all devices that run the same code.
 pub struct Kernel {
@@ -69,6 +72,9 @@ pub struct CompiledId(NonZeroU32);
 /// A place at which waves come into the kernel's code.
 pub struct Entry {
     pub start: Start,
+    /// Of all its launches, if it is for [tailored](tailoring) code.
+    steering: Option<Steering>,
+    candidates: Mutex<Candidates>,
     routine: OnceLock<Result<Routine>>,
     /// The newest [`CompiledId`], or 0.
     compiled: AtomicU32,
@@ -155,23 +161,29 @@ impl Kernel {
             (Tiers::Both, _) => self.profile().earlier_time(start).is_some(),
         };
         let cached = self.translating(|| if may_be_cached() { self.compilation(start).cached() } else { Ok(None) })?;
-        let id = EntryId(self.entries.push(Entry {
-            start,
-            routine: OnceLock::new(),
-            compiled: AtomicU32::new(0),
-            successors: Default::default(),
-            account: Mutex::default(),
-            compiling: Mutex::default(),
-            nanos_per_group: AtomicU64::new(1_000_000),
-        }) as u32);
+        let id = self.push_entry(start, None);
         if let Some(cached) = cached {
             self.publish(id, cached);
         }
         Ok(id)
     }
 
+    fn push_entry(&self, start: Start, steering: Option<Steering>) -> EntryId {
+        EntryId(self.entries.push(Entry {
+            start,
+            steering,
+            candidates: Mutex::default(),
+            routine: OnceLock::new(),
+            compiled: AtomicU32::new(0),
+            successors: Default::default(),
+            account: Mutex::default(),
+            compiling: Mutex::default(),
+            nanos_per_group: AtomicU64::new(1_000_000),
+        }) as u32)
+    }
+
     pub fn compilation(&self, start: Start) -> Compilation<'_> {
-        Compilation { source: &self.source, start, checks: self.checks }
+        Compilation { source: &self.source, start, checks: self.checks, steering: None }
     }
 
     /// Waves that come to the entry from now on run this code.
@@ -237,11 +249,6 @@ impl Kernel {
         sampling::pausing(|| costs::translating(|| self.name.clone(), work))
     }
 
-    /// Whether any of its compiled code lies there. A signal's handler may ask.
-    pub fn has_code_at(&self, address: u64) -> bool {
-        self.compiled.iter().any(|(_, code)| code.addresses().contains(&address))
-    }
-
     /// See [`link::Linked::set_executable`].
     pub fn set_executable(&self, executable: bool) {
         for (_, code) in self.compiled.iter() {
@@ -259,10 +266,16 @@ impl Kernel {
     /// Passes on to later runs what has been read, and how long each entry was interpreted.
     fn store_profile(&self) {
         if let Some(profile) = self.profile.get() {
-            let accounts =
-                self.entries.iter().filter_map(|(_, entry)| Some((entry.start, entry.account.lock().close()?)));
+            let general = self.entries.iter().filter(|(_, entry)| entry.steering.is_none());
+            let accounts = general.filter_map(|(_, entry)| Some((entry.start, entry.account.lock().close()?)));
             profile.store(&self.source, accounts);
         }
+    }
+}
+
+impl sampling::Sampled for Kernel {
+    fn has_code_at(&self, address: u64) -> bool {
+        self.compiled.iter().any(|(_, code)| code.addresses().contains(&address))
     }
 }
 

@@ -114,12 +114,28 @@ impl<'a> Emitter<'a> {
         self.w.start_block(&format!("enter{head}"));
         self.made.clear();
         self.start_slices(&sliced.region);
+        if let Some(lane) = &sliced.lone_lane {
+            let is_on = self.mask_bits(lane.first_mask);
+            self.w.line(format_args!("br {is_on}, label %on{head}.lone, label %off{head}.lone"));
+            self.arm(&format!("off{head}.lone"), &format!("left{head}"), |e| {
+                sliced
+                    .region
+                    .outputs
+                    .iter()
+                    .zip(&lane.when_off)
+                    .for_each(|(&output, &kept)| e.deliver_slice(output, kept));
+                Vec::new()
+            });
+            self.w.start_block(&format!("on{head}.lone"));
+        }
         self.edge(sliced.free.entered_from, head);
         let way_in = std::mem::take(&mut self.w.text);
         let mut inside: Vec<_> = sliced.free.blocks.iter().map(|&id| (id, self.block(id))).collect();
         self.w.start_block(&format!("leave{head}"));
         self.made.clear();
-        sliced.region.outputs.iter().for_each(|&output| self.deliver_slice(output));
+        sliced.region.outputs.iter().for_each(|&output| self.deliver_slice(output, output));
+        self.w.line(format_args!("br label %left{head}"));
+        self.w.start_block(&format!("left{head}"));
         self.end_slices();
         self.follow(sliced.free.exit.0, sliced.free.exit.1);
         inside[0].1.extend([way_in, std::mem::take(&mut self.w.text)]);

@@ -16,6 +16,7 @@ mod host;
 mod idle_waves;
 mod invariants;
 mod lanes;
+mod lone_lanes;
 mod matrix;
 mod outline;
 mod regions;
@@ -114,6 +115,7 @@ impl Emitter<'_> {
         let result = match &inst.op {
             op if op.is_made_where_used() => return,
             Op::Part(_) => return,
+            Op::Phi if self.is_lone_lane(value) => self.mask_type().constant(1),
             Op::Phi if self.resident(value).is_some() => return,
             Op::Phi => self.type_of_phi(value).named(format_args!("%p{}", value.0)),
             Op::Load(_) => return self.load(value),
@@ -170,6 +172,11 @@ impl Emitter<'_> {
         self.w.line(format_args!("ret i32 {}", abi::STOPPED + stop));
         self.w.start_block(&onwards);
         self.forget_vectors_of_bits();
+    }
+
+    fn is_lone_lane(&self, mask: Value) -> bool {
+        let sliced = self.outline.regions.loop_around(self.function[mask].block);
+        sliced.and_then(|sliced| sliced.lone_lane.as_ref()).is_some_and(|lane| lane.mask == mask)
     }
 
     fn is_mask(&self, value: Value) -> bool {

@@ -9,7 +9,7 @@ use super::access::held_sums::Holding;
 use super::access::plan::Planner;
 use super::access::{Request, late_loads, rereads};
 use super::homes::Homes;
-use super::invariants::{self, Invariants};
+use super::invariants::Invariants;
 use super::regions::Regions;
 use super::{Cpu, idle_waves, turns};
 use crate::abi;
@@ -47,7 +47,8 @@ impl<'a> Outline<'a> {
     /// `function` has no dead values, and is reordered. `is_whole_kernel` says that waves start in it and never leave it.
     pub fn new(function: &'a mut Function, cpu: Cpu, kernel: &Kernel, is_whole_kernel: bool) -> Self {
         let varying = function.varying();
-        let regions = Regions::choose(function, &varying, cpu);
+        let uses = function.use_counts();
+        let regions = Regions::choose(function, &varying, &uses, cpu);
         if cpu == Cpu::Neon {
             super::waits::classify(function, is_whole_kernel);
         }
@@ -60,18 +61,17 @@ impl<'a> Outline<'a> {
         }
         let is_global_store =
             |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
-        let reread = rereads::find(function, &regions, cpu.register_lanes());
-        let mut late = late_loads::find(function, &varying, cpu.words_in_registers(function.wave_size));
+        let reread = rereads::find(function, &regions, &parts, &uses, cpu.register_lanes());
+        let mut late = late_loads::find(function, &varying, &uses, cpu.words_in_registers(function.wave_size));
         late.retain(|&part| !reread.contains(&function[part].args[0]));
         let releases_barriers = is_whole_kernel && turns::has_only_plain_barriers(function);
         // Otherwise the function is called again after each barrier.
         let is_called_once =
             releases_barriers || (is_whole_kernel && !function.insts.iter().any(|inst| inst.op == Op::Barrier));
-        let uses = function.use_counts();
         let may_hold = is_whole_kernel && !turns::is_checked(function);
         let mut outline = Self {
-            holding: Holding::find(function, &varying, &uses).filter(|_| may_hold).unwrap_or_default(),
-            invariants: Invariants::new(if is_called_once { invariants::find(function) } else { Vec::new() }),
+            holding: may_hold.then(|| Holding::find(function, &varying, &uses)).flatten().unwrap_or_default(),
+            invariants: if is_called_once { Invariants::find(function) } else { Invariants::default() },
             function,
             cpu,
             private_bytes: kernel.private_bytes,

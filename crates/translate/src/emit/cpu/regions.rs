@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cpu;
 use super::gathers::is_loaded;
+use super::lone_lanes::LoneLane;
 use super::tiles::{Tiling, tile};
 use crate::ir::{BlockId, Function, Op, Value, Width};
 use crate::passes::{FreeLoop, free_loops};
@@ -42,6 +43,7 @@ pub struct Region {
 pub struct Loop {
     pub region: Region,
     pub free: FreeLoop,
+    pub lone_lane: Option<LoneLane>,
 }
 
 #[derive(Default)]
@@ -60,15 +62,18 @@ pub struct Regions {
 
 impl Regions {
     /// Moves the values of each run together.
-    pub fn choose(function: &mut Function, varying: &[bool], cpu: Cpu) -> Self {
-        let chooser = Chooser { function, varying, cpu, uses: function.use_counts() };
+    pub fn choose(function: &mut Function, varying: &[bool], uses: &[u32], cpu: Cpu) -> Self {
+        let chooser = Chooser { function, varying, cpu, uses };
         let free = free_loops(function, varying, |values| chooser.lanes_for_loop(values).is_some());
         let slice = |free: FreeLoop| {
             let blocks = &free.blocks;
             let values: Vec<_> = blocks.iter().flat_map(|&id| &function.blocks[id].insts).copied().collect();
             let conditions = blocks.iter().filter_map(|&id| function.blocks[id].exit.operand());
             let lanes = chooser.lanes_for_loop(&values)?;
-            Some(Loop { region: Region { lanes, ..chooser.region(values, conditions) }, free })
+            let region = Region { lanes, ..chooser.region(values, conditions) };
+            let is_plain = lanes == 1 && region.outputs.iter().all(|&output| chooser.is_vector(output));
+            let lone_lane = is_plain.then(|| LoneLane::find(function, &free, &region.outputs)).flatten();
+            Some(Loop { region, free, lone_lane })
         };
         let loops: Vec<_> = free.into_iter().filter_map(slice).collect();
         let members =
@@ -104,7 +109,7 @@ struct Chooser<'a> {
     varying: &'a [bool],
     cpu: Cpu,
     /// How often each value is used.
-    uses: Vec<u32>,
+    uses: &'a [u32],
 }
 
 impl Chooser<'_> {

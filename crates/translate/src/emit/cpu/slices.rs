@@ -31,7 +31,7 @@ impl<'a> Emitter<'a> {
         for value in &run.values {
             self.instruction(*value);
             if outputs.next_if_eq(&value).is_some() {
-                self.deliver_slice(*value);
+                self.deliver_slice(*value, *value);
             }
         }
         self.end_slices();
@@ -91,10 +91,10 @@ impl<'a> Emitter<'a> {
         self.w.define(Type::POINTER, format_args!("getelementptr {element}, {whole}, {lane}"))
     }
 
-    /// Puts the current slice of an output in its home, unless it is a mask.
-    pub fn deliver_slice(&mut self, output: Value) {
+    /// Puts the current slice of `contents` in an output's home, unless it is a mask.
+    pub fn deliver_slice(&mut self, output: Value, contents: Value) {
         if let Some(home) = self.outline.homes.resident(output).filter(|_| !self.is_mask(output)) {
-            let (slice, whole) = (self.integer(output), self.address_in(home.area, home.offset));
+            let (slice, whole) = (self.integer_vector(contents), self.address_in(home.area, home.offset));
             let pointer = self.slice_address(output, &whole);
             self.w.store(&slice, &pointer, slice.ty.bytes().min(64));
         }

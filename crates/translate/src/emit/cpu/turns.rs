@@ -151,6 +151,9 @@ impl Emitter<'_> {
             let done = self.w.compare_to("icmp ne", &done, 0);
             self.w.line(format_args!("br {done}, label %next, label %busy{point}"));
             self.w.start_block(&format!("busy{point}"));
+            if self.outline.releases_barriers {
+                self.go_on_if_alone(&onwards);
+            }
         }
         if matches!(op, Op::Sleep | Op::SleepWhile) {
             self.mark_wave(offset_of!(Context, sleeping));
@@ -172,6 +175,16 @@ impl Emitter<'_> {
         self.w.line(format_args!("br label %{resumes_at}"));
         self.w.start_block(&onwards);
         self.made.clear();
+    }
+
+    /// The last wave that is left has none to wait for at a barrier.
+    fn go_on_if_alone(&mut self, onwards: &str) {
+        let arrived = self.w.load(Type::int(32), &Type::POINTER.named("%arrived"), 4);
+        let arrived = self.w.resize(&arrived, 64);
+        let others = self.w.binary("or", &arrived, &Type::int(64).named("%waves.left"));
+        let (is_alone, waits) = (self.w.compare_to("icmp eq", &others, 0), self.w.fresh("wait"));
+        self.w.line(format_args!("br {is_alone}, label %{onwards}, label %{waits}"));
+        self.w.start_block(&waits);
     }
 
     fn move_variables(&mut self, values: &[Value], to_frame: bool) {

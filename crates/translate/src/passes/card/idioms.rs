@@ -2,10 +2,10 @@
 //!
 //! The builder shares equal values. So a run is recognised by building it again, and getting the same value.
 
-use crate::ir::{Builder, FloatCompare, Function, Native, Op, Value, Width};
+use crate::ir::{Builder, Function, Native, Op, Value, Width};
 use crate::lift::math;
-use crate::lift::types::Ty;
 use crate::passes::rebuild::rebuild;
+use crate::passes::roots::unflushed;
 
 /// How many operations are searched for where a word's bytes come from.
 const BYTE_DEPTH: u32 = 8;
@@ -16,19 +16,13 @@ pub fn use_native_arithmetic(function: &Function) -> Function {
             return None;
         }
         let plain = r.copy(value);
-        let finders = [approximation, root_after_scaling, root_of_special_values, picked_bytes];
+        let finders = [approximation, picked_bytes];
         Some(finders.iter().find_map(|find| find(r, plain)).unwrap_or(plain))
     })
 }
 
 fn native(b: &Builder, native: Native, args: &[Value]) -> Value {
     b.make(Op::Native(native), Width::B32, args)
-}
-
-/// What `value` is the flushed form of.
-fn unflushed(b: &Builder, value: Value) -> Option<Value> {
-    let [_, _, x] = b.operands(value, Op::Select)?;
-    (math::flush(b, x, Ty::F32) == value).then_some(x)
 }
 
 /// What `value` is the reciprocal of.
@@ -50,55 +44,6 @@ fn approximation(b: &Builder, value: Value) -> Option<Value> {
         (math::reciprocal_root(b, x) == result).then_some((Native::ReciprocalRoot, x))?
     };
     Some(native(b, kind, &[unflushed(b, input)?]))
-}
-
-/// The operand of a product that is not the constant `factor`.
-fn unscaled(b: &Builder, product: Value, factor: f64) -> Option<Value> {
-    let ([x, y], factor) = (b.operands(product, Op::FMul)?, b.like(product, factor));
-    [(x, y), (y, x)].into_iter().find(|pair| pair.1 == factor).map(|pair| pair.0)
-}
-
-/// The operands of `x < y`, or of `x <= y`, whichever way round it is written.
-fn ordered(b: &Builder, comparison: Value, or_equal: bool) -> Option<[Value; 2]> {
-    let op = |outcome: u8| Op::FCompare(FloatCompare(outcome | if or_equal { FloatCompare::EQUAL } else { 0 }));
-    let reversed = b.operands(comparison, op(FloatCompare::GREATER)).map(|[y, x]| [x, y]);
-    b.operands(comparison, op(FloatCompare::LESS)).or(reversed)
-}
-
-/// A number that compilers scale up if it is small, so that neither its root nor the root's error is a denormal.
-fn before_scaling(b: &Builder, scaled: Value) -> Option<Value> {
-    let [is_small, up, x] = b.operands(scaled, Op::Select)?;
-    let is_scaled =
-        ordered(b, is_small, false)? == [x, b.like(x, 2f64.powi(-96))] && unscaled(b, up, 2f64.powi(32))? == x;
-    is_scaled.then_some(x)
-}
-
-/// A correctly rounded root: compilers try the two neighbours of `v_sqrt_f32`'s result, which ours never needs.
-fn root_after_scaling(b: &Builder, value: Value) -> Option<Value> {
-    let [is_small, down, corrected] = b.operands(value, Op::Select)?;
-    let [takes_next, next, lower] = b.operands(corrected, Op::Select)?;
-    let [takes_previous, previous, root] = b.operands(lower, Op::Select)?;
-    let [scaled] = b.operands(root, Op::Native(Native::Root))?;
-    let (x, zero) = (before_scaling(b, scaled)?, b.word(0));
-    let error = |neighbour| b.fma(b.fneg(neighbour), root, scaled);
-    let is_whole = [previous, next] == [b.add(root, -1), b.add(root, 1)]
-        && ordered(b, takes_previous, true)? == [error(previous), zero]
-        && ordered(b, takes_next, false)? == [zero, error(next)]
-        && b.operands::<3>(scaled, Op::Select)?[0] == is_small
-        && unscaled(b, down, 2f64.powi(-16))? == corrected;
-    is_whole.then(|| b.sqrt(x))
-}
-
-/// The last step of such a root lets the zeros and infinity through, which are their own roots.
-fn root_of_special_values(b: &Builder, value: Value) -> Option<Value> {
-    let [is_special, scaled, root] = b.operands(value, Op::Select)?;
-    if b.operands(root, Op::Sqrt)? != [before_scaling(b, scaled)?] {
-        return None;
-    }
-    let magnitude = b.and(scaled, i64::from(i32::MAX));
-    let is_positive = b.select(b.ne(magnitude, scaled), b.boolean(false), 1);
-    let is_infinite = b.ule(b.sub(magnitude, f64::INFINITY), 0);
-    (is_special == b.or(b.ule(magnitude, 0), b.and(is_positive, is_infinite))).then_some(root)
 }
 
 /// A word and which of its bytes, or `None` for a zero.

@@ -11,13 +11,15 @@ mod sets;
 
 use sets::{ALL_LANES, Atom, NO_LANE, Set, Sets};
 
-use crate::ir::{BlockId, Exit, Function, Inst, Op, Value, Width};
+use crate::ir::{BlockId, Dominators, Exit, Function, Inst, Op, Value, Width};
 
 /// After this many rounds, a set that still grows becomes all lanes.
 const MOST_ROUNDS: usize = 12;
+const MOST_BRANCHES_BACK: usize = 16;
 
 struct Analysis<'a> {
     function: &'a Function,
+    dominators: Dominators,
     order: &'a [Value],
     /// Each value's place in that order, from 1.
     atoms: Vec<Atom>,
@@ -40,8 +42,7 @@ pub fn zero_unread_operands(function: &mut Function) {
     let (unread, varying) = (strip(function), function.varying());
     for (phi, edge) in unread {
         if function[phi].width != Width::Bool && varying[phi.index()] {
-            let (op, args) = (Op::Const(0), Default::default());
-            function.insts.push(Inst { op, args, block: 0, possible_bits: 0, scalar: true, ..function[phi] });
+            function.insts.push(Inst::constant(function[phi].width, 0));
             function.insts[phi.index()].args[edge] = Value(function.insts.len() as u32 - 1);
         }
     }
@@ -82,7 +83,16 @@ impl<'a> Analysis<'a> {
             first..first + function.phis(block).count() as Atom
         });
         let (phis, lanes, needed) = (phis.collect(), vec![NO_LANE; count], vec![None; count]);
-        Self { function, order, atoms, phis, sets: Sets::new(), lanes, needed }
+        Self {
+            function,
+            dominators: Dominators::new(&function.blocks),
+            order,
+            atoms,
+            phis,
+            sets: Sets::new(),
+            lanes,
+            needed,
+        }
     }
 
     /// A phi is an atom, within a bound that holds on all its edges: a loop's EXEC stays inside the one before it.
@@ -167,6 +177,7 @@ impl<'a> Analysis<'a> {
             // Only one of the two may rely on the other.
             (Op::And, 1) if inst.width == Width::Bool => self.sets.and(own, within(0)),
             (Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Scatter, 1..) => within(0),
+            (Op::FirstLane, 0) if self.is_occupied(inst.args[1], inst.block) => within(1),
             (Op::Permute, 1) => own,
             (op, _) if op.is_lanewise() => own,
             _ => ALL_LANES,
@@ -197,18 +208,42 @@ impl<'a> Analysis<'a> {
     fn across_edge(&mut self, lanes: Set, block: BlockId, edge: usize) -> Set {
         let incoming = |phi: Atom| self.lanes[self.function[self.order[phi as usize - 1]].args[edge].index()];
         let lanes = self.sets.substitute(lanes, self.phis[block].start, incoming);
-        let empty = self.empty_on_edge(self.function.blocks[block].preds[edge], block);
-        self.sets.and_not(lanes, empty.map_or(NO_LANE, |mask| self.lanes[mask.index()]))
+        match self.vote_on_edge(self.function.blocks[block].preds[edge], block) {
+            Some((empty, false)) => self.sets.and_not(lanes, self.lanes[empty.index()]),
+            _ => lanes,
+        }
     }
 
-    /// The mask that has no lane set if the wave goes that way.
-    fn empty_on_edge(&self, from: BlockId, to: BlockId) -> Option<Value> {
+    /// The mask whose vote decides that the wave goes that way, and whether it then has any lane set.
+    fn vote_on_edge(&self, from: BlockId, to: BlockId) -> Option<(Value, bool)> {
         let Exit::Branch { condition, yes, no } = self.function.blocks[from].exit else { return None };
         let (vote, taken_if_none) = match (&self.function[condition].op, self.function[condition].args.as_slice()) {
             (Op::Xor, &[vote, other]) if self.function.constant(other) == Some(1) => (vote, yes),
             _ => (condition, no),
         };
-        (self.function[vote].op == Op::Any && to == taken_if_none && yes != no).then(|| self.function[vote].args[0])
+        let [mask] = self.function.operands(vote, Op::Any).filter(|_| yes != no)?;
+        Some((mask, to != taken_if_none))
+    }
+
+    /// Whether a mask evidently has a lane set in that block.
+    fn is_occupied(&self, mask: Value, block: BlockId) -> bool {
+        let (function, inst) = (self.function, &self.function[mask]);
+        let on_edge = |(&pred, &incoming): (&BlockId, &Value)| {
+            function.constant(incoming) == Some(1)
+                || self.vote_on_edge(pred, inst.block) == Some((incoming, true))
+                || self.was_voted_for(incoming, pred)
+        };
+        self.was_voted_for(mask, block)
+            || (inst.op == Op::Phi && function.blocks[inst.block].preds.iter().zip(&inst.args).all(on_edge))
+    }
+
+    /// Whether every way from the mask to that block passes a branch that it has a lane set.
+    fn was_voted_for(&self, mask: Value, block: BlockId) -> bool {
+        let above = |&id: &BlockId| (id != 0).then(|| self.dominators.parent(id));
+        let since_the_mask = std::iter::successors(Some(block), above).take_while(|&id| id > self.function[mask].block);
+        since_the_mask.take(MOST_BRANCHES_BACK).any(|id| {
+            matches!(self.function.blocks[id].preds[..], [pred] if self.vote_on_edge(pred, id) == Some((mask, true)))
+        })
     }
 }
 

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::bounds::Counting;
-use super::tables::{Table, tables};
 use crate::ir::{Dominators, Function, Inst, Op, Value, Width, evaluate};
+use crate::passes::tables::Tables;
 
 /// Shorter runs of lanes would take more scalar work than they save.
 const LEAST_GROUP: usize = 8;
@@ -28,10 +28,16 @@ impl Shape {
     }
 
     /// The longest groups in which `alike` holds of each lane and its group's first.
-    fn longest_group(longest: usize, size: usize, alike: impl Fn(usize, usize) -> bool) -> Option<usize> {
+    pub(super) fn longest_group(longest: usize, size: usize, alike: impl Fn(usize, usize) -> bool) -> Option<usize> {
         let groups =
             std::iter::successors(Some(longest), |group| Some(group / 2)).take_while(|&group| group >= LEAST_GROUP);
         groups.into_iter().find(|group| (0..size).all(|lane| alike(lane, lane / group * group)))
+    }
+
+    /// The same, with a base for each of these shorter groups.
+    pub(super) fn in_groups_of(&self, group: usize, width: Width) -> Self {
+        let shape = Self::new(group, self.offsets.len(), width, self.alignment_in(group), |lane| self.offsets[lane]);
+        Self { wraps: self.wraps.clone(), ..shape }
     }
 
     /// How the lanes count up from the first, if they do so with no carry.
@@ -84,7 +90,7 @@ pub struct Shapes<'a> {
     pub varying: Vec<bool>,
     dominators: Dominators,
     states: Vec<State>,
-    pub(super) tables: Vec<Option<Table>>,
+    pub(super) tables: Tables<'a>,
 }
 
 impl<'a> Shapes<'a> {
@@ -96,11 +102,11 @@ impl<'a> Shapes<'a> {
             varying,
             dominators,
             states: vec![State::Open; function.insts.len()],
-            tables: tables(function, waves),
+            tables: Tables::new(function, waves),
         };
         let mut order = function.ordered();
         order.retain(|&value| {
-            let Some(table) = &shapes.tables[value.index()] else { return shapes.varying[value.index()] };
+            let Some(table) = shapes.tables.of(value) else { return shapes.varying[value.index()] };
             let shape = Shape::of_table(table, function.wave_size as usize, function[value].width);
             shapes.states[value.index()] = shape.map_or(State::Irregular, |shape| State::Known(shape.into()));
             false
@@ -119,7 +125,7 @@ impl<'a> Shapes<'a> {
 
     /// Whether it depends on nothing but a thread's place in its workgroup.
     pub fn is_tabled(&self, value: Value) -> bool {
-        self.tables[value.index()].is_some()
+        self.tables.of(value).is_some()
     }
 
     pub fn of(&self, value: Value) -> Option<Rc<Shape>> {
@@ -189,7 +195,7 @@ impl<'a> Shapes<'a> {
             Op::Shl => constant.map(|count| times(1 << (count % u64::from(inst.width.bits())))),
             // A wrap changes only the high half.
             Op::Low => Some(shape(a.group, a.alignment, &|lane| a.offsets[lane])),
-            Op::Pair if self.varying[inst.args[1].index()] => None,
+            Op::Pair if args[1].flat_group()? < a.group => None,
             Op::ZeroExtend | Op::SignExtend | Op::Pair => {
                 let reach = a.offsets.iter().map(|offset| offset.abs()).max()?;
                 let exact = reach == 0 || self.function[inst.args[0]].possible_bits >> 31 == 0 || fits_alignment(a);

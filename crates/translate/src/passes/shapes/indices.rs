@@ -36,6 +36,9 @@ fn split(r: &Rebuilder, varying: &[bool], value: Value, depth: u32) -> Option<In
         (r.old[operand].width == Width::B32).then_some(Indexed { base, index, scale: 1 })
     };
     match inst.op {
+        Op::ZeroExtend if let Some((index, scale)) = unshifted(r, operand) => {
+            Some(Indexed { base: r.constant(Width::B64, 0), index, scale })
+        }
         Op::ZeroExtend => biased(0),
         // Flipping the sign bit adds 2³¹ to a signed number, and makes it an unsigned one.
         Op::SignExtend => biased(1 << 31),
@@ -44,4 +47,11 @@ fn split(r: &Rebuilder, varying: &[bool], value: Value, depth: u32) -> Option<In
         Op::Shl => times(1 << (r.old.constant(inst.args[1])? % 64)),
         _ => None,
     }
+}
+
+/// The new index and the scale of an old offset in bytes, if the shift that made it lost no bit.
+fn unshifted(r: &Rebuilder, offset: Value) -> Option<(Value, u64)> {
+    let [index, count] = r.old.operands(offset, Op::Shl)?;
+    let scale = 1 << r.old.constant(count).filter(|&count| count <= 4)?;
+    (r.old[index].possible_bits * scale <= u32::MAX.into()).then(|| (r.get(index), scale))
 }

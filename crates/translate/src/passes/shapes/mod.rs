@@ -7,7 +7,6 @@
 mod analysis;
 mod bounds;
 mod indices;
-mod tables;
 
 use std::cell::RefCell;
 
@@ -16,7 +15,11 @@ use rustc_hash::FxHashMap;
 pub use analysis::{Shape, Shapes};
 
 use super::rebuild::{Rebuilder, rebuild};
+use super::tables::ballot;
 use crate::ir::{Builder, Function, Input, Op, Space, Spread, Value, Width, Wrap};
+
+/// In bytes.
+const LONGEST_ROW: u64 = 2048;
 
 /// `waves` is the most that a workgroup has.
 pub fn spread_addresses(function: &Function, waves: usize) -> Function {
@@ -43,10 +46,12 @@ impl<'a> Pass<'a> {
             let is_plain = matches!(inst.op, Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)
                 if access.space == Space::Global && !access.has_room);
             let indexed = || is_plain.then(|| indices::indexed(r, &self.shapes.varying, inst.args[1]))?;
-            args[1] = self.spread(r, inst.args[1]).or_else(indexed).unwrap_or(args[1]);
+            let is_wide = self.function[inst.args[1]].width == Width::B64;
+            let group = if is_wide { row_lanes } else { |shape: &Shape| shape.group };
+            args[1] = self.spread(r, inst.args[1], group).or_else(indexed).unwrap_or(args[1]);
             return Some(r.make(inst.op.clone(), inst.width, &args));
         }
-        let table = self.shapes.tables[value.index()].as_ref();
+        let table = self.shapes.tables.of(value);
         if !self.shapes.varying[value.index()] {
             let [whole, lane] = self.function.operands(value, Op::ReadLane)?;
             let lane = self.function.constant(lane)? as usize;
@@ -59,11 +64,11 @@ impl<'a> Pass<'a> {
         }
         // With more groups, the guest's own vector operation is the cheaper way to the whole value.
         let is_one_group = shape.is_some_and(|shape| shape.group == self.size() && shape.wraps.is_empty());
-        let whole = || is_one_group.then(|| self.spread(r, value))?;
+        let whole = || is_one_group.then(|| self.spread(r, value, |shape| shape.group))?;
         match table {
             Some(table) if inst.width == Width::Bool => {
-                let ballot = |wave: &[u64]| wave.iter().enumerate().map(|(lane, bit)| bit << lane).sum();
-                Some(r.lanes(by_wave(r, r.mask_width(), table.chunks(self.size()).map(ballot).collect())))
+                let ballots = table.chunks(self.size()).map(|wave| ballot(wave.iter().copied()));
+                Some(r.lanes(by_wave(r, r.mask_width(), ballots.collect())))
             }
             Some(table)
                 if table.chunks(self.size()).all(|wave| *wave == table[..self.size()])
@@ -94,7 +99,7 @@ impl<'a> Pass<'a> {
 
     fn base(&'a self, r: &Rebuilder<'a>, value: Value, shape: &Shape, lane: usize) -> Value {
         let inst = &self.function[value];
-        if let Some(table) = &self.shapes.tables[value.index()] {
+        if let Some(table) = self.shapes.tables.of(value) {
             return by_wave(r, inst.width, table.iter().skip(lane).step_by(self.size()).copied().collect());
         }
         match inst.op {
@@ -112,9 +117,12 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn spread(&self, r: &Rebuilder, value: Value) -> Option<Value> {
+    /// `group` chooses how many lanes share a base.
+    fn spread(&self, r: &Rebuilder, value: Value, group: fn(&Shape) -> usize) -> Option<Value> {
         let value = r.resolve(value);
-        let (shape, mut args) = (self.shapes.of(value)?, self.bases.borrow().get(&value)?.clone());
+        let whole = self.shapes.of(value).filter(|_| self.bases.borrow().contains_key(&value))?;
+        let shape = whole.in_groups_of(group(&whole), self.function[value].width);
+        let mut args: Vec<_> = (0..self.size()).step_by(shape.group).map(|lane| self.in_lane(r, value, lane)).collect();
         if args.len() == 1 && shape.wraps.is_empty() && shape.offsets.iter().all(|&offset| offset == 0) {
             return Some(args[0]);
         }
@@ -131,6 +139,12 @@ impl<'a> Pass<'a> {
         let spread = Spread { group: shape.group, offsets: shape.offsets.clone(), wraps };
         Some(r.make(Op::Spread(spread.into()), self.function[value].width, &args))
     }
+}
+
+/// The most lanes whose global addresses lie close together, as those of one row of an image do.
+fn row_lanes(shape: &Shape) -> usize {
+    let are_close = |a: usize, b: usize| shape.offsets[a].abs_diff(shape.offsets[b]) < LONGEST_ROW;
+    Shape::longest_group(shape.group, shape.offsets.len(), are_close).unwrap_or(shape.group)
 }
 
 /// The lane with the least offset in the group of `lane`.

@@ -5,16 +5,16 @@
 
 use std::rc::Rc;
 
-use super::division::{Division, common_quotient};
-use super::ranges::{Range, assume, assume_everywhere, ranges, reach};
+use super::ranges::{Range, assume, assume_everywhere, common_quotient, ranges, reach};
 use crate::ir::{Compare, Function, Op, Value, Width};
+use crate::passes::division::{Division, either_way};
 use crate::passes::rebuild::Rebuilder;
 use crate::passes::shapes::{Shape, Shapes};
 
 /// The greatest constant that is taken for a lower bound.
 const SMALL: u64 = 16;
-/// An index with fewer possible values, such as a lane's parity, usually has them all in one wave.
-const FEWEST_VALUES: u64 = 1 << 12;
+/// An index that fewer waves can span, such as a lane's parity, is seldom on one side of a bound in all lanes.
+const FEWEST_WAVES: u64 = 8;
 /// Lanes that are further apart share no row.
 const LONGEST_REACH: u64 = 1 << 24;
 
@@ -120,7 +120,9 @@ impl Guesser<'_> {
                 Some(division).filter(divides_an_index).map(Guess::Remainder)
             }
             Op::Select => Division::with_quotient(function, value).filter(divides_an_index).map(Guess::Quotient),
-            Op::SMax if let Some(index) = self.negated_by_the_other(&inst.args) => Some(Guess::Magnitude(index)),
+            Op::SMax if let Some(index) = function.magnitude_of(value).filter(|&index| self.shape(index).is_some()) => {
+                Some(Guess::Magnitude(index))
+            }
             Op::Compare(Compare::Eq | Compare::Ne)
                 if function.constant(inst.args[1]) == Some(0) && self.is_high_words(inst.args[0]) =>
             {
@@ -140,20 +142,13 @@ impl Guesser<'_> {
         }
     }
 
-    fn negated_by_the_other(self, operands: &[Value]) -> Option<Value> {
-        let is_negation = |negation, index| matches!(self.function.operands(negation, Op::Sub), Some([zero, x]) if x == index && self.function.constant(zero) == Some(0));
-        let orders = [(operands[0], operands[1]), (operands[1], operands[0])];
-        orders
-            .into_iter()
-            .find(|&(index, other)| is_negation(other, index) && self.shape(index).is_some())
-            .map(|pair| pair.0)
-    }
-
-    /// Whether it is the high words of a dividend and a divisor, combined.
+    /// Whether it is the high words of a dividend and a divisor, combined, or that of the dividend alone.
     fn is_high_words(self, value: Value) -> bool {
         let inst = &self.function[value];
         match inst.op {
-            Op::Pair if self.function.constant(inst.args[0]) == Some(0) => self.is_high_words(inst.args[1]),
+            Op::Pair if self.function.constant(inst.args[0]) == Some(0) => {
+                self.is_high_words(inst.args[1]) || self.is_high_word(inst.args[1])
+            }
             Op::And if self.function.constant(inst.args[1]) == Some(!0 << 32) => true,
             Op::Or => inst.args.iter().any(|&arg| self.is_high_word(arg)),
             _ => false,
@@ -174,7 +169,8 @@ impl Guesser<'_> {
         let (index, bound) = self.index_and_uniform(operands)?;
         let (width, constant) = (self.function[bound].width, self.function.constant(bound));
         let is_lower_bound = constant.is_some_and(|bits| width.signed(bits).unsigned_abs() <= SMALL);
-        let is_wide = self.function[index].possible_bits >= FEWEST_VALUES || constant.is_none();
+        let is_wide =
+            self.function[index].possible_bits / FEWEST_WAVES > reach(&*self.shape(index)?) || constant.is_none();
         is_wide.then_some(Guess::Bounded { index, bound, is_below: !is_lower_bound })
     }
 
@@ -213,8 +209,7 @@ impl Guesser<'_> {
             let most = if factor.is_some() { LONGEST_REACH } else { u64::MAX };
             return (self.whole_reach(index)? < most).then_some(Sum { index, factor, added: None, is_high: true });
         }
-        let [a, b] = function.operands(value, Op::Add)?;
-        [(a, b), (b, a)].into_iter().find_map(|(high, added)| {
+        either_way(function, value, Op::Add).find_map(|[high, added]| {
             let sum = function.operands::<1>(high, Op::High).and_then(|_| self.sum(high)).filter(|sum| sum.is_high)?;
             let is_alike =
                 self.whole_reach(added).is_some() && self.shape(added)?.offsets == self.shape(sum.index)?.offsets;

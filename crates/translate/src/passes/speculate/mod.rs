@@ -5,7 +5,6 @@
 //! arithmetic scalar. It tests each *guess* before the wave has changed anything, so a wave that fails a test can start
 //! again in the original code.
 
-mod division;
 mod guesses;
 mod ranges;
 mod versions;
@@ -17,7 +16,7 @@ use super::polling::body;
 use super::prune::prune_branches;
 use super::rebuild::{rebuild, refold};
 use super::shapes::Shapes;
-use crate::ir::{BlockId, Compare, Dominators, Function, Input, Op, Space, Value, Width};
+use crate::ir::{BlockId, Compare, Dominators, Function, Input, Op, Space, Value};
 use guesses::{Guess, Guesser};
 
 /// In operations. More would make compiling much slower.
@@ -102,8 +101,7 @@ fn assume_small_grid(function: &Function) -> Option<Function> {
         for &id in ids.iter().filter(|id| inst.op == Op::Attempt && live[id.index()]) {
             ranges::assume(r, r.ule(r.get(id), LAST_USUAL_GROUP));
         }
-        let operand = |&arg: &Value| if is_group_id(arg) { r.and(r.get(arg), LAST_USUAL_GROUP) } else { r.get(arg) };
-        Some(r.make(inst.op.clone(), inst.width, &inst.args.iter().map(operand).collect::<Vec<_>>()))
+        Some(r.copy_with(value, |arg| is_group_id(arg).then(|| r.and(r.get(arg), LAST_USUAL_GROUP))))
     }))
 }
 
@@ -196,7 +194,6 @@ fn apply(function: &Function, shapes: &Shapes, inside: &[bool], guesses: &FxHash
         if let Some(guess) = guesses.get(&value) {
             return Some(guesser.replace(r, value, guess));
         }
-        let operand = |&arg: &Value| if Some(arg) == outer_mask { r.constant(Width::Bool, 1) } else { r.get(arg) };
-        Some(r.make(inst.op.clone(), inst.width, &inst.args.iter().map(operand).collect::<Vec<_>>()))
+        Some(r.copy_with(value, |arg| (Some(arg) == outer_mask).then(|| r.boolean(true))))
     })
 }

@@ -1,6 +1,7 @@
 //! Tests all lanes of a regular value at once, by its least and its greatest.
 
 use crate::ir::{Builder, Compare, Op, Value, Width};
+use crate::passes::division::{CORRECTIONS, is_good_reciprocal};
 use crate::passes::shapes::Shape;
 
 /// The lanes of a group lie from `lowest` to `reach` above it, modulo the width.
@@ -56,4 +57,19 @@ impl Range {
         let operands = if is_below { [self.highest(b), bound] } else { [bound, self.lowest] };
         assume(b, b.make(Op::Compare(compare), Width::Bool, &operands));
     }
+}
+
+/// The quotient that all lanes are assumed to have. The operands are new values.
+pub fn common_quotient(b: &Builder, dividend: Range, divisor: Value, reciprocal: Value) -> Value {
+    assume(b, is_good_reciprocal(b, divisor, reciprocal));
+    let mut quotient = b.high(b.mul(b.zero_extend(dividend.lowest), reciprocal));
+    let mut rest = b.sub(dividend.lowest, b.mul(quotient, divisor));
+    for _ in 0..CORRECTIONS {
+        let is_short = b.uge(rest, divisor);
+        quotient = b.add(quotient, b.one_if(is_short));
+        rest = b.select(is_short, b.sub(rest, divisor), rest);
+    }
+    dividend.assume_no_wrap(b, false);
+    assume(b, b.ult(b.add(rest, dividend.reach), divisor));
+    quotient
 }

@@ -3,9 +3,8 @@
 //! The code is all that a *head* dominates. Whatever comes after it can see its values only through phis, so a second
 //! version needs nothing but further operands for those.
 
-use rustc_hash::FxHashMap;
-
-use crate::ir::{Args, Block, BlockId, BranchKind, Dominators, Exit, Function, Inst, Op, Value, Width};
+use crate::ir::{Args, BlockId, BranchKind, Dominators, Exit, Function, Inst, Op, Value, Width};
+use crate::passes::copies::{duplicate, split};
 use crate::passes::prune::reorder_blocks;
 
 /// The head keeps its phis, and then branches on an [`Op::Attempt`] to one of two copies of the rest.
@@ -71,50 +70,4 @@ pub fn connect(mut function: Function) -> Option<Function> {
     }
     reorder_blocks(&mut function);
     Some(function)
-}
-
-/// Moves a block's exit and its instructions from `at` on to a new block. The caller gives it another exit.
-fn split(function: &mut Function, id: BlockId, at: usize) -> BlockId {
-    let (rest, block) = (function.blocks.len(), &mut function.blocks[id]);
-    let (insts, exit) = (block.insts.split_off(at), std::mem::take(&mut block.exit));
-    let moved = Block { insts, preds: vec![id], exit, branch: std::mem::take(&mut block.branch), ..*block };
-    for next in moved.exit.successors() {
-        function.blocks[next].preds.iter_mut().filter(|pred| **pred == id).for_each(|pred| *pred = rest);
-    }
-    function.blocks.push(moved);
-    rest
-}
-
-/// Gives the copy of the first block.
-fn duplicate(function: &mut Function, blocks: &[BlockId]) -> BlockId {
-    let first = function.blocks.len();
-    let new_blocks: FxHashMap<_, _> = blocks.iter().copied().zip(first..).collect();
-    let values: Vec<_> = blocks.iter().flat_map(|&id| &function.blocks[id].insts).copied().collect();
-    let new_values: FxHashMap<_, _> = values.iter().copied().zip((function.insts.len() as u32..).map(Value)).collect();
-    let new_value = |value: Value| new_values.get(&value).copied().unwrap_or(value);
-    let new_block = |id: BlockId| new_blocks.get(&id).copied().unwrap_or(id);
-    for &value in &values {
-        let args = function[value].args.iter().copied().map(new_value).collect();
-        function.insts.push(Inst { args, ..function[value].clone() });
-    }
-    for &id in blocks {
-        let block = &function.blocks[id];
-        let copy = Block {
-            insts: block.insts.iter().copied().map(new_value).collect(),
-            preds: block.preds.iter().copied().map(new_block).collect(),
-            exit: block.exit.map(new_value, new_block),
-            ..*block
-        };
-        for next in block.exit.successors().into_iter().filter(|next| !new_blocks.contains_key(next)) {
-            let edge =
-                function.blocks[next].preds.iter().position(|&pred| pred == id).expect("edges are recorded twice");
-            function.blocks[next].preds.push(new_block(id));
-            for phi in function.phis(next).collect::<Vec<_>>() {
-                let args = &mut function.insts[phi.index()].args;
-                args.push(new_value(args[edge]));
-            }
-        }
-        function.blocks.push(copy);
-    }
-    first
 }

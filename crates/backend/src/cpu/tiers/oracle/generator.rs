@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `v1`, `v2`, `s[4:5]` | Four times the thread's number in the grid, and in its block; the address of the data |
 //! | `v4` to `v7`, `s6` to `s9` | Whatever one step needs |
-//! | `v8` to `v19`, `s20` to `s25` | Integers |
+//! | `v8` to `v19`, `s20` to `s25` | Integers. The last two start as the kernel's arguments |
 //! | `v20` to `v29` | Six floats and two doubles. Their bits reach no integer, since those of a NaN may differ |
 //! | `v30` on, `s32` on, `s48` on | For each depth: a lane's turns left, a saved mask, the wave's turns left |
 
@@ -84,8 +84,8 @@ impl Generator {
         let mut kernel = |number: usize| {
             let code = self.kernel();
             format!(
-                "extern \"C\" __global__ void k{number}(unsigned* data) {{\n#ifdef __GFX9__\n  asm volatile(\"{}\"\n#else\n  \
-                 asm volatile(\"{}\"\n#endif\n  :: \"s\"(data), \"v\"(blockIdx.x * blockDim.x + threadIdx.x), \"v\"(threadIdx.x) \
+                "extern \"C\" __global__ void k{number}(unsigned* data, unsigned size, unsigned count) {{\n#ifdef __GFX9__\n  asm volatile(\"{}\"\n#else\n  \
+                 asm volatile(\"{}\"\n#endif\n  :: \"s\"(data), \"v\"(blockIdx.x * blockDim.x + threadIdx.x), \"v\"(threadIdx.x), \"s\"(size), \"s\"(count) \
                  : {}, \"vcc\", \"scc\", \"memory\");\n}}\n",
                 spell(&code, 64),
                 spell(&code, 32),
@@ -103,6 +103,7 @@ impl Generator {
         for register in 20..26 {
             code += &format!("; s_load_dword s{register}, s[4:5], {}", 4 * register);
         }
+        code += "; s_waitcnt 0; s_mov_b32 s24, %3; s_mov_b32 s25, %4";
         for _ in 0..2 {
             code += &self.fill("; s_barrier; ds_write_b32 v2, $v; s_waitcnt 0; s_barrier; ");
             code += &self.block(0);
@@ -135,7 +136,7 @@ impl Generator {
     }
 
     fn nested(&mut self, depth: usize) -> String {
-        let template = match self.random.usize(..7) {
+        let template = match self.random.usize(..8) {
             0 | 1 => "$c; s_and_saveexec_MASK SAVED, VCC; s_cbranch_execz END; $b; END:; s_or_MASK exec_, exec_, SAVED",
             2 => {
                 "$c; s_and_saveexec_MASK SAVED, VCC; $b; s_xor_MASK exec_, exec_, SAVED; s_cbranch_execz END; $b; END:;\
@@ -144,6 +145,12 @@ impl Generator {
             3 => "s_mov_b32 TURNS, 3; TOP:; $b; s_sub_u32 TURNS, TURNS, 1; s_cmp_lg_u32 TURNS, 0; s_cbranch_scc1 TOP",
             // Too long to be compiled unless it has run.
             4 => "s_bitcmp1_b32 $s, $k; s_cbranch_scc0 END; .rept 210; s_nop 0; .endr; $b; END:",
+            // The threads stride through a few hundred words.
+            5 => {
+                "v_mov_b32 LEFT, v2; s_mov_MASK SAVED, exec_; TOP:; $l; v_add3_u32 $v, $v, LEFT, 0;\
+                 v_mov_b32 v4, 0x140; v_add3_u32 LEFT, LEFT, v4, 0; v_cmp_gt_u32 VCC, 0x2c8, LEFT; s_and_MASK exec_, exec_, VCC;\
+                 s_cbranch_execnz TOP; s_mov_MASK exec_, SAVED"
+            }
             _ => {
                 "v_and_b32 LEFT, 3, $v; s_mov_MASK SAVED, exec_; TOP:; $l; v_add3_u32 LEFT, LEFT, -1, 0;\
                  v_cmp_gt_i32 VCC, 0, LEFT; s_andn2_MASK exec_, exec_, VCC; s_cbranch_execnz TOP; s_mov_MASK exec_, SAVED"

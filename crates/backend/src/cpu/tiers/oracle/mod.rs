@@ -15,11 +15,11 @@ use anygpu_e2e::{Build, words};
 use anygpu_session::Checks;
 use anygpu_translate::ir::{Builder, Function, Input, Inst, Op, Spread, Value, Width};
 use anygpu_translate::passes::{self, rebuild::rebuild};
-use anygpu_translate::{Listing, Start};
+use anygpu_translate::{Listing, Start, Steering};
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use super::{EntryId, Kernel};
+use super::{Compilation, EntryId, Kernel};
 use crate::cpu::faults::Watch;
 use crate::cpu::host::Tiers;
 use crate::cpu::interpreter::Routine;
@@ -42,6 +42,8 @@ struct Trial {
     module: Arc<CpuModule>,
     launch: Launch,
     input: Vec<u32>,
+    /// The arguments after the address of the data.
+    sizes: [u32; 2],
 }
 
 impl Trial {
@@ -66,7 +68,12 @@ impl Trial {
             1 => (random.f32() * 200.0 - 100.0).to_bits(),
             _ => random.u32(..),
         };
-        Self { module: module.clone(), launch, input: (0..INPUT_WORDS).map(word).collect() }
+        let input = (0..INPUT_WORDS).map(word).collect();
+        Self { module: module.clone(), launch, input, sizes: [random.u32(..600), random.u32(..)] }
+    }
+
+    fn steering(&self) -> Steering {
+        Steering::new(vec![(8, self.sizes[0]), (12, self.sizes[1])], dispatch::groups(&self.launch))
     }
 
     fn start(&self) -> Start {
@@ -85,7 +92,9 @@ impl Trial {
     fn run_on(&self, kernel: &Arc<Kernel>, input: &[u32]) -> Vec<u32> {
         let mut data = input.to_vec();
         data.resize(FLOATS_START + FLOAT_ROWS * THREADS, 0);
-        let launch = Launch { arguments: (data.as_mut_ptr() as u64).to_le_bytes().into(), ..self.launch.clone() };
+        let sizes = self.sizes.map(u32::to_le_bytes);
+        let arguments = [&(data.as_mut_ptr() as u64).to_le_bytes(), sizes.as_flattened()].concat();
+        let launch = Launch { arguments, ..self.launch.clone() };
         let job = Arc::new(Job::new(&launch, 0, &self.module, kernel.clone()).unwrap());
         share_out(&job);
         job.outcome().unwrap();
@@ -113,9 +122,14 @@ impl Trial {
     fn check_passes(&self, expected: &[u32]) {
         let source = self.module.code.source(self.launch.kernel);
         let program = source.code().unwrap().explore_far(&mut Listing::default(), self.start()).unwrap();
+        let steering = self.steering();
+        let program = program.tailored_to(Some(&steering));
         let mut function = program.lifted();
         let expand = [passes::Pass::Expand { has_ldexp: false }];
-        for pass in passes::simplification(function.wave_size).into_iter().chain(passes::for_cpu(false)) {
+        for pass in passes::simplification(function.wave_size)
+            .into_iter()
+            .chain(passes::for_cpu(false, self.launch.kernel % 2 == 1))
+        {
             function = passes::run(function, &[pass], program.launches());
             let plain = passes::run(without_shapes(&function), &expand, program.launches());
             let (kernel, entry) = self.kernel();
@@ -151,6 +165,11 @@ impl Trial {
         let (kernel, entry) = self.kernel();
         kernel.publish(entry, kernel.compilation(self.start()).complete().unwrap());
         self.assert_gives(&kernel, expected, "compiled");
+
+        let ((kernel, entry), steering) = (self.kernel(), self.steering());
+        let tailored = Compilation { steering: Some(&steering), ..kernel.compilation(self.start()) };
+        kernel.publish(entry, tailored.complete().unwrap());
+        self.assert_gives(&kernel, expected, "tailored");
 
         let (kernel, entry) = self.kernel();
         self.run_on(&kernel, &[]);

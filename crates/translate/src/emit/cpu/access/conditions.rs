@@ -26,7 +26,7 @@ pub struct Placed {
 impl Emitter<'_> {
     pub fn place_access(&mut self, request: &Request, plan: &Plan) -> Placed {
         match plan {
-            Plan::Scalar | Plan::Helper(_) => Placed::default(),
+            Plan::Scalar | Plan::SharedSums(_) | Plan::Helper(_) => Placed::default(),
             Plan::Rows => Placed { bases: Vec::new(), conditions: self.is_within_private(request) },
             Plan::Vectors(Vectors { spread, is_guess, .. }) => {
                 let mut placed =

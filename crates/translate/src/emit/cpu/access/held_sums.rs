@@ -1,6 +1,6 @@
 //! Lets the back end hold back atomic additions, and make many of them with one locked instruction.
 //!
-//! That is right for an integer sum whose old value nothing reads, if the wave then neither writes other global memory
+//! That is right for a sum whose old value nothing reads, if the wave then neither writes other global memory
 //! nor synchronises: no other thread can tell that it is late. The wave itself could, so each load that may follow first
 //! looks whether it is near the held sums.
 
@@ -13,6 +13,7 @@ use crate::abi::{Context, HeldSums, Helper};
 use crate::emit::cpu::Emitter;
 use crate::emit::writer::Type;
 use crate::ir::{Atomic, Fence, Function, Op, Space, Value};
+use crate::passes::the_same;
 
 #[derive(Default)]
 pub struct Holding {
@@ -22,11 +23,15 @@ pub struct Holding {
 }
 
 impl Holding {
-    /// For a function that waves never leave. It holds all such sums or none.
+    /// For a function that waves never leave. It holds all such sums, if they are of one kind, or none.
     pub fn find(function: &Function, varying: &[bool], uses: &[u32]) -> Option<Self> {
         let is_sum = |value: Value| {
-            let is_word = matches!(function[value].op, Op::Atomic(access, Atomic::Add) if access.space == Space::Global && access.bytes == 4);
-            is_word && uses[value.index()] == 0
+            use Atomic::{Add, AddBfloats, AddHalves, FAdd, FAddFlushing};
+            let Op::Atomic(access, Add | FAdd | FAddFlushing { .. } | AddHalves | AddBfloats) = function[value].op
+            else {
+                return false;
+            };
+            access.space == Space::Global && access.bytes == 4 && uses[value.index()] == 0
         };
         let (mut holding, mut seen) = (Self::default(), FxHashSet::default());
         let first_sum = |id: usize| Some((id, function.blocks[id].insts.iter().position(|&value| is_sum(value))?));
@@ -51,7 +56,7 @@ impl Holding {
             let next = function.blocks[id].exit.successors().into_iter().filter(|&next| seen.insert(next));
             to_visit.extend(next.map(|next| (next, 0)));
         }
-        Some(holding)
+        the_same(holding.sums.iter().map(|&sum| &function[sum].op)).is_some().then_some(holding)
     }
 }
 

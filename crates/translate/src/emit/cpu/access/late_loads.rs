@@ -13,8 +13,8 @@ use crate::emit::writer::{Type, Val};
 use crate::ir::{Fence, Function, Op, Value, Width};
 
 /// The words that are used once, after `capacity` more have been loaded and before the wave can have changed them.
-pub fn find(function: &Function, varying: &[bool], capacity: usize) -> FxHashSet<Value> {
-    let (uses, mut late) = (function.use_counts(), FxHashSet::default());
+pub fn find(function: &Function, varying: &[bool], uses: &[u32], capacity: usize) -> FxHashSet<Value> {
+    let mut late = FxHashSet::default();
     for block in &function.blocks {
         // Each with the number that were loaded before it.
         let mut unchanged = FxHashMap::<Value, usize>::default();

@@ -15,13 +15,14 @@ pub mod late_loads;
 mod pieces;
 pub mod plan;
 pub mod rereads;
+mod shared_sums;
 mod staging;
 mod windows;
 
 use std::ops::Range;
 
 use super::Emitter;
-use crate::abi::{ATOMICS, Helper, IS_UNREAD, MAY_HOLD};
+use crate::abi::{ATOMICS, Helper, MAY_HOLD};
 use crate::emit::writer::Val;
 use crate::ir::{Access, Atomic, Function, Op, Space, Value, Width};
 use conditions::Placed;
@@ -37,7 +38,7 @@ pub struct Request<'a> {
     pub data: &'a [Value],
     pub room: Option<Value>,
     pub stores: bool,
-    pub is_atomic: bool,
+    pub atomic: Option<Atomic>,
 }
 
 impl<'a> Request<'a> {
@@ -54,7 +55,7 @@ impl<'a> Request<'a> {
             data: if stores { data } else { parts },
             room: room.first().copied(),
             stores,
-            is_atomic: matches!(inst.op, Op::Atomic(..)),
+            atomic: if let Op::Atomic(_, atomic) = inst.op { Some(atomic) } else { None },
         })
     }
 
@@ -111,15 +112,26 @@ impl<'a> Emitter<'a> {
     pub fn atomic(&mut self, value: Value, atomic: Atomic) -> Val {
         let request = self.request(value);
         let addressing = self.stage_addresses(&request);
-        self.stage_data(request.data);
         let index = ATOMICS.iter().position(|&known| known == atomic).expect("all are listed");
-        let unread = if self.outline.uses[value.index()] == 0 { IS_UNREAD } else { 0 };
         let held = if self.outline.holding.sums.contains(&value) { MAY_HOLD } else { 0 };
-        self.call_helper(
-            Helper::Atomic(addressing, request.access.bytes),
-            Some(request.mask),
-            index + (unread | held) as usize,
-        );
+        let in_helper = |e: &mut Self| {
+            e.stage_data(request.data);
+            e.call_helper(Helper::Atomic(addressing, request.access.bytes), Some(request.mask), index + held as usize);
+            Vec::new()
+        };
+        if let Plan::SharedSums(op) = self.outline.planner(self.lanes).plan(&request) {
+            let [inline, helper, join] = ["inline", "helper", "join"].map(|name| self.w.fresh(name));
+            let is_plain = self.can_sum_inline(&request);
+            self.w.branch_likely(&is_plain, &inline, &helper);
+            self.arm(&inline, &join, |e| {
+                e.sum_inline(&request, &op, e.outline.uses[value.index()] > 0);
+                Vec::new()
+            });
+            self.arm(&helper, &join, in_helper);
+            self.w.start_block(&join);
+        } else {
+            in_helper(self);
+        }
         self.staged(0, self.function[value].width)
     }
 

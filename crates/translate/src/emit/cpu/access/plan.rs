@@ -9,7 +9,7 @@ use super::windows::{PAGE, Windows};
 use crate::abi::shared;
 use crate::emit::cpu::Cpu;
 use crate::emit::cpu::gathers::is_loaded;
-use crate::ir::{Function, Op, Space, Spread, Width};
+use crate::ir::{Atomic, Function, Op, Space, Spread, Width};
 
 /// The most that a lane's offset, and also a constant, adds to an address of shared memory after it is limited.
 pub const SHARED_REACH: u64 = shared::REACH as u64 / 2;
@@ -27,6 +27,8 @@ pub enum Plan {
     Rows,
     /// Vector moves, if the conditions hold that only run time can tell. If not, a helper.
     Vectors(Vectors),
+    /// A plain addition for each lane, of integers or floats, if all are on. If not, a helper.
+    SharedSums(Op),
     Helper(Obstacle),
 }
 
@@ -44,8 +46,8 @@ pub enum Moves {
     Pieces { pieces: Vec<Piece>, element: usize },
     /// Only for loads.
     Windows(Windows),
-    /// A store for each lane.
-    Singles,
+    /// A store for each of these lanes.
+    Singles(u64),
 }
 
 /// What is done about inactive lanes.
@@ -90,7 +92,7 @@ impl Planner<'_> {
         let may_be_atomic = access.coherent || request.stores && is_uniform;
         let may_be_split = self.cpu == Cpu::Neon && access.bytes == 16;
         let (spread, is_guess) = match (access.space, &address.op) {
-            _ if request.is_atomic => return Plan::Helper(Obstacle::Atomic),
+            _ if let Some(atomic) = request.atomic => return self.plan_atomic(request, atomic),
             (Space::Private, _) if is_uniform => return Plan::Rows,
             (Space::Private, _) => return Plan::Helper(Obstacle::PrivateByLane),
             (Space::Global | Space::Flat, _) if may_be_atomic && may_be_split => return Plan::Helper(Obstacle::Split),
@@ -108,12 +110,40 @@ impl Planner<'_> {
                 (self.regular(GUESSED_GROUP, step), true)
             }
         };
-        match self.moves(request, &spread) {
-            Ok(moves) => {
-                let masking = self.masking(request, &spread, &moves, is_guess);
-                Plan::Vectors(Vectors { spread, is_guess, moves, masking })
-            }
-            Err(obstacle) => Plan::Helper(obstacle),
+        let vectors = self.moves(request, &spread).map(|moves| {
+            let masking = self.masking(request, &spread, &moves, is_guess);
+            Vectors { spread: spread.clone(), is_guess, moves, masking }
+        });
+        let is_plain = matches!(
+            vectors,
+            Ok(Vectors { moves: Moves::Pieces { .. }, masking: Masking::Needless | Masking::Exact, .. })
+        );
+        let narrowed = (!is_plain && !is_guess).then(|| self.for_known_lanes(request, &spread)).flatten();
+        narrowed.map_or(vectors, Ok).map_or_else(Plan::Helper, Plan::Vectors)
+    }
+
+    /// Moves for just the active lanes, where those are known. Each other lane takes the place of an active one.
+    fn for_known_lanes(self, request: &Request, spread: &Spread) -> Option<Vectors> {
+        let [bits] = self.function.operands(request.mask, Op::Lanes)?;
+        let active = self.function.constant(bits).filter(|_| spread.group == self.lanes && spread.wraps.is_empty())?;
+        let stand_in =
+            |lane: usize| (active & u64::MAX >> (63 - lane)).checked_ilog2().unwrap_or(active.trailing_zeros());
+        let offsets = (0..self.lanes).map(|lane| spread.offsets[stand_in(lane) as usize]).collect();
+        let spread = Rc::new(Spread { group: self.lanes, offsets, wraps: Vec::new() });
+        let moves = match self.moves(request, &spread).ok()? {
+            _ if request.stores => Moves::Singles(active),
+            loads => loads,
+        };
+        Some(Vectors { spread, is_guess: false, moves, masking: Masking::Needless })
+    }
+
+    fn plan_atomic(self, request: &Request, atomic: Atomic) -> Plan {
+        let is_shared_word = request.access.space == Space::Shared && request.access.bytes == 4;
+        let is_worth_it = self.varying[request.address.index()] && self.function.insts.len() <= LARGEST_WITH_SINGLES;
+        match atomic {
+            Atomic::Add if is_shared_word && is_worth_it => Plan::SharedSums(Op::Add),
+            Atomic::FAdd if is_shared_word && is_worth_it => Plan::SharedSums(Op::FAdd),
+            _ => Plan::Helper(Obstacle::Atomic),
         }
     }
 
@@ -147,7 +177,7 @@ impl Planner<'_> {
         };
         match cuts.filter(suit) {
             Some((element, pieces)) => Ok(Moves::Pieces { pieces, element }),
-            None if request.stores && self.function.insts.len() <= LARGEST_WITH_SINGLES => Ok(Moves::Singles),
+            None if request.stores && self.function.insts.len() <= LARGEST_WITH_SINGLES => Ok(Moves::Singles(u64::MAX)),
             None if request.stores => Err(Obstacle::ScatteredStore),
             None => Ok(Moves::Windows(Windows::cover(spread, bytes, &request.loaded_words(self.function)))),
         }
@@ -176,13 +206,14 @@ impl fmt::Display for Plan {
         let Vectors { is_guess, moves, masking, .. } = match self {
             Self::Scalar => return out.write_str("scalar"),
             Self::Rows => return out.write_str("rows of private memory"),
+            Self::SharedSums(_) => return out.write_str("an addition for each lane; helper if any lane is inactive"),
             Self::Helper(obstacle) => return write!(out, "helper, since {}", obstacle.reason()),
             Self::Vectors(vectors) => vectors,
         };
         match moves {
             Moves::Pieces { pieces, .. } => write!(out, "vectors of {} lanes", pieces[0].lanes.len())?,
             Moves::Windows(windows) => write!(out, "shuffles of {} windows", windows.count())?,
-            Moves::Singles => out.write_str("a store for each lane")?,
+            Moves::Singles(_) => out.write_str("a store for each lane")?,
         }
         if *is_guess {
             out.write_str("; helper if the lanes are not consecutive")?;

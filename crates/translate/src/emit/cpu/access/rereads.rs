@@ -12,14 +12,19 @@ use crate::emit::writer::{Type, Val};
 use crate::ir::{Function, Op, Space, Spread, Value, Width};
 
 /// The loads whose words only tiles use, before they can have changed. Tiles have slices of so many `lanes`.
-pub fn find(function: &Function, regions: &Regions, lanes: usize) -> FxHashSet<Value> {
-    let mut uses_left = function.use_counts();
+pub fn find(
+    function: &Function,
+    regions: &Regions,
+    parts: &FxHashMap<Value, Vec<Value>>,
+    uses: &[u32],
+    lanes: usize,
+) -> FxHashSet<Value> {
+    let mut uses_left = uses.to_vec();
     let is_plain = |load: Value| {
         let is_shared =
             matches!(function[load].op, Op::Load(access) if access.space == Space::Shared && access.bytes >= 4);
         is_shared && matches!(&function[function[load].args[1]].op, Op::Spread(spread) if step(spread, lanes).is_some())
     };
-    let mut parts = FxHashMap::<Value, Vec<Value>>::default();
     for block in &function.blocks {
         let mut unchanged = FxHashSet::default();
         for &value in &block.insts {
@@ -27,7 +32,6 @@ pub fn find(function: &Function, regions: &Regions, lanes: usize) -> FxHashSet<V
             if inst.op.may_change_shared() {
                 unchanged.clear();
             } else if matches!(inst.op, Op::Part(_)) && is_plain(inst.args[0]) {
-                parts.entry(inst.args[0]).or_default().push(value);
                 unchanged.insert(value);
             } else if regions.is_in_tile(value) {
                 inst.args.iter().filter(|arg| unchanged.contains(arg)).for_each(|arg| uses_left[arg.index()] -= 1);
@@ -35,7 +39,7 @@ pub fn find(function: &Function, regions: &Regions, lanes: usize) -> FxHashSet<V
         }
     }
     let is_served = |part: &Value| uses_left[part.index()] == 0 && function[*part].width == Width::B32;
-    parts.into_iter().filter(|(_, parts)| parts.iter().all(is_served)).map(|(load, _)| load).collect()
+    parts.iter().filter(|(_, parts)| parts.iter().all(is_served)).map(|(&load, _)| load).collect()
 }
 
 /// The bytes from lane to lane, if in every slice they read one word, or in every slice consecutive ones.

@@ -153,12 +153,12 @@ fn column(w: &mut Writer, windows: &[Val], word: usize) -> Val {
     w.shuffle(&front, Some(&back), in_both_halves([within, within + 1, 8 + within, 9 + within]))
 }
 
-/// The other way round: turns `words` into a window for each lane, and stores its first `bytes`. The highest lane wins.
-pub fn store_singles(w: &mut Writer, spread: &Spread, bases: &[Val], words: &[Val], bytes: u32) {
+/// The other way round: turns `words` into a window for each of `lanes`, and stores its first `bytes`. The highest lane wins.
+pub fn store_singles(w: &mut Writer, spread: &Spread, bases: &[Val], words: &[Val], bytes: u32, lanes: u64) {
     for first in (0..spread.offsets.len()).step_by(2 * QUAD) {
         let rows: Vec<_> =
             (0..QUAD).map(|row| w.slice(&words[row.min(words.len() - 1)], first..first + 2 * QUAD)).collect();
-        for lane in 0..2 * QUAD {
+        for lane in (0..2 * QUAD).filter(|lane| lanes >> (first + lane) & 1 == 1) {
             let data = if words.len() == 1 {
                 let word = w.extract(&rows[0], &Type::int(32).constant(lane as i64));
                 w.resize(&word, 8 * bytes)
