@@ -155,6 +155,12 @@ void events_leave_the_host_free() {
   EXPECT(*value == 42 && milliseconds > 25);
 }
 
+void two_launches() {
+  unsigned* value = zeroed<unsigned>(1);
+  for (int launch = 0; launch < 2; launch++) times_seven<<<1, 1>>>(value);
+  CHECK(hipDeviceSynchronize());
+}
+
 void fault_before_an_event() {
   hipEvent_t event;
   CHECK(hipEventCreate(&event));
@@ -193,6 +199,12 @@ void hidden_differences() {
 void shortcuts() {
   retries();
   alignments();
+  ends_of_a_buffer();
+  stores_in_one_bank<uint32_t>();
+  stores_in_one_bank<uint64_t>();
+  rows_of_a_sector<uint16_t>();
+  rows_of_a_sector<uint32_t>();
+  rows_of_a_sector<uint64_t>();
   ways_out_of_a_loop();
   approximations(10007);
   products();
@@ -202,6 +214,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> checks = {{"hidden_differences", hidden_differences},
                                                     {"shortcuts", shortcuts},
                                                     {"every_approximation", [] { approximations(1); }},
+                                                    {"two_launches", two_launches},
                                                     {"too_much_memory", too_much_memory},
                                                     {"too_many_cooperating_blocks", too_many_cooperating_blocks},
                                                     {"fault_before_an_event", fault_before_an_event}};

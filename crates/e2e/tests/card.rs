@@ -81,6 +81,15 @@ fn a_loop_of_retries_becomes_one_atomic_unless_they_show() {
 }
 
 #[test]
+fn small_stores_that_fill_a_sector_are_joined() {
+    for gpu in GPUS {
+        let ptx = ptx(own_cases(), gpu, "write_in_turn");
+        let kernels: Vec<_> = ptx.split(".entry").skip(1).map(|kernel| kernel.contains("st.global.v4.u32")).collect();
+        assert_eq!(kernels, [true; 3], "{ptx}");
+    }
+}
+
+#[test]
 fn only_code_that_uses_tensor_cores_needs_a_later_card() {
     for gpu in GPUS {
         let product = ptx(own_cases(), gpu, "tiled_product");
@@ -152,6 +161,13 @@ card_tests! {
             let outcome = on(machine).flag("--memory=4GiB").env("API_MODULE", &module).program(&program, words("E2E_CASES"));
             outcome.succeeded().printed(" passed, 0 failed");
         }
+    }
+
+    fn the_profile_counts_and_times_the_cards_launches() {
+        let outcome = own_case(on("mi300x").flag("--profile"), "two_launches");
+        let row = outcome.succeeded().stderr.lines().find(|line| line.ends_with("times_seven(unsigned int*)"));
+        let cells: Vec<_> = row.unwrap_or_else(|| panic!("no row in {outcome}")).split_whitespace().collect();
+        assert_eq!([cells[2], cells[3], cells[6]], ["100%", "2", "card"], "{outcome}");
     }
 
     fn an_event_reports_the_fault_before_it() {

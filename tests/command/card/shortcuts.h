@@ -69,6 +69,78 @@ inline void alignments() {
     check(from, to);
 }
 
+// Each thread's pieces of a buffer. They share one test.
+__global__ void read_pieces(char* bytes, unsigned size, unsigned start, uint4* pieces) {
+  auto buffer = __builtin_amdgcn_make_buffer_rsrc(bytes, 0, size, warpSize == 64 ? 0x27000 : 0x31027000);
+  auto piece = [&](unsigned index) {
+    return __builtin_bit_cast(uint4, __builtin_amdgcn_raw_buffer_load_b128(buffer, start + 16 * index, 0, 0));
+  };
+  uint4 first = piece(threadIdx.x), second = piece(threadIdx.x + 128), third = piece(threadIdx.x + 256);
+  pieces[threadIdx.x] = first, pieces[threadIdx.x + 128] = second, pieces[threadIdx.x + 256] = third;
+}
+
+// A word that does not lie wholly within the buffer reads as 0.
+inline void ends_of_a_buffer() {
+  char* bytes = zeroed<char>(8192);
+  unsigned* words = zeroed<unsigned>(4 * 384);
+  std::generate_n(bytes, 8192, std::mt19937(2));
+  for (unsigned start : {0, 4, 16})
+    for (unsigned end : {0, 1000, 3008, 5008})
+      for (unsigned size = end; size < end + 20; size += 4) {
+        read_pieces<<<1, 128>>>(bytes, size, start, (uint4*)words);
+        CHECK(hipDeviceSynchronize());
+        for (unsigned at = 0; at < 4 * 384; at++)
+          EXPECT(words[at] == (start + 4 * at < size ? ((unsigned*)bytes)[start / 4 + at] : 0));
+      }
+}
+
+// One instruction makes a thread's two stores, and many threads' lie in one bank.
+template <typename T> __global__ void write_down_columns(const T* from, T* to) {
+  __shared__ T tile[8][32];
+  unsigned row = threadIdx.x % 8, column = threadIdx.x / 8 % 8 + threadIdx.x / 64 % 2 * 16;
+  T left = from[threadIdx.x], right = from[threadIdx.x + 128];
+  if (threadIdx.x != 77) tile[row][column] = left, tile[row][column + 8] = right;
+  __syncthreads();
+  for (unsigned at = threadIdx.x; at < 256; at += 128) to[at] = tile[at / 32][at % 32];
+}
+
+template <typename T> void stores_in_one_bank() {
+  T *from = zeroed<T>(256), *to = zeroed<T>(256);
+  std::generate_n(from, 256, std::mt19937_64(3));
+  write_down_columns<<<1, 128>>>(from, to);
+  CHECK(hipDeviceSynchronize());
+  for (unsigned at = 0; at < 256; at++) {
+    unsigned row = at / 32, column = at % 32, thread = row + column % 8 * 8 + column / 16 * 64;
+    EXPECT(thread == 77 || to[at] == from[thread + column / 8 % 2 * 128]);
+  }
+}
+
+// Two threads take the elements of a row in turn, as after a matrix product.
+template <typename T> __global__ void write_in_turn(const T* from, T* to, unsigned pitch, unsigned absent) {
+  constexpr unsigned kEach = 16 / sizeof(T);
+  unsigned row = threadIdx.x % 16 + threadIdx.x / 32 * 16, side = threadIdx.x / 16 % 2;
+  T own[kEach];
+  for (unsigned at = 0; at < kEach; at++) own[at] = from[threadIdx.x * kEach + at];
+  if (threadIdx.x == absent) return;
+  for (unsigned at = 0; at < kEach; at++) (to + row * pitch + side)[2 * at] = own[at];
+}
+
+template <typename T> void rows_of_a_sector() {
+  constexpr unsigned kEach = 16 / sizeof(T), kLength = 64 * 4 * kEach;
+  T *from = zeroed<T>(128 * kEach), *to = zeroed<T>(kLength);
+  std::generate_n(from, 128 * kEach, std::mt19937_64(4));
+  for (unsigned pitch : {2 * kEach, 2 * kEach + 1, 3 * kEach, 4 * kEach})
+    for (unsigned absent : {77, 128}) {
+      std::fill_n(to, kLength, 0);
+      write_in_turn<<<1, 128>>>(from, to, pitch, absent);
+      CHECK(hipDeviceSynchronize());
+      for (unsigned at = 0; at < 64 * pitch; at++) {
+        unsigned row = at / pitch, column = at % pitch, thread = row % 16 + column % 2 * 16 + row / 16 * 32;
+        EXPECT(to[at] == (column < 2 * kEach && thread != absent ? from[thread * kEach + column / 2] : 0));
+      }
+    }
+}
+
 // Lanes leave in three ways, and some never enter.
 __host__ __device__ inline unsigned way_out(unsigned seed) {
   unsigned value = seed, turn = 0;

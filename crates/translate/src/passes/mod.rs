@@ -35,7 +35,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use card::known_lanes::{KnownLanes, known_lanes};
 pub(crate) use free_loops::{FreeLoop, free_loops};
 pub use midway::{Handover, start_at};
-pub(crate) use polling::polling_blocks;
+pub(crate) use polling::{body as loop_body, polling_blocks};
 pub(crate) use tables::the_same;
 pub(crate) use truths::Truths;
 
@@ -61,6 +61,8 @@ pub enum Pass {
     ZeroUnreadOperands,
     UseTensorCores,
     UseNativeArithmetic,
+    SpreadOverBanks,
+    FillSectors,
     GatherLoads,
     ExpandMatrices,
     BatchProducts,
@@ -118,7 +120,15 @@ pub fn for_card(has_tensor_cores: bool) -> Vec<Pass> {
     [
         &[ReplaceRetries, ZeroUnreadOperands],
         products,
-        &[RecoverRoots, UseNativeArithmetic, Expand { has_ldexp: true }, GatherLoads, Finish],
+        &[
+            SpreadOverBanks,
+            FillSectors,
+            RecoverRoots,
+            UseNativeArithmetic,
+            Expand { has_ldexp: true },
+            GatherLoads,
+            Finish,
+        ],
     ]
     .concat()
 }
@@ -163,6 +173,8 @@ impl Pass {
             Self::ZeroUnreadOperands => merges::zero_unread_operands(&mut function),
             Self::UseTensorCores => function = card::tensor::use_tensor_cores(function),
             Self::UseNativeArithmetic => function = card::idioms::use_native_arithmetic(&function),
+            Self::SpreadOverBanks => function = card::banks::spread_over_banks(function),
+            Self::FillSectors => function = card::sectors::fill_sectors(function),
             Self::GatherLoads => card::loads::gather_loads(&mut function),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
             Self::BatchProducts => function = products::batch_products(function),

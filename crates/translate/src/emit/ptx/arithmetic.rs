@@ -48,23 +48,6 @@ impl Emitter<'_> {
         results
     }
 
-    /// Whether `bytes` is `least` or more, in one comparison, if it is what an offset leaves of a buffer.
-    pub fn has_bytes_left(&mut self, bytes: Value, least: u64, user: Value, half: usize) -> Option<Val> {
-        let function = self.function;
-        let [end, offset] = function.operands(bytes, Op::Sub)?;
-        let limit = match function.operands(end, Op::UMax)? {
-            [x, y] if x == offset => y,
-            [x, y] => (y == offset).then_some(x)?,
-        };
-        // From another block, the operands might be a free loop's own.
-        if least == 0 || [bytes, end].iter().any(|&step| function[step].block != function[user].block) {
-            return None;
-        }
-        let (offset, limit) = (self.get(offset, half), self.get(limit, half));
-        let past = self.w.intrinsic("usub.sat", &[&limit, &limit.ty.constant(least as i64 - 1)]);
-        Some(self.w.compare("icmp ult", &offset, &past))
-    }
-
     /// As an integer.
     fn compute(&mut self, value: Value, args: &[Val]) -> Val {
         let inst = &self.function[value];

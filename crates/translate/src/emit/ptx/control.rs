@@ -4,9 +4,10 @@ use std::mem::offset_of;
 
 use super::abi::Parameters;
 use super::departures::incoming;
+use super::order::Sync;
 use super::{ADDRESS, Emitter, WORD};
 use crate::emit::writer::{Type, Val};
-use crate::ir::{BlockId, Exit, Stop, Value};
+use crate::ir::{BlockId, Exit, Op, Stop, Value};
 
 pub fn label(block: BlockId, alone: Option<usize>) -> String {
     format!("b{block}{}", if alone == Some(1) { "upper" } else { "" })
@@ -58,17 +59,52 @@ impl Emitter<'_> {
         Type::of(self.function[phi].width).named(format_args!("%p{}.{half}", phi.0))
     }
 
+    fn in_turn(&mut self, value: Value) {
+        if let Some(&sync) = self.syncs.get(&value).filter(|_| self.alone.is_none()) {
+            self.run(sync.ptx(), &[]);
+        }
+        let halves = self.instruction(value);
+        let halves = self.anchor_if_wanted(value, halves);
+        self.define(value, halves);
+    }
+
+    /// A uniform condition without which a store has no lanes.
+    fn condition_of(&self, store: Value) -> Option<Value> {
+        let inst = &self.function[store];
+        let &mask = inst.args.first().filter(|_| matches!(inst.op, Op::Store(_)))?;
+        let factors = self.function.operands::<2>(mask, Op::And).unwrap_or([mask; 2]);
+        factors.into_iter().rfind(|&it| !self.varying[it.index()] && self.function.constant(it).is_none())
+    }
+
+    /// One branch passes stores of one kind that share such a condition.
+    fn stores_or_none(&mut self, stores: &[Value]) {
+        // Later accesses count on the warp having met here, and on the first store's fence.
+        let sync = self.syncs.remove(&stores[0]).unwrap_or(Sync::Warp);
+        self.run(sync.ptx(), &[]);
+        let condition = self.get(self.condition_of(stores[0]).expect("they share one"), 0);
+        self.only_if(&condition, &[], |e| {
+            for &store in stores {
+                e.in_turn(store);
+            }
+            e.made = Default::default();
+            Vec::new()
+        });
+    }
+
     /// The text that follows the block's phis.
     fn block(&mut self, id: BlockId, alone: Option<usize>) -> String {
         let (block, own) = (&self.function.blocks[id], label(id, alone));
         (self.w.label, self.alone) = (own.clone(), alone);
         self.made = Default::default();
-        for &value in &block.insts {
-            if let Some(&sync) = self.syncs.get(&value).filter(|_| alone.is_none()) {
-                self.run(sync.ptx(), &[]);
+        let share_a_condition = |&a: &Value, &b: &Value| {
+            self.function[a].op == self.function[b].op
+                && self.condition_of(a).is_some_and(|it| Some(it) == self.condition_of(b))
+        };
+        for values in block.insts.chunk_by(share_a_condition).collect::<Vec<_>>() {
+            match *values {
+                [value] => self.in_turn(value),
+                _ => self.stores_or_none(values),
             }
-            let halves = self.instruction(value);
-            self.define(value, halves);
         }
 
         // Each edge has a block of its own, since a switch may have several to one target and a phi counts them.

@@ -49,7 +49,7 @@ impl Emitter<'_> {
         let (bytes, lanes) = (self.variant.private_bytes, self.halves().len());
         self.w.line(format_args!("%private = alloca [{lanes} x [{bytes} x i8]], align 16"));
         self.w.line("%local = addrspacecast ptr %private to ptr addrspace(5)");
-        self.w.line("%lane = call range(i32 0, 32) i32 @llvm.nvvm.read.ptx.sreg.tid.x()");
+        self.define_lane_and_shared();
         let warp = self.special("tid.y");
         // The shuffle shows the driver's compiler that all of a warp's threads branch alike.
         let wave = self.shuffle(&warp, &WORD.constant(0));

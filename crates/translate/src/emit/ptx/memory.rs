@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::buffers::Request;
 use super::pieces::Transfer;
 use super::{Emitter, PREDICATE, WORD, is_true};
 use crate::emit::writer::Val;
@@ -20,6 +21,8 @@ struct Plan {
     known: u8,
     /// Whether a thread's range has room for all of it.
     has_room: Val,
+    /// What it reads of a buffer, if only that decides whether a thread takes part.
+    request: Option<Request>,
     /// Whether its threads may differ in what they need, and can vote on it.
     votes: bool,
 }
@@ -155,6 +158,7 @@ impl Emitter<'_> {
         Plan {
             address: self.get(args[1], half),
             has_room: self.has_room(value, access, half),
+            request: if stored.is_none() { self.only_condition(value, access, half) } else { None },
             whole,
             known: whole.min(1 << self.low_zeros[args[1].index()]),
             votes: !is_strong && (stored.is_some() || self.varying[value.index()]) && self.alone.is_none(),
@@ -166,19 +170,6 @@ impl Emitter<'_> {
                 room: access.has_room.then(|| self.get(args[args.len() - 1], half)),
             },
         }
-    }
-
-    fn has_room(&mut self, value: Value, access: Access, half: usize) -> Val {
-        let function = self.function;
-        let Some(&room) = function[value].args.last().filter(|_| access.has_room) else { return PREDICATE.constant(1) };
-        if let Some([bytes, shift]) = function.operands(room, Op::LShr)
-            && function.constant(shift) == Some(2)
-            && let Some(has_room) = self.has_bytes_left(bytes, 4 * access.words() as u64, value, half)
-        {
-            return has_room;
-        }
-        let room = self.get(room, half);
-        self.w.compare_to("icmp uge", &room, access.words() as i64)
     }
 
     /// Whether a thread's address and room allow instructions of that size.
@@ -196,24 +187,39 @@ impl Emitter<'_> {
     /// warp goes one way where it can.
     fn is_awkward(&mut self, plans: &[&Plan]) -> Val {
         let mut is_awkward = PREDICATE.constant(0);
-        // Several addresses take one test. An inactive lane's may fail it, which costs only time.
-        let mut low_bits = BTreeMap::<u8, Val>::new();
         for plan in plans {
             let fits = if plans.len() == 1 { self.fits(plan, plan.whole) } else { plan.has_room.clone() };
             let own = self.select(&fits, &PREDICATE.constant(0), &plan.transfer.place.on);
             is_awkward = self.w.binary("or", &is_awkward, &own);
-            if plans.len() > 1 && plan.known < plan.whole {
-                let (low, all) =
-                    (self.w.resize(&plan.address, 32), low_bits.entry(plan.whole).or_insert(WORD.constant(0)));
-                *all = self.w.binary("or", all, &low);
-            }
         }
-        for (size, all) in low_bits {
-            let excess = self.w.with_constant("and", &all, i64::from(size) - 1);
-            let is_unaligned = self.w.compare_to("icmp ne", &excess, 0);
-            is_awkward = self.w.binary("or", &is_awkward, &is_unaligned);
+        if plans.len() > 1 {
+            is_awkward = self.or_any_unaligned(is_awkward, plans);
         }
         if plans.iter().any(|plan| plan.votes) { self.in_any_thread(&is_awkward) } else { is_awkward }
+    }
+
+    /// Several addresses take one test. An inactive lane's may fail it, which costs only time.
+    fn or_any_unaligned(&mut self, holds: Val, plans: &[&Plan]) -> Val {
+        let mut low_bits = BTreeMap::<u8, Val>::new();
+        for plan in plans.iter().filter(|plan| plan.known < plan.whole) {
+            let (low, all) = (self.w.resize(&plan.address, 32), low_bits.entry(plan.whole).or_insert(WORD.constant(0)));
+            *all = self.w.binary("or", all, &low);
+        }
+        low_bits.into_iter().fold(holds, |holds, (size, all)| {
+            let excess = self.w.with_constant("and", &all, i64::from(size) - 1);
+            let is_unaligned = self.w.compare_to("icmp ne", &excess, 0);
+            self.w.binary("or", &holds, &is_unaligned)
+        })
+    }
+
+    /// Whether some thread may leave out any of these, or cut it up. Well within a buffer none does.
+    fn needs_predicates(&mut self, plans: &[&Plan]) -> Val {
+        let requests: Option<Vec<_>> = plans.iter().map(|plan| plan.request.as_ref().filter(|_| plan.votes)).collect();
+        let Some(requests) = requests else { return PREDICATE.constant(1) };
+        let are_within = self.are_all_within(&requests);
+        let is_past = self.w.with_constant("xor", &are_within, 1);
+        let is_unusual = self.or_any_unaligned(is_past, plans);
+        self.in_any_thread(&is_unusual)
     }
 
     fn transfer(&mut self, plan: &Plan) -> Vec<Val> {
@@ -231,12 +237,19 @@ impl Emitter<'_> {
             return plans.iter().map(|plan| self.transfer(plan)).collect();
         }
         let untested: Vec<_> = plans.iter().map(|plan| (!plan.needs_a_test()).then(|| self.transfer(plan))).collect();
-        let is_awkward = self.is_awkward(&tested);
         // Pieces of less than a word are slow enough to be worth a test of their own.
         let alone = |e: &mut Self, plan: &Plan| if plan.piece() < 4 { e.transfer(plan) } else { e.awkwardly(plan) };
         let one_by_one = |e: &mut Self| tested.iter().flat_map(|plan| alone(e, plan)).collect();
         let at_once = |e: &mut Self| tested.iter().flat_map(|plan| e.as_a_whole(plan)).collect();
-        let mut words = self.either(&is_awkward, one_by_one, at_once).into_iter();
+        let with_predicates = |e: &mut Self| {
+            let is_awkward = e.is_awkward(&tested);
+            e.either(&is_awkward, one_by_one, at_once)
+        };
+        let in_all_threads = |e: &mut Self| {
+            tested.iter().flat_map(|plan| e.in_pieces(&plan.transfer, plan.whole, &PREDICATE.constant(1))).collect()
+        };
+        let needs_predicates = self.needs_predicates(&tested);
+        let mut words = self.either(&needs_predicates, with_predicates, in_all_threads).into_iter();
         let take = |(plan, untested): (&Plan, Option<Vec<Val>>)| {
             untested.unwrap_or_else(|| words.by_ref().take(plan.transfer.access.words()).collect())
         };

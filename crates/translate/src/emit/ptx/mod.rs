@@ -5,9 +5,11 @@
 
 pub mod abi;
 mod alignment;
+mod anchors;
 mod arithmetic;
 mod atomics;
 mod bounds;
+mod buffers;
 mod control;
 mod departures;
 mod divergence;
@@ -25,7 +27,7 @@ use std::rc::Rc;
 
 use anygpu_binary::Kernel;
 use anygpu_llvm::{Output, Target};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arithmetic::lanewise;
 use super::writer::{Element, Type, Val, Writer};
@@ -103,6 +105,8 @@ struct Emitter<'a> {
     /// For each value, a number that it does not exceed.
     highest: Vec<u64>,
     known_lanes: Vec<Option<KnownLanes>>,
+    /// The values that the driver's compiler must not compute again.
+    anchored: FxHashSet<Value>,
     /// For each block, whether it lies in a loop that may be waiting for another wave.
     polls: Vec<bool>,
     /// For each block, the free loop that it is in.
@@ -140,6 +144,7 @@ pub(crate) fn lower(function: &Function, guest: &Guest, variant: Variant, entry:
         variant,
         w: Writer::default(),
         free_loops: plan_free_loops(function, &varying),
+        anchored: anchors::anchored(function, &varying),
         alone: None,
         varying,
         low_zeros: alignment::low_zeros(function, kernel, variant.aligned),

@@ -27,7 +27,7 @@ impl Emitter<'_> {
         let (on, address) = match space {
             Space::Global => (on, own),
             Space::Shared => {
-                let start = WORD.named("ptrtoint (ptr addrspace(3) @anygpu_shared to i32)");
+                let start = WORD.named("%shared");
                 let mut on = on;
                 if !self.is_within_shared(access, address) {
                     let within = self.within_shared(&own, access.bytes);
