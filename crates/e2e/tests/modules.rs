@@ -9,7 +9,7 @@ use std::fs;
 use anygpu_e2e::repository;
 
 /// The cycles that are yet to be broken. Take out any that is.
-const KNOWN: &[&str] = &["backend: cpu::sampling uses cpu::tiers", "backend: cpu::tiers uses cpu::sampling"];
+const KNOWN: &[&str] = &[];
 
 /// From the crate's root.
 type Path = Vec<String>;
