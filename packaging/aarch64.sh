@@ -58,14 +58,17 @@ prepare_aarch64_tests() {
 
   export QEMU_LD_PREFIX=$tools/system-aarch64
   once "$QEMU_LD_PREFIX" lay_out_oldest_system "$QEMU_LD_PREFIX"
-  export ANYGPU_LLVM=$llvm/libLLVM.so.22 ANYGPU_CPU=neon E2E_PROGRAMS=$dev_cache/programs-aarch64
+  export ANYGPU_LLVM=$llvm/libLLVM.so.22 ANYGPU_CPU=neon E2E_SLOWDOWN=20
+  # A program is found by its own sources, which do not show the time limits that it was built with.
+  E2E_PROGRAMS=$dev_cache/programs-aarch64/$(cat "$repo/packaging/patience.h" - <<<$E2E_SLOWDOWN | sha256sum | cut -c-8)
+  export E2E_PROGRAMS
 
   # scripts/hipcc takes this one for a ROCm's. It links against anygpu's own libamdhip64.
   "$repo/scripts/hipcc" --version >/dev/null
   local audit_library hipcc
   audit_library=$(emulated "$E2E_ANYGPU" env --gpu mi300x | cat - <(echo 'printf %s "$LD_AUDIT"') | bash)
   hipcc=("$repo/scripts/hipcc" --target=aarch64-conda-linux-gnu --gcc-toolchain="$tools/gcc-aarch64" --sysroot="$sysroot"
-    -include "$repo/packaging/patience.h" -fuse-ld=lld -L"${audit_library%/*}" -pthread -ldl)
+    -include "$repo/packaging/patience.h" -DSLOWDOWN="$E2E_SLOWDOWN" -fuse-ld=lld -L"${audit_library%/*}" -pthread -ldl)
   export ROCM_PATH=$target/$triple/rocm
   mkdir -p "$ROCM_PATH/bin"
   printf '#!/usr/bin/env bash\nROCM_PATH= exec %s "$@"\n' "${hipcc[*]@Q}" >"$ROCM_PATH/bin/hipcc"

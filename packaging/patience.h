@@ -2,4 +2,4 @@
 
 #include <unistd.h>
 
-#define alarm(seconds) alarm(20 * (seconds))
+#define alarm(seconds) alarm(SLOWDOWN * (seconds))

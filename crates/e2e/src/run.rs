@@ -115,10 +115,12 @@ impl Run {
         self
     }
 
-    /// Runs `program` to its end, or for at most half an hour.
+    /// Runs `program` to its end, or for at most half an hour times `E2E_SLOWDOWN`.
     pub fn program(&self, program: impl AsRef<OsStr>, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Outcome {
+        let slowdown =
+            words("E2E_SLOWDOWN").first().map_or(1, |factor| factor.parse().expect("E2E_SLOWDOWN is a number"));
         let mut command = Command::new("timeout");
-        command.args(["--kill-after=10", "30m"]);
+        command.args(["--kill-after=10", &format!("{}m", 30_u32 * slowdown)]);
         if self.one_core {
             command.args(["taskset", "--cpu-list", &first_allowed_core()]);
         }
