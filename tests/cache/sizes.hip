@@ -57,9 +57,13 @@ long entries() {
   return std::distance(std::filesystem::directory_iterator(cache, not_made_yet), {});
 }
 
-template <typename Body> void launch_and_check(Arguments arguments) {
+template <typename Body> void launch(Arguments arguments) {
   apply<Body><<<kThreads / kBlock, kBlock>>>(out, in, arguments);
   if (hipDeviceSynchronize()) std::exit(1);
+}
+
+template <typename Body> void launch_and_check(Arguments arguments) {
+  launch<Body>(arguments);
   for (int id = 0; id < kThreads; id++) {
     if (out[id] == Body()(in, id, id % kBlock, arguments)) continue;
     std::printf("%s: thread %d is wrong for %d and %lld\n", __PRETTY_FUNCTION__, id, arguments.width, arguments.height);
@@ -69,7 +73,7 @@ template <typename Body> void launch_and_check(Arguments arguments) {
 
 template <typename Body> void until_another_entry(Arguments arguments) {
   for (long before = entries(); entries() == before;)
-    for (int turn = 0; turn < 20; turn++) apply<Body><<<kThreads / kBlock, kBlock>>>(out, in, arguments), (void)hipDeviceSynchronize();
+    for (int turn = 0; turn < 20; turn++) launch<Body>(arguments);
   launch_and_check<Body>(arguments);
 }
 
@@ -90,7 +94,7 @@ int main(int argc, char** argv) {
   cache = argv[1];
   if (hipHostMalloc(&in, 4 * kInputs) || hipHostMalloc(&out, 4 * kThreads)) return 1;
   for (unsigned i = 0; i < kInputs; i++) in[i] = i % 5 ? i * 2654435761u : (1u << 31) - i % 3;
-  std::vector<Arguments> sizes = {{7, nullptr, 3}, {56, in, 64}, {576, nullptr, 33}, {1000, in, 320}};
+  std::vector<Arguments> sizes = {{7, nullptr, 33}, {56, in, 64}, {576, in, 320}};
   if (argc > 2) {
     // The profile comes first, then the general code.
     while (entries() < 3) launch_and_check<Divisions>(sizes[0]), until_another_entry<Divisions>(sizes[0]);

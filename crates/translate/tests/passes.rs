@@ -76,6 +76,7 @@ folders! {
     tailor: Pass::Tailor,
     fold_known_waves: Pass::FoldKnownWaves,
     unroll: Pass::Unroll,
+    separate_full_waves: Pass::SeparateFullWaves,
     join_blocks: Pass::JoinBlocks,
     speculate: Pass::Speculate,
     sink: Pass::Sink,

@@ -70,6 +70,10 @@ impl Factor {
         32 / self.per_word() as u32
     }
 
+    pub fn is_byte(self) -> bool {
+        matches!(self, Self::SignedByte | Self::UnsignedByte)
+    }
+
     pub fn per_word(self) -> usize {
         match self {
             Self::Half | Self::Bfloat => 2,

@@ -66,8 +66,10 @@ pub struct Inst {
 }
 
 impl Inst {
-    pub fn constant(width: Width, bits: u64) -> Self {
-        Self { op: Op::Const(bits), width, args: Args::new(), block: 0, origin: 0, possible_bits: bits, scalar: true }
+    /// A uniform one, for a pass that changes a function in place. The [`Builder`] would know more of it.
+    pub fn new(op: Op, width: Width, args: &[Value]) -> Self {
+        let possible_bits = if let Op::Const(bits) = op { bits } else { width.ones() };
+        Self { op, width, args: args.into(), block: 0, origin: 0, possible_bits, scalar: true }
     }
 }
 
@@ -208,6 +210,22 @@ impl std::ops::Index<Value> for Function {
 }
 
 impl Function {
+    /// At that place in a block's list, unless it is floating.
+    pub fn insert(&mut self, block: BlockId, at: usize, inst: Inst) -> Value {
+        let value = Value(self.insts.len() as u32);
+        if inst.op.is_floating() {
+            self.insts.push(inst);
+        } else {
+            self.insts.push(Inst { block, ..inst });
+            self.blocks[block].insts.insert(at, value);
+        }
+        value
+    }
+
+    pub fn append(&mut self, block: BlockId, inst: Inst) -> Value {
+        self.insert(block, self.blocks[block].insts.len(), inst)
+    }
+
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(bits) => Some(bits),

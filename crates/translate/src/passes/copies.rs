@@ -2,7 +2,17 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, BlockId, Function, Inst, Value};
+use crate::ir::{Block, BlockId, Dominators, Function, Inst, Value};
+
+/// Leaves the head its phis, and makes two versions of all else that it dominates. Gives the start of each.
+///
+/// Whatever comes later can see their values only through phis, so it needs nothing but further operands for those.
+pub fn fork(function: &mut Function, head: BlockId) -> [BlockId; 2] {
+    let dominators = Dominators::new(&function.blocks);
+    let first = split(function, head, function.phis(head).count());
+    let others = (0..first).filter(|&id| dominators.strictly_dominates(head, id));
+    [first, duplicate(function, &std::iter::once(first).chain(others).collect::<Vec<_>>())]
+}
 
 /// Moves a block's exit and its instructions from `at` on to a new block. The caller gives it another exit.
 pub fn split(function: &mut Function, id: BlockId, at: usize) -> BlockId {

@@ -7,32 +7,33 @@ use super::tables::{Tables, ballot, the_same};
 use crate::ir::{Exit, Function, Inst, Op, Value, Width};
 
 /// A bit for each.
-type Waves = u32;
+pub type Waves = u32;
 
 /// `waves` is the most that a workgroup has.
 pub fn fold_known_waves(function: &Function, waves: usize) -> Function {
     let tables = Tables::new(function, waves);
-    let everyone = Waves::MAX >> (Waves::BITS as usize - waves);
-    let visitors = visitors(function, &tables, everyone);
+    let visitors = visitors(function, &tables);
     let mut decided = function.clone();
-    for (block, &waves) in decided.blocks.iter_mut().zip(&visitors) {
-        if let Exit::Branch { condition, yes, no } = block.exit
+    for (id, &waves) in visitors.iter().enumerate() {
+        if let Exit::Branch { condition, yes, no } = function.blocks[id].exit
             && let Some(agreeing) = agreeing(&tables, condition, waves).filter(|&some| some == 0 || some == waves)
         {
-            block.exit = Exit::Branch { condition: truth(&mut decided.insts, agreeing != 0), yes, no };
+            let condition = decided.append(id, Inst::new(Op::Const((agreeing != 0).into()), Width::Bool, &[]));
+            decided.blocks[id].exit = Exit::Branch { condition, yes, no };
         }
     }
     rebuild(&decided, |r, value| {
         // The conditions that were added have no tables.
         let waves = visitors[function.insts.get(value.index())?.block];
         let known = |value| constant(r, &tables, value, waves);
-        let is_narrowed = waves != everyone;
+        let is_narrowed = waves != visitors[0];
         Some(known(value).unwrap_or_else(|| r.copy_with(value, |arg| is_narrowed.then(|| known(arg))?)))
     })
 }
 
 /// For each block, the waves that may come to it.
-fn visitors(function: &Function, tables: &Tables, everyone: Waves) -> Vec<Waves> {
+pub fn visitors(function: &Function, tables: &Tables) -> Vec<Waves> {
+    let everyone = Waves::MAX >> (Waves::BITS as usize - tables.waves());
     let mut visitors = vec![0; function.blocks.len()];
     let mut to_visit = vec![(0, everyone)];
     while let Some((id, arriving)) = to_visit.pop() {
@@ -52,11 +53,6 @@ fn visitors(function: &Function, tables: &Tables, everyone: Waves) -> Vec<Waves>
 /// Those of the waves in which a uniform condition holds.
 fn agreeing(tables: &Tables, condition: Value, waves: Waves) -> Option<Waves> {
     Some(ballot(tables.by_wave(condition)?.map(|lanes| lanes[0])) as Waves & waves)
-}
-
-fn truth(insts: &mut Vec<Inst>, holds: bool) -> Value {
-    insts.push(Inst::constant(Width::Bool, holds.into()));
-    Value(insts.len() as u32 - 1)
 }
 
 /// A value as a constant, or one for each lane, if all these waves have the same.

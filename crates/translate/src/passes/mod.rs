@@ -6,6 +6,7 @@ mod copies;
 mod division;
 mod expand;
 mod free_loops;
+mod full_waves;
 mod known_waves;
 mod merges;
 mod midway;
@@ -69,6 +70,7 @@ pub enum Pass {
     Tailor,
     FoldKnownWaves,
     Unroll,
+    SeparateFullWaves,
     JoinBlocks,
     Speculate,
     SpreadAddresses,
@@ -104,10 +106,12 @@ pub fn for_cpu(has_ldexp: bool, is_tailored: bool) -> Vec<Pass> {
     } else {
         &[]
     };
+    let by_waves: &[_] = if is_tailored { &[SeparateFullWaves, PruneBranches, Refold, JoinBlocks] } else { &[] };
     [
         &[ReplaceRetries, RecoverRoots, Expand { has_ldexp }],
         tailoring,
         &[Unroll, FoldKnownWaves, PruneBranches, Refold, StripMerges, JoinBlocks],
+        by_waves,
         &[BatchProducts, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops],
     ]
     .concat()
@@ -181,6 +185,7 @@ impl Pass {
             Self::Tailor => function = tailor::tailor(&function, steering.expect("there is something to tailor to")),
             Self::FoldKnownWaves => function = known_waves::fold_known_waves(&function, most_waves),
             Self::JoinBlocks => prune::join_blocks(&mut function),
+            Self::SeparateFullWaves => function = full_waves::separate_full_waves(function, most_waves),
             Self::Unroll => function = unroll::unroll(function, most_waves),
             Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),

@@ -5,16 +5,12 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Args, BlockId, Exit, Function, Inst, Op, Value, Width};
+use crate::ir::{BlockId, Exit, Function, Inst, Op, Value, Width};
 
 pub fn mark_polling_loops(function: &mut Function) {
     for head in 0..function.blocks.len() {
         let Some(likely) = polls(function, &body(function, head)) else { continue };
-        let Function { insts, blocks, .. } = function;
-        let phis = blocks[head].insts.iter().take_while(|value| insts[value.index()].op == Op::Phi).count();
-        blocks[head].insts.insert(phis, Value(insts.len() as u32));
-        let (op, args) = (Op::Poll { likely }, Args::new());
-        insts.push(Inst { op, width: Width::Void, args, block: head, origin: 0, possible_bits: 0, scalar: true });
+        function.insert(head, function.phis(head).count(), Inst::new(Op::Poll { likely }, Width::Void, &[]));
     }
 }
 

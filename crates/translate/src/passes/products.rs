@@ -23,7 +23,7 @@ fn pack_factors(function: &Function) -> Function {
             let args = r.args(value);
             let [left, right, sums] = matrix.split(&args);
             let ((left_type, left), (right_type, right)) = (packed(r, left)?, packed(r, right)?);
-            let is_alike = |factor: Factor| (factor.per_word() == 4) == (matrix.number == Number::Integer);
+            let is_alike = |factor: Factor| factor.is_byte() == (matrix.number == Number::Integer);
             if !is_alike(left_type) || !is_alike(right_type) {
                 return None;
             }
@@ -81,7 +81,7 @@ impl Ranges {
     fn of_sum(&self, b: &Builder, product: Value, index: usize) -> Option<(i64, i64)> {
         let inst = b.function()[product].clone();
         let Op::Matrix(matrix) = &inst.op else { return None };
-        matrix.batch.factors.filter(|factors| factors.iter().all(|factor| factor.per_word() == 4))?;
+        matrix.batch.factors.filter(|factors| factors.iter().all(|factor| factor.is_byte()))?;
         let (least, most) = self.of(b, matrix.split(&inst.args)[2][index])?;
         let reach = (matrix.groups * matrix.depth) as i64 * 255 * 255;
         Some((least - reach, most + reach))

@@ -28,6 +28,10 @@ impl<'a> Tables<'a> {
         tables
     }
 
+    pub fn waves(&self) -> usize {
+        self.threads / self.function.wave_size as usize
+    }
+
     pub fn of(&self, value: Value) -> Option<&Table> {
         self.known[value.index()].as_ref()
     }

@@ -162,12 +162,8 @@ impl Loop {
             let args = block.insts.iter().flat_map(|&user| function[user].args.clone());
             for used in args.chain(block.exit.operand()).filter(|used| inside.contains(used)).collect::<Vec<_>>() {
                 (function[used].width != Width::Void).then_some(())?;
-                phis.entry(used).or_insert_with(|| {
-                    let phi = Value(function.insts.len() as u32);
-                    function.insts.push(Inst { op: Op::Phi, args: [used].as_slice().into(), ..function[used] });
-                    function.blocks[gate].insts.push(phi);
-                    phi
-                });
+                let phi = Inst { op: Op::Phi, args: [used].as_slice().into(), ..function[used] };
+                phis.entry(used).or_insert_with(|| function.append(gate, phi));
             }
         }
         let seen = |value: Value| phis.get(&value).copied().unwrap_or(value);

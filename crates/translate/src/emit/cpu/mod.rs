@@ -9,6 +9,7 @@
 
 mod access;
 mod blocks;
+mod dots;
 mod gathers;
 mod guards;
 mod homes;
@@ -157,7 +158,9 @@ impl Emitter<'_> {
                         _ => self.get(arg),
                     })
                     .collect();
-                lanewise(&mut self.w, op, inst.width, &args)
+                let is_signed_dot = *op == Op::DotBytes { signed: [true; 2] };
+                let native = is_signed_dot.then(|| self.signed_dot([&args[0], &args[1]])).flatten();
+                native.unwrap_or_else(|| lanewise(&mut self.w, op, inst.width, &args))
             }
         };
         self.define(value, result);

@@ -42,8 +42,8 @@ pub fn zero_unread_operands(function: &mut Function) {
     let (unread, varying) = (strip(function), function.varying());
     for (phi, edge) in unread {
         if function[phi].width != Width::Bool && varying[phi.index()] {
-            function.insts.push(Inst::constant(function[phi].width, 0));
-            function.insts[phi.index()].args[edge] = Value(function.insts.len() as u32 - 1);
+            let zero = function.append(0, Inst::new(Op::Const(0), function[phi].width, &[]));
+            function.insts[phi.index()].args[edge] = zero;
         }
     }
 }

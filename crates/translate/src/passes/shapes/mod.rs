@@ -66,6 +66,10 @@ impl<'a> Pass<'a> {
         let is_one_group = shape.is_some_and(|shape| shape.group == self.size() && shape.wraps.is_empty());
         let whole = || is_one_group.then(|| self.spread(r, value, |shape| shape.group))?;
         match table {
+            Some(table) if inst.width == Width::Bool && is_one_group => {
+                let waves = r.word(ballot(table.iter().step_by(self.size()).copied()) as u32);
+                Some(r.ne(r.and(r.lshr(waves, r.input(Input::Wave)), 1), 0))
+            }
             Some(table) if inst.width == Width::Bool => {
                 let ballots = table.chunks(self.size()).map(|wave| ballot(wave.iter().copied()));
                 Some(r.lanes(by_wave(r, r.mask_width(), ballots.collect())))

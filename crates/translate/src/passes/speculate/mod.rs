@@ -9,6 +9,8 @@ mod guesses;
 mod ranges;
 mod versions;
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::merges::strip_merges;
@@ -29,7 +31,7 @@ const MOST_ROUNDS: usize = 16;
 
 /// `waves` is the most that a workgroup has.
 pub fn speculate(function: Function, waves: usize) -> Function {
-    let (shapes, dominators) = (Shapes::new(&function, waves), Dominators::new(&function.blocks));
+    let (shapes, dominators) = (LazyCell::new(|| Shapes::new(&function, waves)), Dominators::new(&function.blocks));
     let is_promising = |&head: &BlockId| {
         let inside: Vec<_> = (0..function.blocks.len()).map(|block| dominators.dominates(head, block)).collect();
         let size: usize =
@@ -41,6 +43,7 @@ pub fn speculate(function: Function, waves: usize) -> Function {
     let mut heads = starts(&function).filter(is_promising).take(MOST_ATTEMPTS);
     let faster = heads.find_map(|head| attempt(&function, head, waves));
     drop(heads);
+    drop(shapes);
     faster.unwrap_or(function)
 }
 

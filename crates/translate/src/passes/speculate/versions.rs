@@ -1,30 +1,16 @@
 //! Makes the two versions of some code, and later joins the fast one's tests to the start of the other.
-//!
-//! The code is all that a *head* dominates. Whatever comes after it can see its values only through phis, so a second
-//! version needs nothing but further operands for those.
 
-use crate::ir::{Args, BlockId, BranchKind, Dominators, Exit, Function, Inst, Op, Value, Width};
-use crate::passes::copies::{duplicate, split};
+use crate::ir::{BlockId, BranchKind, Dominators, Exit, Function, Inst, Op, Width};
+use crate::passes::copies::{self, split};
 use crate::passes::prune::reorder_blocks;
 
 /// The head keeps its phis, and then branches on an [`Op::Attempt`] to one of two copies of the rest.
 /// A second one marks the start of the fast version.
 pub fn fork(function: &Function, head: BlockId) -> Function {
     let mut function = function.clone();
-    let phis = function.phis(head).count();
-    let inside = blocks_of(&function, head);
-    let fast = split(&mut function, head, phis);
-    let blocks: Vec<_> = std::iter::once(fast).chain((0..fast).filter(|&id| inside[id] && id != head)).collect();
-    let original = duplicate(&mut function, &blocks);
-
-    let mut add = |op, width, block: BlockId, at: usize| {
-        let value = Value(function.insts.len() as u32);
-        function.insts.push(Inst { op, width, args: Args::new(), block, origin: 0, possible_bits: 1, scalar: true });
-        function.blocks[block].insts.insert(at, value);
-        value
-    };
-    let attempt = add(Op::Attempt, Width::Bool, head, phis);
-    add(Op::Attempt, Width::Bool, fast, 0);
+    let [fast, original] = copies::fork(&mut function, head);
+    let attempt = function.append(head, Inst::new(Op::Attempt, Width::Bool, &[]));
+    function.insert(fast, 0, Inst::new(Op::Attempt, Width::Bool, &[]));
     function.blocks[head].exit = Exit::Branch { condition: attempt, yes: fast, no: original };
     reorder_blocks(&mut function);
     function

@@ -106,7 +106,17 @@ impl<'a> Emitter<'a> {
             // It may end a release whose wait for loads left no fence. Only x86 keeps those before it unasked.
             self.w.line("fence acquire");
         }
-        self.access(&request, &self.outline.planner(self.lanes).plan(&request));
+        let plan = self.outline.planner(self.lanes).plan(&request);
+        if self.outline.varying[request.mask.index()] || self.function.constant(request.mask).is_some() {
+            self.access(&request, &plan);
+            return;
+        }
+        // All lanes are on, or none.
+        let [stores, join] = ["store", "join"].map(|name| self.w.fresh(name));
+        let is_on = self.get(request.mask);
+        self.w.line(format_args!("br {is_on}, label %{stores}, label %{join}"));
+        self.arm(&stores, &join, |e| e.access(&request, &plan));
+        self.w.start_block(&join);
     }
 
     pub fn atomic(&mut self, value: Value, atomic: Atomic) -> Val {

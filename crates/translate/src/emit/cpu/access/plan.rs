@@ -185,7 +185,8 @@ impl Planner<'_> {
 
     fn masking(self, request: &Request, spread: &Spread, moves: &Moves, is_guess: bool) -> Masking {
         let (bytes, is_shared) = (usize::from(request.access.bytes), request.access.space == Space::Shared);
-        if self.function.constant(request.mask) == Some(1) || (is_shared && !request.stores) {
+        let is_skipped_or_whole = request.stores && !self.varying[request.mask.index()];
+        if self.function.constant(request.mask) == Some(1) || is_skipped_or_whole || (is_shared && !request.stores) {
             return Masking::Needless;
         }
         if let Moves::Pieces { pieces, element } = moves
