@@ -30,6 +30,8 @@ BASELINE_ROUNDS = 3
 TARGETS = [f"--offload-arch={target}" for target in ("gfx942", "gfx1100")]
 # The host's flags serve the C loops. Without errno, sqrt vectorises.
 HOST_FLAGS = ("-march=native", "-fno-math-errno", "-fno-strict-aliasing")
+#: Gives at once the code that a program has once it has run for a while.
+STEADY = {"ANYGPU_EFFORT": "full"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Benchmark:
     ) -> Timings:
         host_flags = [word for flag in HOST_FLAGS for word in ("-Xarch_host", flag)]
         program = hipcc(SOURCES / "kernels.hip", PROGRAMS, "-O3", *TARGETS, *host_flags)
-        return parse(pinned(self.under(gpu, program, *names), cores, environment))
+        return parse(pinned(self.under(gpu, program, *names), cores, {**STEADY, **environment}))
 
     def time_peer(self) -> Timings:
         """Each kernel's best time under Debian's PoCL and, where micromamba is at hand, conda-forge's."""
@@ -108,8 +110,18 @@ class Benchmark:
         rows.append(["geometric mean, all", "", *overall])
         if self.with_peer:
             rows.append(["times as fast as PoCL", "", *(overall[-1] / ratio for ratio in overall)])
+        early = [self.early_ratios(gpu, loops) for gpu in self.gpus]
+        blanks = [""] * self.with_peer
+        rows.append(["in a first run: geometric mean", "", *map(geometric_mean, early), *blanks])
+        rows.append(["in a first run: worst", "", *map(max, early), *blanks])
         print("Kernel time on one core, as a multiple of the C loop's:\n")
         print_table(["kernel", "C loop, ms", *columns], rows)
+
+    def early_ratios(self, gpu: str, loops: Mapping[str, float]) -> list[float]:
+        """With default settings and an empty cache, where few kernels run for long enough to be tailored."""
+        with tempfile.TemporaryDirectory() as cache:
+            times = self.time_kernels(gpu, self.kernel_names, 1, {"ANYGPU_EFFORT": "", "XDG_CACHE_HOME": cache})
+        return [times[name].kernel_ms / loop for name, loop in loops.items()]
 
     def per_gpu(self, title: str, measure: Callable[[str], dict[str, str | float]]) -> None:
         columns = [measure(gpu) for gpu in self.gpus]
@@ -211,7 +223,8 @@ class Benchmark:
 
         def measure(gpu: str) -> dict[str, str | float]:
             command = self.under(gpu, triton.python, "-m", "bench.triton_matmul")
-            ours, blas = map(float, pinned(command, 1, triton.environment() | {"OPENBLAS_NUM_THREADS": "1"}).split())
+            environment = triton.environment() | STEADY | {"OPENBLAS_NUM_THREADS": "1"}
+            ours, blas = map(float, pinned(command, 1, environment).split())
             return {"Triton fp16, ms": ours, "OpenBLAS sgemm, ms": blas, "ratio": ours / blas}
 
         self.per_gpu("1024³ matrix product on one core", measure)
@@ -221,14 +234,14 @@ class Benchmark:
         program = GGML.compile("rocblas_sgemm", "librocblas.so.4", "openblas-serial/libopenblas.so.0", folder=SOURCES)
 
         def measure(gpu: str) -> dict[str, str | float]:
-            ours, blas = map(float, pinned(self.under(gpu, *GGML.start(program)), 1, ggml_environment()).split())
+            ours, blas = map(float, pinned(self.under(gpu, *GGML.start(program)), 1, ggml_environment() | STEADY).split())
             return {"rocBLAS sgemm, ms": ours, "OpenBLAS sgemm, ms": blas, "ratio": ours / blas}
 
         # Debian's rocBLAS has no kernels for gfx942.
         replace(self, gpus=[gpu.replace("mi300x", "mi210") for gpu in self.gpus]).per_gpu("rocBLAS, 1024³", measure)
 
     def llama(self) -> None:
-        clients.llama(self.under(clients.GPU))
+        clients.llama(["env", *map("=".join, STEADY.items()), *self.under(clients.GPU)])
 
     def jax(self) -> None:
         clients.jax(self.under)

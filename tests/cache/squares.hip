@@ -1,11 +1,13 @@
-// usage: squares ROUNDS [large [EXIT_AFTER_MS]], or squares late, or squares until FOLDER, or squares two
+// usage: squares ROUNDS [large [EXIT_AFTER_MS]], or squares late, or squares until FOLDER, or squares two, or squares again
 // Runs one kernel, small or large, and checks it; or exits that long after the launch, without waiting for it.
 // `late` runs the small one in main and the large one in a static destructor.
 // `until` keeps one launch going until the cache in FOLDER has code for the kernel's entry and for its loop.
 // `two` runs short launches on device 1 for as long as a very long one of the same kernel lasts on device 0.
+// `again` repeats one launch for long enough to have it tailored.
 #include <hip/hip_runtime.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -75,6 +77,12 @@ int run_beside_a_long_launch() {
   return 0;
 }
 
+int run_again() {
+  for (auto start = std::chrono::steady_clock::now(); std::chrono::steady_clock::now() - start < std::chrono::seconds(1);)
+    if (run<1>(50000, nullptr)) return 1;
+  return 0;
+}
+
 struct Late {
   bool wanted = false;
   ~Late() {
@@ -87,6 +95,7 @@ int main(int argc, char** argv) {
   static Late late;
   if (argv[1][0] == 'u') return run_until_compiled(argv[2]);
   if (argv[1][0] == 't') return run_beside_a_long_launch();
+  if (argv[1][0] == 'a') return run_again();
   late.wanted = argv[1][0] == 'l';
   return argc > 2 ? run<400>(std::atoi(argv[1]), argv[3]) : run<1>(std::atoi(argv[1]), nullptr);
 }

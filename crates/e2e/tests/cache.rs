@@ -201,3 +201,13 @@ fn sizes_that_come_again_get_code_of_their_own_which_serves_no_others() {
     let cache = Cache::new("sizes");
     cache.runner().program(&program, [cache.folder(), "first".into()]).succeeded().printed("right");
 }
+
+#[test]
+fn without_llvm_the_general_code_serves_sizes_that_come_again() {
+    let cache = Cache::compiling("untailored");
+    cache.run();
+    for tiers in [Tiers::Compiled, Tiers::Both] {
+        let outcome = cache.runner().tiers(tiers).env("ANYGPU_LLVM", NO_LLVM).program(&cache.program, ["again"]);
+        assert!(!outcome.succeeded().printed("right").stderr.contains("LLVM"));
+    }
+}

@@ -1,5 +1,7 @@
 // What a launch tells a kernel: coordinates, sizes, and explicit and hidden arguments.
 #pragma once
+#include <cfenv>
+
 #include "../harness/cases.h"
 
 INLINE void coordinates(Thread& t) {
@@ -72,4 +74,28 @@ CASE(constant_table, 2, 70) {
   PUT(primes[t.random() % 19]);
   PUT(primes[blockIdx.x + 4]);
   PUT("the quick brown fox"[t.id % 20]);
+}
+
+// The CPU works out at translation what depends only on a thread's place in its block.
+CASE(floats_from_the_threads_place, 2, 128) {
+  f32 x = f32(t.local % 32) - 7.5f;
+  f64 y = f64(t.local % 32 * 2654435761u);
+  PUT(x / 3), PUT(__builtin_fmaf(x, 0.1f, 1e-3f)), PUT(__builtin_sqrtf(x * x + 1)), PUT(__builtin_rintf(x)), PUT(x * 1e-42f);
+  PUT(y / 7), PUT(f32(y / 7)), PUT(__builtin_fma(y, 0.1, x)), PUT(i32(x * 3)), PUT(u32(y / 3)), PUT(__builtin_floor(y / 9));
+  PUT(f32(t.local % 32 * 2654435761u)), PUT(x < 0.5f), PUT(0.f / (x - 0.5f));
+}
+
+__global__ void thirds(f32* out) { out[threadIdx.x] = f32(threadIdx.x) / 3; }
+
+SCENARIO(the_hosts_rounding_mode_reaches_no_kernel) {
+  DeviceArray<f32> out(32);
+  hipStream_t stream;
+  std::fesetround(FE_DOWNWARD);
+  CHECK(hipStreamCreate(&stream));
+  thirds<<<1, 32, 0, stream>>>(out.data);
+  std::vector<f32> got = out.read();
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(got[1], 0x1.555556p-2f);
+  EXPECT_EQ(got[5], 0x1.aaaaaap+0f);
+  CHECK(hipStreamDestroy(stream));
 }

@@ -87,7 +87,7 @@ impl Job {
         // A program that writes its own packets keeps the arguments in its own memory.
         let (entry, trial) = match launch.packet {
             Some(_) => (general, None),
-            None => kernel.fit(general, &bytes[dispatch_layout::KERNARG as usize..], groups)?,
+            None => kernel.fit(general, &bytes[dispatch_layout::KERNARG as usize..], groups),
         };
         Ok(Self {
             entry,

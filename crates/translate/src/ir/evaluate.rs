@@ -51,26 +51,28 @@ pub fn evaluate(op: &Op, width: Width, operand_width: Width, args: &[u64]) -> Op
     Some(result & width.ones())
 }
 
-/// Operations in single precision, unless the result is a NaN, whose bits differ between hosts.
+/// The float operations, unless the result is a NaN, whose bits differ between hosts.
 /// The thread must be in the default float modes, as the CPU back end's are.
-pub fn evaluate_single(op: &Op, width: Width, operand_width: Width, args: &[u64]) -> Option<u64> {
-    if width == Width::B64 || operand_width != Width::B32 {
-        return None;
-    }
-    let [a, b, c] = [0, 1, 2].map(|index| f32::from_bits(args.get(index).copied().unwrap_or(0) as u32));
+pub fn evaluate_float(op: &Op, width: Width, operand_width: Width, args: &[u64]) -> Option<u64> {
+    let number =
+        |bits: u64| if operand_width == Width::B64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+    let [a, b, c] = [0, 1, 2].map(|index| number(args.get(index).copied().unwrap_or(0)));
+    // A double is long enough that rounding it again gives the right single, but for a fused multiply-add.
     let result = match op {
         Op::FAdd => a + b,
         Op::FSub => a - b,
         Op::FMul => a * b,
         Op::FDiv => a / b,
+        Op::Fma if width == Width::B32 => (a as f32).mul_add(b as f32, c as f32).into(),
         Op::Fma => a.mul_add(b, c),
         Op::Sqrt => a.sqrt(),
         Op::Floor => a.floor(),
         Op::Ceil => a.ceil(),
         Op::Truncate => a.trunc(),
         Op::RoundEven => a.round_ties_even(),
-        Op::IntToFloat { signed: true } => args[0] as i32 as f32,
-        Op::IntToFloat { signed: false } => args[0] as u32 as f32,
+        Op::FloatToFloat => a,
+        Op::IntToFloat { signed: true } => (args[0] as i32).into(),
+        Op::IntToFloat { signed: false } => (args[0] as u32).into(),
         Op::FloatToInt { signed: true } => return Some((a as i32 as u32).into()),
         Op::FloatToInt { signed: false } => return Some((a as u32).into()),
         Op::FCompare(FloatCompare(outcomes)) => {
@@ -84,5 +86,5 @@ pub fn evaluate_single(op: &Op, width: Width, operand_width: Width, args: &[u64]
         }
         _ => return None,
     };
-    (!result.is_nan()).then(|| result.to_bits().into())
+    (!result.is_nan()).then(|| if width == Width::B64 { result.to_bits() } else { (result as f32).to_bits().into() })
 }

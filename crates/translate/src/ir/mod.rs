@@ -27,7 +27,7 @@ use smallvec::SmallVec;
 
 pub use access::{Access, PRIVATE_APERTURE, SHARED_APERTURE, Space};
 pub use build::{Builder, Operand};
-pub use evaluate::{evaluate, evaluate_single};
+pub use evaluate::{evaluate, evaluate_float};
 pub use graph::{Dominators, reverse_postorder};
 pub(crate) use liveness::Liveness;
 pub use matrix::{Batch, Factor, Matrix, Number};

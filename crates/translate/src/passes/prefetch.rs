@@ -5,6 +5,7 @@
 //! in, or else from one workgroup to the next.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,9 +16,12 @@ const LINE: i64 = 64;
 const MOST_LINES: usize = 16;
 const TURNS_AHEAD: i64 = 8;
 const WORKGROUPS_AHEAD: i64 = 3;
-/// A workgroup with so many bytes of a stream is far enough, and further would get in the CPU's own prefetcher's way.
-const LONG_STEP: u64 = 1024;
-const PAGE: u64 = 4096;
+/// Workgroups that each take so many bytes make a stream that the CPU's own prefetcher helps with. More than one ahead
+/// would get in its way, and stores need none.
+const STREAM_STEPS: RangeInclusive<u64> = 1024..=8192;
+/// The least that a grid has, and the least that each takes of a loop over it.
+const MANY_WORKGROUPS: u64 = 64;
+const LEAST_SHARE: u64 = 32;
 
 /// How much a uniform value grows for each turn of the loop with that head, or for head 0, each workgroup.
 #[derive(Clone, Copy)]
@@ -41,9 +45,16 @@ pub fn prefetch(function: &Function) -> Function {
                 .collect();
             for &(base, line) in lines.iter().filter(|_| lines.len() <= MOST_LINES) {
                 let Some(&Rate { head, step }) = rates.get(&r.resolve(base)) else { continue };
+                let is_stream = head == 0 && r.known(step).is_some_and(|step| STREAM_STEPS.contains(&step));
+                let steps_ahead = match inst.op {
+                    Op::Store(_) if is_stream => continue,
+                    _ if is_stream => 1,
+                    _ if head == 0 => WORKGROUPS_AHEAD,
+                    _ => TURNS_AHEAD,
+                };
                 let (root, offset) = r.split_constant(r.add(r.get(base), line * LINE));
                 if fetched.insert((inst.block, root, offset as i64 / LINE)) {
-                    let ahead = r.add(root, r.mul(step, steps_ahead(r, head, step)));
+                    let ahead = r.add(root, r.mul(step, steps_ahead));
                     r.effect(Op::Prefetch, &[r.add(ahead, offset as i64)]);
                 }
             }
@@ -54,14 +65,6 @@ pub fn prefetch(function: &Function) -> Function {
         }
         Some(copy)
     })
-}
-
-fn steps_ahead(r: &Rebuilder, head: BlockId, step: Value) -> i64 {
-    match r.known(step) {
-        _ if head != 0 => TURNS_AHEAD,
-        Some(LONG_STEP..=PAGE) => 1,
-        _ => WORKGROUPS_AHEAD,
-    }
 }
 
 /// Only a guess: a wrong one costs time and nothing else.
@@ -92,10 +95,23 @@ fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<R
                 .map(|&arg| &r.old[arg])
                 .find(|next| next.op == Op::Add && next.args.contains(&value))?;
             let step = *advance.args.iter().find(|&&arg| arg != value)?;
+            // The next workgroup goes on beside where each turn of a loop over the whole grid was.
+            let first = inst.args.iter().find_map(|&arg| rates.get(&r.resolve(arg))).filter(|rate| rate.head == 0);
+            if let Some(&first) = first.filter(|first| strides_over_the_grid(r, first, step)) {
+                return Some(first);
+            }
             r.dominators
                 .strictly_dominates(r.old[step].block, inst.block)
                 .then(|| Rate { head: inst.block, step: wide(step) })
         }
         _ => None,
     }
+}
+
+/// Whether a loop's old `stride` looks like a workgroup's step times their number.
+fn strides_over_the_grid(r: &Rebuilder, by_workgroup: &Rate, stride: Value) -> bool {
+    r.known(by_workgroup.step).is_some_and(|step| match r.old.constant(stride) {
+        Some(stride) => stride / MANY_WORKGROUPS >= step,
+        None => step >= LEAST_SHARE && r.old[stride].possible_bits.trailing_zeros() >= step.trailing_zeros(),
+    })
 }

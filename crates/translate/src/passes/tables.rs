@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Function, Input, Op, Value, evaluate, evaluate_single};
+use crate::ir::{Function, Input, Op, Value, evaluate, evaluate_float};
 
 /// One entry for each lane of each wave.
 pub type Table = Rc<[u64]>;
@@ -88,7 +88,7 @@ impl<'a> Tables<'a> {
                 op => {
                     let args: SmallVec<[u64; 4]> = (0..inst.args.len()).map(|index| arg(index, thread)).collect();
                     let widths = (inst.width, function[*inst.args.first()?].width);
-                    evaluate(op, widths.0, widths.1, &args).or_else(|| evaluate_single(op, widths.0, widths.1, &args))
+                    evaluate(op, widths.0, widths.1, &args).or_else(|| evaluate_float(op, widths.0, widths.1, &args))
                 }
             }
         };

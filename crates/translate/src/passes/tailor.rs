@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::division::Division;
 use super::rebuild::{Rebuilder, rebuild};
 use crate::Steering;
-use crate::ir::{Function, Input, Op, Value, evaluate_single};
+use crate::ir::{Function, Input, Op, Value, evaluate_float};
 
 pub fn tailor(function: &Function, steering: &Steering) -> Function {
     rebuild(function, |r, value| match function[value].op {
@@ -33,6 +33,6 @@ fn float_constant(r: &Rebuilder, value: Value) -> Option<Value> {
         return None;
     }
     let args: SmallVec<[u64; 3]> = inst.args.iter().map(|&arg| r.known(r.get(arg))).collect::<Option<_>>()?;
-    let bits = evaluate_single(&inst.op, inst.width, r.old[*inst.args.first()?].width, &args)?;
+    let bits = evaluate_float(&inst.op, inst.width, r.old[*inst.args.first()?].width, &args)?;
     Some(r.constant(inst.width, bits))
 }

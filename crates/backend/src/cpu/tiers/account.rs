@@ -147,7 +147,8 @@ impl Account {
         self.was_compiled = true;
     }
 
-    pub fn give_up(&mut self) {
+    /// Nothing more is to be compiled.
+    pub fn settle(&mut self) {
         self.state = State::Settled;
         self.is_overdue = false;
     }

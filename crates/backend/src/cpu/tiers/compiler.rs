@@ -61,12 +61,18 @@ impl Kernel {
         }
     }
 
-    fn compile(self: &Arc<Self>, id: EntryId) -> Result<()> {
-        if self[id].steering.is_some() {
-            self[id].account.lock().start_compiling(0);
-            self.publish(id, self.tailoring(id).complete()?);
-            return Ok(());
+    fn compile_or_say_why(self: &Arc<Self>, id: EntryId) {
+        match self.catching_bugs(|| self.compile(id)) {
+            Ok(()) => self[id].account.lock().finish_compiling(self.may_improve(id)),
+            Err(error) => {
+                static SAID: Once = Once::new();
+                SAID.call_once(|| eprintln!("anygpu: interpreting hot code, which is slower: {error}"));
+                self[id].account.lock().settle();
+            }
         }
+    }
+
+    fn compile(self: &Arc<Self>, id: EntryId) -> Result<()> {
         // The entry's own code counts as having run, so that a wave always gets past it.
         if let Start::Resume(_) = self[id].start {
             self.prepare(id)?;
@@ -94,17 +100,10 @@ fn queue(kernel: &Arc<Kernel>, id: EntryId) {
 
 fn serve() {
     while let Some((kernel, id, is_overdue)) = take_most_urgent() {
-        let outcome = kernel.catching_bugs(|| kernel.compile(id));
-        if let Err(error) = &outcome {
-            static SAID: Once = Once::new();
-            SAID.call_once(|| eprintln!("anygpu: interpreting hot code, which is slower: {error}"));
+        match kernel[id].steering {
+            Some(_) => kernel.tailor(id),
+            None => kernel.compile_or_say_why(id),
         }
-        let mut account = kernel[id].account.lock();
-        match outcome {
-            Ok(()) => account.finish_compiling(kernel.may_improve(id)),
-            Err(_) => account.give_up(),
-        }
-        drop(account);
         // This may store its profile, which the exit should wait for.
         drop(kernel);
         WORK.lock().overdue_in_hand -= usize::from(is_overdue);

@@ -33,7 +33,7 @@ use parking_lot::Mutex;
 
 use super::host::Tiers;
 use super::interpreter::Routine;
-use super::sampling;
+use super::{faults, sampling};
 use crate::progress::while_translating;
 use crate::variants::Variants;
 use crate::{Error, KernelSource, Result, costs};
@@ -246,6 +246,8 @@ impl Kernel {
     }
 
     fn translating<T>(&self, work: impl FnOnce() -> T) -> T {
+        // Translation works out floats.
+        faults::prepare_thread();
         sampling::pausing(|| costs::translating(|| self.name.clone(), work))
     }
 

@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 use anygpu_translate::Steering;
 
 use super::{Compilation, CompiledId, EntryId, Kernel};
-use crate::Result;
 use crate::cpu::host::Tiers;
 use crate::progress::while_translating;
 
@@ -38,26 +37,26 @@ pub struct Trial {
 
 impl Kernel {
     /// The entry for a launch that `general` would serve, with these arguments and so many workgroups.
-    pub fn fit(&self, general: EntryId, arguments: &[u8], groups: [u64; 3]) -> Result<(EntryId, Option<Trial>)> {
+    pub fn fit(&self, general: EntryId, arguments: &[u8], groups: [u64; 3]) -> (EntryId, Option<Trial>) {
         let suits = |&code: &CompiledId| {
             let code = &self[code];
             code.is_complete && code.needs.is_whole_kernel && code.instructions <= MOST_INSTRUCTIONS
         };
-        let Some(code) = self[general].compiled().filter(suits) else { return Ok((general, None)) };
-        let Some(steering) = self[code].steering_arguments.read(arguments, groups) else { return Ok((general, None)) };
+        let Some(code) = self[general].compiled().filter(suits) else { return (general, None) };
+        let Some(steering) = self[code].steering_arguments.read(arguments, groups) else { return (general, None) };
         let mut candidates = self[general].candidates.lock();
         if let Some(&entry) = candidates.entries.get(&steering) {
-            return Ok((entry, None));
+            return (entry, None);
         }
         if candidates.entries.len() == MOST_ENTRIES {
-            return Ok((general, None));
+            return (general, None);
         }
         if candidates.spent.get(&steering).is_none_or(|&spent| spent < PROBATION) {
-            return Ok((general, Some(Trial { general, steering, start: Instant::now() })));
+            return (general, Some(Trial { general, steering, start: Instant::now() }));
         }
-        let entry = self.add_tailored_entry(general, code, steering.clone())?;
+        let entry = self.add_tailored_entry(general, code, steering.clone());
         candidates.entries.insert(steering, entry);
-        Ok((entry, None))
+        (entry, None)
     }
 
     pub fn end_trial(&self, Trial { general, steering, start }: &Trial) {
@@ -72,23 +71,27 @@ impl Kernel {
         spent.insert(steering.clone(), start.elapsed());
     }
 
-    fn add_tailored_entry(&self, general: EntryId, code: CompiledId, steering: Steering) -> Result<EntryId> {
+    fn add_tailored_entry(&self, general: EntryId, code: CompiledId, steering: Steering) -> EntryId {
         let id = self.push_entry(self[general].start, Some(steering));
         self[id].compiled.store(code.0.get(), Release);
         self[id].nanos_per_group.store(self[general].nanos_per_group.load(Relaxed), Relaxed);
-        let tailored = match self.tiers {
-            Tiers::Compiled => {
-                Some(while_translating(|| self.name.clone(), || self.catching_bugs(|| self.tailoring(id).complete()))?)
-            }
-            _ => self.translating(|| self.tailoring(id).cached())?,
-        };
-        if let Some(tailored) = tailored {
+        if let Ok(Some(tailored)) = self.translating(|| self.tailoring(id).cached()) {
             self.publish(id, tailored);
+        } else if self.tiers == Tiers::Compiled {
+            while_translating(|| self.name.clone(), || self.tailor(id));
         }
-        Ok(id)
+        id
     }
 
-    pub(super) fn tailoring(&self, id: EntryId) -> Compilation<'_> {
+    /// If that fails, as it does without LLVM, the general code goes on serving.
+    pub(super) fn tailor(&self, id: EntryId) {
+        if let Ok(tailored) = self.catching_bugs(|| self.tailoring(id).complete()) {
+            self.publish(id, tailored);
+        }
+        self[id].account.lock().settle();
+    }
+
+    fn tailoring(&self, id: EntryId) -> Compilation<'_> {
         Compilation { steering: self[id].steering.as_ref(), ..self.compilation(self[id].start) }
     }
 }
