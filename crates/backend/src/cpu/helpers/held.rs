@@ -87,17 +87,16 @@ unsafe fn hold_lanes(
             _ => outside |= 1 << lane,
         }
     }
-    // Integers need no list, since their sums can be added to whatever is there.
+    // Integers need no list, since their sums can be added to whatever is there. A fixed count gives vector moves.
     if ATOMICS[context.held.operation as usize] != Atomic::Add {
         let entry = context.held.listed as usize % HeldSums::MOST_LISTED;
         context.held.listed += 1;
         context.held.terms[entry].lanes = mask & !outside;
         for half in 0..context.wave_size as usize / 32 {
-            let mut lane = half % 2 * 32;
-            for _ in 0..32 {
+            for at in 0..32 {
+                let lane = half % 2 * 32 + at;
                 context.held.terms[entry].words[lane] = word(context, lane) as u16;
                 context.held.terms[entry].operands[lane] = context.data[0][lane];
-                lane += 1;
             }
         }
     }
