@@ -17,6 +17,8 @@ pub struct Status(pub c_int);
 impl Status {
     pub const SUCCESS: Self = Self(0);
     pub const OUT_OF_MEMORY: Self = Self(2);
+    /// The process is ending, and the driver's own destructor has run.
+    pub const DEINITIALIZED: Self = Self(4);
     /// As after a bad access to a peer's memory.
     pub const CONTAINED: Self = Self(226);
     pub const NOT_READY: Self = Self(600);

@@ -12,7 +12,7 @@ use super::memory::{Buffer, Memory};
 use super::module::{CudaKernel, CudaModule};
 use super::pieces::{Fill, fills, runs};
 use crate::costs::{self, Stopwatch};
-use crate::{Address, Extent, Launch, Marker, Module, Pitched, Placement, Queue, Result};
+use crate::{Address, Error, Extent, Launch, Marker, Module, Pitched, Placement, Queue, Result};
 
 pub struct CudaQueue {
     pub card: &'static Card,
@@ -109,7 +109,11 @@ impl Queue for CudaQueue {
         // SAFETY: the stream is this queue's.
         let outcome = self.call("finish its work", |driver| unsafe { (driver.synchronize_stream)(self.stream) });
         self.running.clear();
-        outcome
+        // A program that has seen its work end may exit while the stream's thread is still here.
+        match outcome {
+            Err(Error::Unavailable(_)) if self.card.is_gone() => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn mark(&mut self) -> Result<Option<Box<dyn Marker>>> {

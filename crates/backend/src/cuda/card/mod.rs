@@ -122,6 +122,13 @@ impl Card {
         self.check("start", unsafe { (self.driver.set_context)(context) }).map(|()| report)
     }
 
+    /// Whether the driver has shut down, as it does when the process ends.
+    pub fn is_gone(&self) -> bool {
+        let Some(&Ok((context, _))) = self.started.get() else { return false };
+        // SAFETY: the context is never released.
+        unsafe { (self.driver.set_context)(context) == Status::DEINITIALIZED }
+    }
+
     /// Makes one call on this card. `purpose` follows "cannot" in a message.
     pub fn call(&self, purpose: &str, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
         self.enter()?;
