@@ -234,7 +234,9 @@ class Benchmark:
         program = GGML.compile("rocblas_sgemm", "librocblas.so.4", "openblas-serial/libopenblas.so.0", folder=SOURCES)
 
         def measure(gpu: str) -> dict[str, str | float]:
-            ours, blas = map(float, pinned(self.under(gpu, *GGML.start(program)), 1, ggml_environment() | STEADY).split())
+            ours, blas = map(
+                float, pinned(self.under(gpu, *GGML.start(program)), 1, ggml_environment() | STEADY).split()
+            )
             return {"rocBLAS sgemm, ms": ours, "OpenBLAS sgemm, ms": blas, "ratio": ours / blas}
 
         # Debian's rocBLAS has no kernels for gfx942.
