@@ -158,18 +158,21 @@ pub struct Context {
 pub struct HeldSums {
     /// Where the stretch of memory that they are for starts, or 0 if there are none.
     pub start: u64,
+    /// Some words of the stretch that the copies all have. Compiled code lists terms for those by itself.
+    pub run_start: u64,
+    pub run_end: u64,
     /// An index into [`ATOMICS`].
     pub operation: u32,
-    /// How many waves' terms are listed, in the order in which they came.
+    /// How many waves' terms are listed, in the order in which they came. Only whole batches have been added.
     pub listed: u32,
     pub terms: [Terms; Self::MOST_LISTED],
+    pub before: [u32; Self::WORDS],
+    pub after: [u32; Self::WORDS],
     /// For each line of the stretch, whether the two copies have it. A byte, since any bytes must be a valid context.
     pub is_copied: [u8; Self::LINES],
     /// The same lines, as a list.
     pub copied: [u16; Self::LINES],
     pub copied_count: u32,
-    pub before: [u32; Self::WORDS],
-    pub after: [u32; Self::WORDS],
 }
 
 impl HeldSums {
@@ -177,14 +180,16 @@ impl HeldSums {
     pub const WORDS: usize = Self::BYTES / 4;
     pub const LINE_WORDS: usize = 16;
     pub const LINES: usize = Self::WORDS / Self::LINE_WORDS;
-    pub const MOST_LISTED: usize = 512;
+    pub const MOST_LISTED: usize = 128 * Self::BATCH;
+    /// Adding terms as soon as they are listed takes over twice as long: the core waits for what it has just stored.
+    pub const BATCH: usize = 8;
 }
 
 /// For some lanes, which word of the stretch each adds to, and what.
 #[repr(C, align(64))]
 pub struct Terms {
     pub operands: [u32; 64],
-    pub words: [u16; 64],
+    pub words: [u32; 64],
     pub lanes: u64,
 }
 
@@ -225,6 +230,8 @@ pub enum Helper {
     Store(Addressing, u8),
     /// `detail` is an index into [`ATOMICS`]. The data are the operand, which becomes the old value, then the expected one.
     Atomic(Addressing, u8),
+    /// For [`HeldSums`], whenever a whole batch has been listed.
+    AddBatch,
     ReleaseSums,
     /// The first row of data, by the lane numbers in the second.
     Permute,
@@ -349,9 +356,9 @@ impl Helper {
                 [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
         });
-        let others =
-            [Self::ReleaseSums, Self::Permute, Self::Scatter, Self::Clock, Self::Guard, Self::Suspect, Self::LogFull];
-        accesses.chain(Number::ALL.map(Self::Matrix)).chain(others)
+        let sums = [Self::AddBatch, Self::ReleaseSums];
+        let others = [Self::Permute, Self::Scatter, Self::Clock, Self::Guard, Self::Suspect, Self::LogFull];
+        accesses.chain(Number::ALL.map(Self::Matrix)).chain(sums).chain(others)
     }
 
     pub fn symbol(self) -> String {

@@ -64,7 +64,7 @@ fn damaged_instruction_text_never_panics() {
             let nodes = vec![Node { instructions, flow: Flow::End, ..whole.nodes[0].clone() }];
             // Operands that no encoding has may break the verifier's rules, so the passes run without it.
             let mut function = lift_graph(whole.guest, &nodes, start, Outside::Leave, Default::default());
-            for pass in passes::simplification(function.wave_size).into_iter().chain(passes::for_cpu(false, false)) {
+            for pass in passes::simplification(function.wave_size).into_iter().chain(passes::for_cpu(false, launches)) {
                 function = pass.run(function, launches);
             }
             assert!(

@@ -41,6 +41,7 @@ pub struct CpuFunction {
     pub llvm_ir: String,
     pub needs: Needs,
     pub stops: Vec<Stop>,
+    /// None, unless it could be tailored.
     pub steering_arguments: SteeringArguments,
     cpu: Cpu,
 }
@@ -115,7 +116,7 @@ impl<'a> Program<'a> {
             }
             _ => (self.simplified_and(self.lifted_for(checks), &[self.instrument(checks)]), Vec::new()),
         };
-        let passes = passes::for_cpu(cpu == Cpu::Avx512, self.steering.is_some());
+        let passes = passes::for_cpu(cpu == Cpu::Avx512, self.launches());
         (passes::run(function, &passes, self.launches()), handovers)
     }
 
@@ -146,7 +147,10 @@ impl<'a> Program<'a> {
             is_whole_kernel,
             handovers,
         };
-        let steering_arguments = SteeringArguments::find(&function, self.guest.kernel);
+        let steering_arguments = match is_whole_kernel && self.steering.is_none() {
+            true => SteeringArguments::find(&function, self.guest.kernel),
+            false => SteeringArguments::default(),
+        };
         CpuFunction { llvm_ir: lowered.llvm_ir, needs, stops: function.stops, steering_arguments, cpu }
     }
 

@@ -77,6 +77,7 @@ folders! {
     fold_known_waves: Pass::FoldKnownWaves,
     unroll: Pass::Unroll,
     separate_full_waves: Pass::SeparateFullWaves,
+    pair_halves: Pass::PairHalves,
     join_blocks: Pass::JoinBlocks,
     speculate: Pass::Speculate,
     sink: Pass::Sink,

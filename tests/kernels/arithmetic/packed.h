@@ -23,18 +23,19 @@ LANE_VALUES(packed_i8, u32) { packed_integers<i8>(t, a, b, c); }
 
 #define PUT_PAIR(pair) (t.put((pair).x, #pair ".x", 0), t.put((pair).y, #pair ".y", 0))
 
+// Stored whole and so computed whole, then read again by element to let any NaN match.
+template <typename V> INLINE V whole(V pair) {
+#ifdef __HIP_DEVICE_COMPILE__
+  auto bits = as<Bits<V>>(pair);
+  asm("" : "+v"(bits));
+  pair = as<V>(bits);
+#endif
+  return pair;
+}
+
 template <typename T> INLINE void packed_floats(Thread& t, T a, T b, T c) {
   using V = vec<T, 2>;
   V x{a, b}, y{c, a}, z{b, c};
-  // Stored whole and so computed whole, then read again by element to let any NaN match.
-  auto whole = [](V pair) {
-#ifdef __HIP_DEVICE_COMPILE__
-    auto bits = as<Bits<V>>(pair);
-    asm("" : "+v"(bits));
-    pair = as<V>(bits);
-#endif
-    return pair;
-  };
   x = whole(x), y = whole(y), z = whole(z);
   V sum = whole(x + y), product = whole(x * -z), swapped = whole(x.yx - z.xx), scaled = whole(y * V{2, 0.75});
   V accumulated = whole(NATIVE(__builtin_elementwise_fma(x, y, z), (V{fused(a, c, b), fused(b, a, c)})));
@@ -44,6 +45,26 @@ template <typename T> INLINE void packed_floats(Thread& t, T a, T b, T c) {
 }
 LANE_VALUES(packed_f16, f16) { packed_floats(t, a, b, c); }
 LANE_VALUES(packed_f32, f32) { packed_floats(t, a, b, c); }
+
+// Sums that a single would round to a tie of the halves, and so round twice.
+CASE(f16_sums_near_ties, 16, 64) {
+  using V = vec<f16, 2>;
+  auto half = [](u32 sign, u32 exponent, u32 fraction) { return as<f16>(u16(sign << 15 | exponent << 10 | fraction)); };
+  u32 r = t.random(), s = t.random(1), exponent = r % 31, step = 1 + (r >> 8) % 3;
+  // The product is just short of half the addend's last place, which may be a denormal's.
+  u32 twice = (exponent ? exponent : 1) + 4;
+  f16 a = half(r >> 31, twice / 2, step), b = half(0, twice - twice / 2 - 1, 1024 - 2 * step);
+  f16 c = half(r >> 30 & 1, exponent, r >> 16 & 1023);
+  // The product is often a tie, and the addend tiny.
+  f16 d = half(s >> 31, 20, 512), e = half(0, 15 + s % 11, s >> 8 & 1023), f = half(s >> 30 & 1, 0, s >> 20 & 3);
+  PUT(fused(a, b, c)), PUT(fused(d, e, f));
+  V x = whole(V{a, d}), y = whole(V{b, e}), z = whole(V{c, f});
+  auto both = [](V x, V y, V z) {
+    return NATIVE(__builtin_elementwise_fma(x, y, z), (V{fused(x.x, y.x, z.x), fused(x.y, y.y, z.y)}));
+  };
+  V once = whole(both(x, y, z)), chained = whole(both(-x, y.yy, both(x, V{1.5, -3}, -z)));
+  PUT_PAIR(once), PUT_PAIR(chained);
+}
 
 LANE_VALUES(mixed_precision, f16) {
   f32 wide = as<f32>(u32(bits_of(c)) << 12 | 0x30000123);

@@ -122,6 +122,18 @@ CASE(histogram_in_global_memory, 5, 128) {
   }
 }
 
+// Indices on both sides of a base within a line, around a gap, for more turns than the list of terms has room.
+CASE(float_histogram_in_global_memory, 2, 64) {
+  f32* middle = t.memory<f32>() + 1003;
+  middle[i32(t.id) - 64] = middle[t.id + 500] = 0;
+  __syncthreads();
+  for (u32 turn = 0; turn < 1200; turn++) {
+    u32 key = (t.id * 1200 + turn) * 0x9e3779b9u >> 12;
+    i32 bin = i32(key % 64 + 64 * blockIdx.x) + (turn % 16 == 0 && key % 3 == 0 ? 500 : -64);
+    atomicAdd(middle + bin, f32(key % 7));
+  }
+}
+
 // A thread must see its own, all the same.
 __global__ void add_and_read_back(u32* sums, const u32* same_sums, u32 turns) {
   u32 seen = 0;

@@ -18,8 +18,9 @@ const TELLING_NANOS: u64 = 8_000;
 static JOBS: Mutex<VecDeque<Arc<Job>>> = Mutex::new(VecDeque::new());
 static OFFERED: Condvar = Condvar::new();
 
-/// How many jobs there are, and how many threads are looking for one.
+/// Lingering threads watch this, since at the lock they would hold up the one that offers.
 static JOB_COUNT: AtomicUsize = AtomicUsize::new(0);
+/// How many threads are looking for a job.
 static LINGERING: AtomicUsize = AtomicUsize::new(0);
 
 pub fn is_worth_offering(nanos: u64) -> bool {

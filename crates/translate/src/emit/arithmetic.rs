@@ -59,7 +59,6 @@ fn integer(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Val {
             let (sum, carry) = (w.binary("add", a, b), w.resize(&args[2], 32));
             w.binary("add", &sum, &carry)
         }
-        Op::DotBytes { signed } => dot_bytes(w, [a, b], *signed),
         Op::ZeroExtend | Op::Low => w.resize(a, width.bits()),
         Op::SignExtend => w.cast("sext", a, Element::Int(64)),
         Op::High => {
@@ -79,24 +78,6 @@ fn integer(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Val {
         }
         _ => unreachable!("{op:?} is expanded earlier, or lowered by each back end"),
     }
-}
-
-/// The even bytes and then the odd ones, each as products of pairs of 16-bit numbers, which x86 has an instruction for.
-fn dot_bytes(w: &mut Writer, words: [&Val; 2], signed: [bool; 2]) -> Val {
-    let halves = Type::int(16).times(2 * words[0].ty.lanes.max(1));
-    let [even, odd] = [8, 0].map(|unused_bits| {
-        let [a, b] = [0, 1].map(|index| {
-            let pairs = w.bitcast(words[index], halves);
-            let raised = w.with_constant("shl", &pairs, unused_bits);
-            let bytes = w.with_constant(if signed[index] { "ashr" } else { "lshr" }, &raised, 8);
-            w.cast("sext", &bytes, Element::Int(32))
-        });
-        let products = w.binary("mul", &a, &b);
-        let [first, second] = [0, 1].map(|start| w.shuffle(&products, None, (start..halves.lanes).step_by(2)));
-        w.binary("add", &first, &second)
-    });
-    let sum = w.binary("add", &even, &odd);
-    w.bitcast(&sum, words[0].ty)
 }
 
 /// `None` if the operands of `op` are not floats.
@@ -122,6 +103,7 @@ fn float(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Option<Val> {
             binary(w, &format!("fcmp {}", TESTS[usize::from(outcomes.0)]))
         }
         Op::Fma => intrinsic(w, "fma"),
+        Op::FmaToOdd => fma_to_odd(w, args),
         Op::FMin => intrinsic(w, "minimumnum"),
         Op::FMax => intrinsic(w, "maximumnum"),
         Op::FAbs => intrinsic(w, "fabs"),
@@ -160,4 +142,24 @@ fn float(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Option<Val> {
         }
         _ => return None,
     })
+}
+
+/// The product of two halves is exact in a single, so Knuth's two-sum gives the error of the sum.
+fn fma_to_odd(w: &mut Writer, args: &[Val]) -> Val {
+    let [a, b, c] = &[0, 1, 2].map(|index| w.float(&args[index]));
+    let sum = w.intrinsic("fma", &[a, b, c]);
+    let less_product = w.binary("fsub", c, &sum);
+    let from_c = w.binary("fadd", &sum, &less_product);
+    let of_product = w.intrinsic("fma", &[a, b, &less_product]);
+    let of_c = w.binary("fsub", c, &from_c);
+    let error = w.binary("fadd", &of_product, &of_c);
+    let is_inexact = w.compare("fcmp one", &error, &error.ty.float(0.0));
+
+    let [sum_bits, error_bits] = [&sum, &error].map(|float| w.int(float));
+    let signs = w.binary("xor", &sum_bits, &error_bits);
+    let too_large = w.with_constant("ashr", &signs, 31);
+    let truncated = w.binary("add", &sum_bits, &too_large);
+    let odd = w.with_constant("or", &truncated, 1);
+    let odd = w.float(&odd);
+    w.select(&is_inexact, &odd, &sum)
 }

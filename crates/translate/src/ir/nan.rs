@@ -75,7 +75,7 @@ impl Builder {
             _ if half => self.without_bits_outside(value, 0xffff).is_none_or(|low| any_may(&[low])),
             FNeg | FAbs => any_may(&inst.args),
             Quiet | FAdd | FSub | FMul | FDiv | Fma | FMin | FMax | Sqrt | Floor | Ceil | Truncate | RoundEven => false,
-            Ldexp | IntToFloat { .. } | FloatToFloat | HalfToFloat => false,
+            FmaToOdd | Ldexp | IntToFloat { .. } | FloatToFloat | HalfToFloat => false,
             _ => true,
         }
     }

@@ -63,6 +63,9 @@ pub enum Op {
     FMul,
     FDiv,
     Fma,
+    /// Of singles that hold halves. An inexact result is the odd one of its two neighbours, so that rounding it to a half
+    /// gives what rounding the exact one would.
+    FmaToOdd,
     /// A NaN loses to a number, and -0 is less than +0.
     FMin,
     FMax,
@@ -95,6 +98,8 @@ pub enum Op {
     /// Between the low 16 bits, as a half, and single precision. The high bits are ignored, or zero.
     HalfToFloat,
     FloatToHalf,
+    /// On both halves of each word, rounding once. Only a pass for the CPU makes it.
+    OnHalves(HalfOperation),
     /// The steps of the hardware's division, which last until it is known whether they form a whole one.
     Division(DivisionStep),
 
@@ -185,7 +190,7 @@ impl Op {
 
     /// Whether the interpreter has it only as the plainer operations that a pass writes it out in.
     pub fn is_expanded(&self) -> bool {
-        matches!(self, Op::Division(_) | Op::Ldexp | Op::Quiet | Op::IsSignalling { .. })
+        matches!(self, Op::Division(_) | Op::Ldexp | Op::Quiet | Op::IsSignalling { .. } | Op::OnHalves(_))
     }
 
     /// Whether another wave may get its turn here.
@@ -305,6 +310,26 @@ impl FloatCompare {
     pub const EQUAL: u8 = 2;
     pub const GREATER: u8 = 4;
     pub const UNORDERED: u8 = 8;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum HalfOperation {
+    Add,
+    Mul,
+    Fma,
+}
+
+impl HalfOperation {
+    pub const ALL: [Self; 3] = [Self::Add, Self::Mul, Self::Fma];
+
+    /// What gives the result from the widened halves, before it is narrowed again.
+    pub fn on_singles(self) -> Op {
+        match self {
+            Self::Add => Op::FAdd,
+            Self::Mul => Op::FMul,
+            Self::Fma => Op::FmaToOdd,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -80,12 +80,7 @@ pub fn round_to_odd(b: &Builder, sum: Value, error: Value) -> Value {
 }
 
 pub fn fused(e: &Alu, a: Value, b: Value, c: Value) -> Value {
-    if e.source.bits > 16 {
-        return e.fma(a, b, c);
-    }
-    // The product of two halves is exact in a single.
-    let (sum, error) = sum_and_error(e, e.fmul(a, b), c);
-    round_to_odd(e, sum, error)
+    e.make(if e.source.bits > 16 { Op::Fma } else { Op::FmaToOdd }, e.width(a), &[a, b, c])
 }
 
 /// Knuth's two-sum: the rounded sum, and what it lacks of the exact one.

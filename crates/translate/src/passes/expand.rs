@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::halves::one_by_one;
 use super::rebuild::rebuild;
 use crate::ir::{Builder, DivisionStep, Function, Matrix, Number, Op, Value, Width};
 use crate::lift::math::{Format, exponent, power_of_two, sign_of};
@@ -13,6 +14,7 @@ pub fn expand(function: &Function, has_ldexp: bool) -> Function {
         match (&function[value].op, args.as_slice()) {
             (Op::Quiet, &[x]) => Some(r.expand_quiet(x)),
             (&Op::IsSignalling { half }, &[x]) => Some(r.expand_is_signalling(x, half)),
+            (&Op::OnHalves(operation), words) => Some(one_by_one(r, operation, words)),
             (Op::Ldexp, &[x, power]) if !has_ldexp => Some(ldexp(r, x, power)),
             (Op::Division(DivisionStep::Scale), &[x, denominator, numerator]) => {
                 Some(scale(r, x, denominator, numerator).0)

@@ -4,19 +4,11 @@
 //! which others are active. So where such a loop only computes and reads, some lanes may run it as a wave with only
 //! those would. A vote that the program asks for tests no EXEC.
 
-use super::polling::body as loop_body;
+use super::loops::SimpleLoop;
 use crate::ir::{BlockId, BranchKind, Fence, Function, Op, Space, Value, Width};
 
-pub struct FreeLoop {
-    /// In order, so the head is first.
-    pub blocks: Vec<BlockId>,
-    pub entered_from: BlockId,
-    /// The two ends of the one edge that leaves it.
-    pub exit: (BlockId, BlockId),
-}
-
 /// The outermost ones whose values `suit` the back end.
-pub fn free_loops(function: &Function, varying: &[bool], suit: impl Fn(&[Value]) -> bool) -> Vec<FreeLoop> {
+pub fn free_loops(function: &Function, varying: &[bool], suit: impl Fn(&[Value]) -> bool) -> Vec<SimpleLoop> {
     let mut users = vec![Vec::new(); function.insts.len()];
     for (id, block) in function.blocks.iter().enumerate() {
         for &user in &block.insts {
@@ -46,10 +38,8 @@ pub fn free_loops(function: &Function, varying: &[bool], suit: impl Fn(&[Value])
         if taken[head] {
             continue;
         }
-        let body = loop_body(function, head);
-        let blocks = || body.iter().map(|&id| &function.blocks[id]);
-        let outside = |id: &BlockId| !body.contains(id);
-        let values = || blocks().flat_map(|block| &block.insts).copied();
+        let Some(candidate) = SimpleLoop::at(function, head) else { continue };
+        let outside = |id: &BlockId| !candidate.contains(*id);
         let is_free = |value: Value| {
             let inst = &function[value];
             let stays_inside = || users[value.index()].iter().all(|(block, _)| !outside(block));
@@ -68,21 +58,13 @@ pub fn free_loops(function: &Function, varying: &[bool], suit: impl Fn(&[Value])
             // Lanes leave at different turns, so what was uniform inside would not be so after it.
             is_own && (varying[value.index()] || inst.width == Width::Void || stays_inside())
         };
-        let entries: Vec<_> = blocks().flat_map(|block| &block.preds).copied().filter(outside).collect();
-        let edges =
-            body.iter().flat_map(|&id| function.blocks[id].exit.successors().into_iter().map(move |to| (id, to)));
-        let exits: Vec<_> = edges.filter(|(_, to)| outside(to)).collect();
-        if let (&[entered_from], &[exit]) = (entries.as_slice(), exits.as_slice())
-            && values().all(is_free)
-            && values().any(|value| function[value].op == Op::Any)
-            && suit(&values().collect::<Vec<_>>())
-        {
-            let mut blocks: Vec<_> = body.iter().copied().collect();
-            blocks.sort_unstable();
-            for &block in blocks.iter() {
+        let values: Vec<_> = candidate.values(function).collect();
+        let diverges = values.iter().any(|&value| function[value].op == Op::Any);
+        if diverges && values.iter().copied().all(is_free) && suit(&values) {
+            for &block in &candidate.blocks {
                 taken[block] = true;
             }
-            found.push(FreeLoop { blocks, entered_from, exit });
+            found.push(candidate);
         }
     }
     found

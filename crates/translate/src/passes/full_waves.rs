@@ -6,7 +6,7 @@ use super::copies::fork;
 use super::known_waves::{Waves, fold_known_waves, visitors};
 use super::prune::reorder_blocks;
 use super::tables::{Tables, ballot};
-use crate::ir::{BlockId, Compare, Dominators, Exit, Function, Input, Inst, Op, Value, Width};
+use crate::ir::{BlockId, Dominators, Exit, Function, Inst, Op, Value, Width};
 
 /// In operations.
 const LARGEST_BRANCH: usize = 400;
@@ -33,25 +33,19 @@ fn find_branch(function: &Function, waves: usize) -> Option<(BlockId, Waves)> {
     }
     let (tables, dominators) = (Tables::new(function, waves), Dominators::new(&function.blocks));
     let visitors = visitors(function, &tables);
+    let insts = |id: BlockId| function.blocks[id].insts.iter().map(|&value| &function[value]);
     (1..function.blocks.len()).find_map(|head| {
-        let blocks = (head..function.blocks.len()).filter(|&id| dominators.dominates(head, id));
-        let insts: Vec<_> = blocks.flat_map(|id| &function.blocks[id].insts).map(|&value| &function[value]).collect();
-        if insts.len() > LARGEST_BRANCH || insts.iter().any(|inst| inst.op.suspends()) {
-            return None;
-        }
-        let access = insts.iter().find(|inst| inst.block == head && matches!(inst.op, Op::Load(_) | Op::Store(_)))?;
+        let access = insts(head).find(|inst| matches!(inst.op, Op::Load(_) | Op::Store(_)))?;
         let is_full = tables.by_wave(access.args[0])?.map(|lanes| u64::from(!lanes.contains(&0)));
         let full = ballot(is_full) as Waves & visitors[head];
-        (full != 0 && full != visitors[head]).then_some((head, full))
+        let branch = || (head..function.blocks.len()).filter(|&id| dominators.dominates(head, id)).flat_map(insts);
+        let can_copy = || branch().nth(LARGEST_BRANCH).is_none() && !branch().any(|inst| inst.op.suspends());
+        (full != 0 && full != visitors[head] && can_copy()).then_some((head, full))
     })
 }
 
-/// Whether the wave is one of these, worked out at the end of that block.
-fn is_among(function: &mut Function, block: BlockId, waves: Waves) -> Value {
-    let mut add = |op, width, args: &[Value]| function.append(block, Inst::new(op, width, args));
-    let [set, one] = [waves, 1].map(|bits| add(Op::Const(bits.into()), Width::B32, &[]));
-    let wave = add(Op::Input(Input::Wave), Width::B32, &[]);
-    let shifted = add(Op::LShr, Width::B32, &[set, wave]);
-    let bit = add(Op::And, Width::B32, &[shifted, one]);
-    add(Op::Compare(Compare::Eq), Width::Bool, &[bit, one])
+/// Whether the wave is one of these, for a branch at the end of that block.
+pub fn is_among(function: &mut Function, block: BlockId, waves: Waves) -> Value {
+    let truths = (0..Waves::BITS).map(|wave| (waves >> wave & 1).into()).collect();
+    function.append(block, Inst::new(Op::WaveConstant(truths), Width::Bool, &[]))
 }

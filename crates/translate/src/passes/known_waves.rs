@@ -2,6 +2,8 @@
 //!
 //! Only wave 0 gets past `if (threadIdx.x < 32)`, and with all its lanes on.
 
+use std::borrow::Cow;
+
 use super::rebuild::{Rebuilder, rebuild};
 use super::tables::{Tables, ballot, the_same};
 use crate::ir::{Exit, Function, Inst, Op, Value, Width};
@@ -13,11 +15,12 @@ pub type Waves = u32;
 pub fn fold_known_waves(function: &Function, waves: usize) -> Function {
     let tables = Tables::new(function, waves);
     let visitors = visitors(function, &tables);
-    let mut decided = function.clone();
+    let mut decided = Cow::Borrowed(function);
     for (id, &waves) in visitors.iter().enumerate() {
         if let Exit::Branch { condition, yes, no } = function.blocks[id].exit
             && let Some(agreeing) = agreeing(&tables, condition, waves).filter(|&some| some == 0 || some == waves)
         {
+            let decided = decided.to_mut();
             let condition = decided.append(id, Inst::new(Op::Const((agreeing != 0).into()), Width::Bool, &[]));
             decided.blocks[id].exit = Exit::Branch { condition, yes, no };
         }

@@ -7,7 +7,9 @@ mod division;
 mod expand;
 mod free_loops;
 mod full_waves;
+mod halves;
 mod known_waves;
+mod loops;
 mod merges;
 mod midway;
 mod narrow;
@@ -34,9 +36,10 @@ use anygpu_session::Checks;
 use rustc_hash::FxHashMap;
 
 pub(crate) use card::known_lanes::{KnownLanes, known_lanes};
-pub(crate) use free_loops::{FreeLoop, free_loops};
+pub(crate) use free_loops::free_loops;
+pub(crate) use loops::{SimpleLoop, body as loop_body};
 pub use midway::{Handover, start_at};
-pub(crate) use polling::{body as loop_body, polling_blocks};
+pub(crate) use polling::polling_blocks;
 pub(crate) use tables::the_same;
 pub(crate) use truths::Truths;
 
@@ -72,6 +75,7 @@ pub enum Pass {
     Unroll,
     SeparateFullWaves,
     JoinBlocks,
+    PairHalves,
     Speculate,
     SpreadAddresses,
     Prefetch,
@@ -99,8 +103,9 @@ pub fn simplification(wave_size: u32) -> Vec<Pass> {
 }
 
 /// Prepares simplified code for the CPU's lowering.
-pub fn for_cpu(has_ldexp: bool, is_tailored: bool) -> Vec<Pass> {
+pub fn for_cpu(has_ldexp: bool, launches: Launches) -> Vec<Pass> {
     use Pass::*;
+    let is_tailored = launches.steering.is_some();
     let tailoring: &[_] = if is_tailored {
         &[Tailor, FoldKnownWaves, PruneBranches, Refold, StripMerges, Narrow, PruneBranches]
     } else {
@@ -112,10 +117,16 @@ pub fn for_cpu(has_ldexp: bool, is_tailored: bool) -> Vec<Pass> {
         tailoring,
         &[Unroll, FoldKnownWaves, PruneBranches, Refold, StripMerges, JoinBlocks],
         by_waves,
-        &[BatchProducts, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops],
+        &[BatchProducts, PairHalves, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops],
     ]
     .concat()
 }
+
+/// Follows the turns that have been peeled off a loop. Their masks are known only once the merges are gone.
+const SETTLING: &[Pass] = {
+    use Pass::*;
+    &[Refold, FoldKnownWaves, PruneBranches, Refold, StripMerges, FoldKnownWaves, PruneBranches, Refold]
+};
 
 /// Prepares it for an NVIDIA card's.
 pub fn for_card(has_tensor_cores: bool) -> Vec<Pass> {
@@ -156,7 +167,8 @@ fn verify(function: &Function, step: &dyn std::fmt::Debug) {
 
 impl Pass {
     /// It verifies nothing.
-    pub(crate) fn run(self, mut function: Function, Launches { kernel, block, steering }: Launches) -> Function {
+    pub(crate) fn run(self, mut function: Function, launches: Launches) -> Function {
+        let Launches { kernel, block, steering } = launches;
         let threads: u32 = block.map_or(1024, |block| block.iter().product());
         let most_waves = threads.div_ceil(kernel.wave_size) as usize;
         match self {
@@ -182,11 +194,16 @@ impl Pass {
             Self::GatherLoads => card::loads::gather_loads(&mut function),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
             Self::BatchProducts => function = products::batch_products(function),
-            Self::Tailor => function = tailor::tailor(&function, steering.expect("there is something to tailor to")),
+            Self::Tailor if let Some(steering) = steering => function = tailor::tailor(&function, steering),
+            Self::Tailor => {}
             Self::FoldKnownWaves => function = known_waves::fold_known_waves(&function, most_waves),
+            Self::PairHalves => function = halves::pair_halves(function),
             Self::JoinBlocks => prune::join_blocks(&mut function),
             Self::SeparateFullWaves => function = full_waves::separate_full_waves(function, most_waves),
-            Self::Unroll => function = unroll::unroll(function, most_waves),
+            Self::Unroll => {
+                let settle = |peeled| SETTLING.iter().fold(peeled, |function, pass| pass.run(function, launches));
+                function = unroll::unroll(function, most_waves, settle);
+            }
             Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),
             Self::Prefetch => function = prefetch::prefetch(&function),

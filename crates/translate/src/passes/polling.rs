@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::loops::body;
 use crate::ir::{BlockId, Exit, Function, Inst, Op, Value, Width};
 
 pub fn mark_polling_loops(function: &mut Function) {
@@ -22,15 +23,6 @@ pub fn polling_blocks(function: &Function) -> Vec<bool> {
         polling[block] = true;
     }
     polling
-}
-
-/// The blocks of the cycles in which `head` comes first. Every cycle has such a block, irreducible or not.
-pub fn body(function: &Function, head: BlockId) -> FxHashSet<BlockId> {
-    let (mut body, mut to_visit) = (FxHashSet::default(), vec![head]);
-    while let Some(block) = to_visit.pop() {
-        to_visit.extend(function.blocks[block].preds.iter().filter(|&&pred| pred >= head && body.insert(pred)));
-    }
-    body
 }
 
 /// `None` if the loop cannot be polling, and else whether that is likely.

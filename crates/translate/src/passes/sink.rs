@@ -3,7 +3,7 @@
 //! A GPU compiler reads every argument at the kernel's start, and works out addresses long before their use. The CPU has
 //! few scalar registers, and would keep all that in memory, even for a wave that turns out to have nothing to do.
 
-use super::polling::body;
+use super::loops::body;
 use super::rebuild::rebuild;
 use crate::ir::{BlockId, Dominators, Function, Input, Op, Value};
 

@@ -49,11 +49,6 @@ impl<'a> Tables<'a> {
         self.known[value.index()] = table;
     }
 
-    /// What a value is in all threads, if that is the same.
-    pub fn common(&self, value: Value) -> Option<u64> {
-        the_same(self.of(value)?.iter().copied())
-    }
-
     /// Each wave's lanes.
     pub fn by_wave(&self, value: Value) -> Option<impl Iterator<Item = &[u64]> + Clone> {
         Some(self.of(value)?.chunks(self.function.wave_size as usize))
@@ -82,6 +77,7 @@ impl<'a> Tables<'a> {
             let (first, lane) = (thread / size * size, thread % size);
             match &inst.op {
                 Op::Input(Input::Wave) => Some((thread / size) as u64),
+                Op::WaveConstant(waves) => waves.get(thread / size).copied(),
                 Op::LaneConstant(lanes) => Some(lanes[lane]),
                 Op::Lanes => Some(arg(0, thread) >> lane & 1),
                 Op::Permute => Some(arg(0, first + arg(1, thread) as usize % size)),

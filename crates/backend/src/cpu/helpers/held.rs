@@ -1,12 +1,12 @@
 //! Atomic sums that are held back, where the translator has found that nothing can tell.
 //!
-//! They are made on a copy of one stretch of memory, which is *released* when the workgroup pauses, and when its thread
+//! Their terms are listed, and added in batches to a copy of one stretch of memory, which is *released* when the workgroup pauses, and when its thread
 //! has run for a claim's time. Float sums depend on their order, so a word that has changed meanwhile gets its terms
 //! again, one by one.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use anygpu_translate::abi::{ATOMICS, Context, HeldSums};
+use anygpu_translate::abi::{ATOMICS, Context, HeldSums, Terms};
 use anygpu_translate::ir::Atomic;
 
 use super::access::{INDEXED, global_place, narrow_addresses};
@@ -24,10 +24,6 @@ const LINE: usize = HeldSums::LINE_WORDS;
 #[inline(always)]
 pub unsafe fn hold<const ADDRESSING: u8>(context: &mut Context, mask: u64, operation: u32) -> u64 {
     let word_of = |context: &Context, lane: usize| global_place::<ADDRESSING>(context, lane) as u64 & !3;
-    if context.held.listed as usize == HeldSums::MOST_LISTED {
-        // SAFETY: the caller's promise.
-        unsafe { release(context, 0, 0) };
-    }
     // Once any is held, a thread's later sums must not overtake it.
     if context.held.start == 0 {
         let [first, last] =
@@ -40,39 +36,37 @@ pub unsafe fn hold<const ADDRESSING: u8>(context: &mut Context, mask: u64, opera
         let line_bytes = 4 * LINE as u64;
         context.held.start = (first.saturating_sub(HeldSums::BYTES as u64 / 2) / line_bytes).max(1) * line_bytes;
         context.held.operation = operation;
+        context.held.run_start = first.saturating_sub(context.held.start) / line_bytes * LINE as u64;
+        context.held.run_end = context.held.run_start;
     }
     let start = context.held.start;
     // SAFETY: the caller's promise. A bad address faults now, in the workgroup that is to blame.
-    with_operation!(ATOMICS[operation as usize], false, |sum| unsafe {
+    unsafe {
         if ADDRESSING == INDEXED && context.index_scale == 4 {
             let at_base = (context.index_base.wrapping_sub(start) as i64 >> 2) as u64;
-            let word =
-                move |context: &Context, lane: usize| at_base.wrapping_add(narrow_addresses(context)[lane & 63].into());
-            hold_lanes(context, mask, word, sum)
+            list(context, mask, move |context, lane| at_base.wrapping_add(narrow_addresses(context)[lane & 63].into()))
         } else {
-            hold_lanes(context, mask, move |context, lane| word_of(context, lane).wrapping_sub(start) / 4, sum)
+            list(context, mask, move |context, lane| word_of(context, lane).wrapping_sub(start) / 4)
         }
-    })
+    }
 }
 
 /// `word` counts from the start of the stretch. Gives the lanes that lie outside it.
+///
+/// # Safety
+/// The guest adds to those words, and faults are being caught.
 #[inline(never)]
-unsafe fn hold_lanes(
-    context: &mut Context,
-    mask: u64,
-    word: impl Fn(&Context, usize) -> u64,
-    sum: impl Fn(u64, u64, u64) -> u64,
-) -> u64 {
+unsafe fn list(context: &mut Context, mask: u64, word: impl Fn(&Context, usize) -> u64) -> u64 {
+    let entry = context.held.listed as usize % HeldSums::MOST_LISTED;
     // The loop for the usual lane makes no call, which would cost it its registers.
     let (mut unusual, mut outside) = (0u64, 0);
     for_each_lane(
         mask,
         #[inline(always)]
         |lane| {
-            let (word, operand) = (word(context, lane) as usize, context.data[0][lane & 63]);
-            if word < HeldSums::WORDS && context.held.is_copied[word / LINE] != 0 {
-                context.held.after[word] = sum(context.held.after[word].into(), operand.into(), 0) as u32;
-            } else {
+            let word = word(context, lane) as usize;
+            context.held.terms[entry].words[lane & 63] = word as u32;
+            if word >= HeldSums::WORDS || context.held.is_copied[word / LINE] == 0 {
                 std::hint::cold_path();
                 unusual |= 1 << lane;
             }
@@ -83,46 +77,84 @@ unsafe fn hold_lanes(
         unusual &= unusual - 1;
         match word(context, lane) as usize {
             // SAFETY: the caller's promise.
-            word @ ..HeldSums::WORDS => unsafe { add_term(&mut context.held, word, context.data[0][lane], &sum) },
+            word @ ..HeldSums::WORDS => unsafe { copy_line(&mut context.held, word / LINE) },
             _ => outside |= 1 << lane,
         }
     }
-    // Integers need no list, since their sums can be added to whatever is there. A fixed count gives vector moves.
-    if ATOMICS[context.held.operation as usize] != Atomic::Add {
-        let entry = context.held.listed as usize % HeldSums::MOST_LISTED;
-        context.held.listed += 1;
-        context.held.terms[entry].lanes = mask & !outside;
-        for half in 0..context.wave_size as usize / 32 {
-            for at in 0..32 {
-                let lane = half % 2 * 32 + at;
-                context.held.terms[entry].words[lane] = word(context, lane) as u16;
-                context.held.terms[entry].operands[lane] = context.data[0][lane];
-            }
-        }
+    widen_run(&mut context.held);
+    let Terms { operands, lanes, .. } = &mut context.held.terms[entry];
+    *lanes = mask & !outside;
+    // A fixed count gives vector moves.
+    operands[..32].copy_from_slice(&context.data[0][..32]);
+    if context.wave_size == 64 {
+        operands[32..].copy_from_slice(&context.data[0][32..]);
+    }
+    context.held.listed += 1;
+    if (context.held.listed as usize).is_multiple_of(HeldSums::BATCH) {
+        // SAFETY: the caller's promise.
+        unsafe { add_batch(context, 0, 0) };
     }
     outside
 }
 
+/// Leaves the list room for another.
+///
 /// # Safety
-/// The guest adds to that word, and faults are being caught.
-#[inline(always)]
-unsafe fn add_term(held: &mut HeldSums, word: usize, operand: u32, sum: impl Fn(u64, u64, u64) -> u64) {
-    if held.is_copied[word / LINE] == 0 {
+/// Faults are being caught.
+pub unsafe extern "C" fn add_batch(context: &mut Context, _: u64, _: u32) -> u64 {
+    let held = &mut context.held;
+    add_listed(held, HeldSums::BATCH);
+    if ATOMICS[held.operation as usize] == Atomic::Add {
+        // Integers are never added again, since their sums can be added to whatever is there.
+        held.listed = 0;
+    } else if held.listed as usize == HeldSums::MOST_LISTED {
         // SAFETY: the caller's promise.
-        unsafe { copy_line(held, word / LINE) };
+        unsafe { release(context, 0, 0) };
     }
-    held.after[word] = sum(held.after[word].into(), operand.into(), 0) as u32;
+    0
 }
 
-/// # Safety
-/// The guest has added to that line, and faults are being caught.
-#[cold]
-unsafe fn copy_line(held: &mut HeldSums, line: usize) {
-    for word in line * LINE..(line + 1) * LINE {
-        // SAFETY: the caller's promise. A line lies within one page.
-        held.before[word] = unsafe { (held.start as *const u32).wrapping_add(word).read_volatile() };
-        held.after[word] = held.before[word];
+/// Adds the last so many entries to the copy.
+#[inline(never)]
+fn add_listed(held: &mut HeldSums, count: usize) {
+    let HeldSums { terms, after, .. } = held;
+    let latest = &terms[held.listed as usize - count..held.listed as usize];
+    with_operation!(ATOMICS[held.operation as usize], false, |sum| for Terms { operands, words, lanes } in latest {
+        for_each_lane(
+            *lanes,
+            #[inline(always)]
+            |lane| {
+                let word = &mut after[words[lane & 63] as usize % HeldSums::WORDS];
+                *word = sum((*word).into(), operands[lane & 63].into(), 0) as u32;
+            },
+        );
+    })
+}
+
+/// Takes in the lines on both sides that have been copied.
+fn widen_run(held: &mut HeldSums) {
+    let is_copied = |word: u64| held.is_copied.get(word as usize / LINE).is_some_and(|&flag| flag != 0);
+    while is_copied(held.run_start.wrapping_sub(1)) {
+        held.run_start -= LINE as u64;
     }
+    while is_copied(held.run_end) {
+        held.run_end += LINE as u64;
+    }
+}
+
+/// Unless the copies have it.
+///
+/// # Safety
+/// The guest adds to that line, and faults are being caught.
+#[inline(always)]
+unsafe fn copy_line(held: &mut HeldSums, line: usize) {
+    if held.is_copied[line] != 0 {
+        return;
+    }
+    // SAFETY: the caller's promise. A line lies within one page.
+    let words = unsafe { (held.start as *const [u32; LINE]).wrapping_add(line).read_volatile() };
+    held.before.as_chunks_mut().0[line] = words;
+    held.after.as_chunks_mut().0[line] = words;
     held.is_copied[line] = 1;
     held.copied[held.copied_count as usize] = line as u16;
     held.copied_count += 1;
@@ -132,25 +164,21 @@ unsafe fn copy_line(held: &mut HeldSums, line: usize) {
 /// Faults are being caught.
 pub unsafe extern "C" fn release(context: &mut Context, _: u64, _: u32) -> u64 {
     let held = &mut context.held;
-    if held.start == 0 {
-        return 0;
-    }
+    add_listed(held, held.listed as usize % HeldSums::BATCH);
     let mut is_fresh = false;
     while held.copied_count > 0 {
         let mut is_refused = [0u16; HeldSums::LINES];
         for index in 0..std::mem::take(&mut held.copied_count) as usize {
             let line = usize::from(held.copied[index]);
             held.is_copied[line] = 0;
-            for at in 0..LINE {
-                // SAFETY: the caller's promise.
-                is_refused[line] |= u16::from(!unsafe { commit(held, line * LINE + at, is_fresh) }) << at;
-            }
+            // SAFETY: the caller's promise.
+            is_refused[line] = unsafe { commit_line(held, line, is_fresh) };
         }
         // SAFETY: the caller's promise.
         unsafe { add_again(held, &is_refused) };
         is_fresh = true;
     }
-    (held.start, held.listed) = (0, 0);
+    (held.start, held.listed, held.run_start, held.run_end) = (0, 0, 0, 0);
     0
 }
 
@@ -162,16 +190,41 @@ unsafe fn add_again(held: &mut HeldSums, is_refused: &[u16; HeldSums::LINES]) {
     if *is_refused == [0; HeldSums::LINES] {
         return;
     }
-    with_operation!(ATOMICS[held.operation as usize], false, |sum| for entry in 0..held.listed as usize {
+    for entry in 0..held.listed as usize {
         for_each_lane(std::mem::take(&mut held.terms[entry].lanes), |lane| {
-            let (word, operand) = (usize::from(held.terms[entry].words[lane]), held.terms[entry].operands[lane]);
+            let word = held.terms[entry].words[lane] as usize;
             if is_refused[word / LINE] >> (word % LINE) & 1 == 1 {
                 held.terms[entry].lanes |= 1 << lane;
                 // SAFETY: the caller's promise.
-                unsafe { add_term(held, word, operand, sum) };
+                unsafe { copy_line(held, word / LINE) };
             }
         });
-    })
+    }
+    add_listed(held, held.listed as usize);
+}
+
+/// Gives a bit for each word that [`commit`] refuses.
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+unsafe fn commit_line(held: &HeldSums, line: usize, is_fresh: bool) -> u16 {
+    let mut refused = 0;
+    for first in (line * LINE..(line + 1) * LINE).step_by(2) {
+        let pair = |copy: &[u32; HeldSums::WORDS]| u64::from(copy[first]) | u64::from(copy[first + 1]) << 32;
+        let (before, after) = (pair(&held.before), pair(&held.after));
+        // SAFETY: the caller's promise.
+        let memory = unsafe { AtomicU64::from_ptr((held.start as *mut u32).wrapping_add(first).cast()) };
+        // Mostly no other thread has come between, and one locked instruction serves two words.
+        if before != after && memory.compare_exchange(before, after, SeqCst, SeqCst).is_ok() {
+            continue;
+        }
+        for word in [first, first + 1] {
+            // SAFETY: the caller's promise.
+            refused |= u16::from(!unsafe { commit(held, word, is_fresh) }) << (word % LINE);
+        }
+    }
+    refused
 }
 
 /// Gives memory a word's sum, unless the word has changed. `is_fresh` says that it was copied after all its terms came.

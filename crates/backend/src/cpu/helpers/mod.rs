@@ -54,6 +54,7 @@ pub fn function(helper: Helper) -> Function {
         #[cfg(target_arch = "x86_64")]
         Helper::Permute if anygpu_translate::Cpu::Avx2.is_available() => eights::permute,
         Helper::Permute => permute,
+        Helper::AddBatch => held::add_batch,
         Helper::ReleaseSums => held::release,
         Helper::Scatter => scatter,
         Helper::Clock => clock,

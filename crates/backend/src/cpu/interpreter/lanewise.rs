@@ -119,6 +119,7 @@ pub fn find(op: &Op, result: Width, first_operand: Width) -> Option<Operation> {
         Op::Pair => each_lane!(|low: u32, high: u32| -> u64 { u64::from(low) | u64::from(high) << 32 }),
         Op::FloatToFloat if result == Width::B64 => each_lane!(|a: f32| -> f64 { a.into() }),
         Op::FloatToFloat => each_lane!(|a: f64| -> f32 { a as f32 }),
+        Op::FmaToOdd => each_lane!(|a: f32, b: f32, c: f32| -> u32 { fma_to_odd(a, b, c) }),
         Op::HalfToFloat => half_to_float(),
         Op::FloatToHalf => float_to_half(),
         _ if result == Width::B64 || first_operand == Width::B64 => of_pairs(op)?,
@@ -138,6 +139,16 @@ fn dot(words: [u32; 2], signed: [bool; 2]) -> i32 {
     };
     let product = |index| byte(0, index) * byte(1, index);
     product(0) + product(1) + product(2) + product(3)
+}
+
+#[inline(always)]
+fn fma_to_odd(a: f32, b: f32, c: f32) -> u32 {
+    // The product of two halves is exact, so Knuth's two-sum gives the error.
+    let (product, sum) = (a * b, a * b + c);
+    let from_c = sum - product;
+    let error = (product - (sum - from_c)) + (c - from_c);
+    let too_large = (sum.to_bits() ^ error.to_bits()) >> 31;
+    if error.abs() > 0.0 { sum.to_bits().wrapping_sub(too_large) | 1 } else { sum.to_bits() }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -1,6 +1,8 @@
 //! Finds the long scalar computations that are the same for all of a workgroup's waves, such as a divisor's reciprocal.
 //! They are made once, before the first wave's turn.
 
+use rustc_hash::FxHashSet;
+
 use crate::ir::{Dominators, Function, Input, Op, Value};
 
 /// In operations. A shorter chain costs about what fetching its result would.
@@ -11,6 +13,7 @@ const MOST_VALUES: usize = 200;
 #[derive(Default)]
 pub struct Invariants {
     pub in_order: Vec<Value>,
+    members: FxHashSet<Value>,
 }
 
 impl Invariants {
@@ -37,10 +40,11 @@ impl Invariants {
         let is_long = |value: &Value| chains[value.index()].is_some_and(|length| length >= SHORTEST_CHAIN);
         let needed = function.reach(order.iter().copied().filter(is_long).collect(), |_| true);
         let is_invariant = |value: &Value| needed[value.index()] && !function[*value].op.is_floating();
-        Self { in_order: order.into_iter().filter(is_invariant).take(MOST_VALUES).collect() }
+        let in_order: Vec<_> = order.into_iter().filter(is_invariant).take(MOST_VALUES).collect();
+        Self { members: in_order.iter().copied().collect(), in_order }
     }
 
     pub fn contains(&self, value: Value) -> bool {
-        self.in_order.contains(&value)
+        self.members.contains(&value)
     }
 }

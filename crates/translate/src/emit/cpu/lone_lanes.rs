@@ -2,7 +2,7 @@
 //! as long as it stays.
 
 use crate::ir::{Exit, Function, Op, Value};
-use crate::passes::{FreeLoop, Truths};
+use crate::passes::{SimpleLoop, Truths};
 
 pub struct LoneLane {
     /// The phi of the lanes that are still in the loop, and what it starts as.
@@ -13,11 +13,9 @@ pub struct LoneLane {
 }
 
 impl LoneLane {
-    pub fn find(function: &Function, free: &FreeLoop, outputs: &[Value]) -> Option<Self> {
-        let (head, latch) = (free.blocks[0], free.exit.0);
-        let preds = &function.blocks[head].preds;
-        let [entry, back] = [free.entered_from, latch].map(|block| preds.iter().position(|&pred| pred == block));
-        let (entry, back) = entry.zip(back).filter(|_| preds.len() == 2)?;
+    pub fn find(function: &Function, free: &SimpleLoop, outputs: &[Value]) -> Option<Self> {
+        let (head, [entry, back]) = (free.head(), free.entry_and_back_edge(function)?);
+        let latch = Some(free.exit.0).filter(|&block| block == function.blocks[head].preds[back])?;
         let Exit::Branch { condition, yes, .. } = function.blocks[latch].exit else { return None };
 
         let mut going_round = Truths::new(function, &free.blocks);

@@ -3,15 +3,17 @@
 //!
 //! ```text
 //! outline   decides: which `regions` run a few lanes at a time, and which values have `homes` in memory
-//! blocks    emits each block: arithmetic, `lanes`, `access`, `matrix` and `guards`, whole or in `slices`
+//! blocks    emits each block: `arithmetic`, `lanes`, `access`, `matrix` and `guards`, whole or in `slices`
 //! turns     emits the loop around them, which runs each wave up to its next suspension
 //! ```
 
 mod access;
+mod arithmetic;
 mod blocks;
 mod dots;
 mod gathers;
 mod guards;
+mod halves;
 mod homes;
 mod host;
 mod idle_waves;
@@ -36,7 +38,6 @@ use rustc_hash::FxHashMap;
 pub use host::Cpu;
 pub use outline::Outline;
 
-use super::arithmetic::lanewise;
 use super::writer::{Type, Val, Writer};
 use crate::abi::{self, Helper};
 use crate::ir::{Fence, Function, Op, Spread, Value, Width};
@@ -149,19 +150,7 @@ impl Emitter<'_> {
             Op::Suspect(suspicion) => return self.suspect(value, *suspicion),
             op if !op.is_lanewise() => self.cross_lane(value),
             Op::And | Op::Or | Op::Xor | Op::Select | Op::Merge if self.is_mask(value) => self.mask_logic(value),
-            op => {
-                let lanes = if self.outline.varying[value.index()] { self.lanes } else { 0 };
-                let args: Vec<_> = (inst.args.iter().enumerate())
-                    .map(|(index, &arg)| match (op, index) {
-                        (Op::Select | Op::Merge, 0) if !self.outline.varying[arg.index()] => self.get(arg),
-                        _ if lanes > 0 => self.vector(arg),
-                        _ => self.get(arg),
-                    })
-                    .collect();
-                let is_signed_dot = *op == Op::DotBytes { signed: [true; 2] };
-                let native = is_signed_dot.then(|| self.signed_dot([&args[0], &args[1]])).flatten();
-                native.unwrap_or_else(|| lanewise(&mut self.w, op, inst.width, &args))
-            }
+            _ => self.arithmetic(value),
         };
         self.define(value, result);
     }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anygpu_binary::Kernel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::access::atomics::AtomicPlan;
 use super::access::held_sums::Holding;
 use super::access::plan::Planner;
 use super::access::{Request, late_loads, rereads};
@@ -145,7 +146,10 @@ impl<'a> Outline<'a> {
                 let address = address_in_object(entry, self.function[value].origin);
                 let kind = if request.stores { "writes" } else { "reads" };
                 let (bytes, space) = (request.access.bytes, format!("{:?}", request.access.space).to_lowercase());
-                let plan = self.planner(lanes).plan(&request);
+                let plan = match AtomicPlan::of(self, value) {
+                    Some(plan) => plan.to_string(),
+                    None => self.planner(lanes).plan(&request).to_string(),
+                };
                 writeln!(text, "{address:6x}  {kind} {bytes} {space} bytes: {plan}").expect("a String takes any text");
             }
         }

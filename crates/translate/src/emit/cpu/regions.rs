@@ -2,7 +2,7 @@
 //!
 //! A value as wide as the wave fills up to half of the CPU's registers, and each operation becomes up to eight
 //! instructions. In slices, long arithmetic stays in registers and LLVM has a fraction of the code to compile. There are
-//! two kinds of region: a run of operations that cross no lanes, and a whole [`FreeLoop`].
+//! two kinds of region: a run of operations that cross no lanes, and a whole [free loop](free_loops).
 
 use std::ops::RangeInclusive;
 
@@ -13,7 +13,7 @@ use super::gathers::is_loaded;
 use super::lone_lanes::LoneLane;
 use super::tiles::{Tiling, tile};
 use crate::ir::{BlockId, Function, Op, Value, Width};
-use crate::passes::{FreeLoop, free_loops};
+use crate::passes::{SimpleLoop, free_loops};
 
 /// In operations. A shorter one does not repay the loop, and a longer is slow to compile.
 const RUN_LENGTHS: RangeInclusive<usize> = 12..=400;
@@ -42,7 +42,7 @@ pub struct Region {
 
 pub struct Loop {
     pub region: Region,
-    pub free: FreeLoop,
+    pub free: SimpleLoop,
     pub lone_lane: Option<LoneLane>,
 }
 
@@ -65,10 +65,9 @@ impl Regions {
     pub fn choose(function: &mut Function, varying: &[bool], uses: &[u32], cpu: Cpu) -> Self {
         let chooser = Chooser { function, varying, cpu, uses };
         let free = free_loops(function, varying, |values| chooser.lanes_for_loop(values).is_some());
-        let slice = |free: FreeLoop| {
-            let blocks = &free.blocks;
-            let values: Vec<_> = blocks.iter().flat_map(|&id| &function.blocks[id].insts).copied().collect();
-            let conditions = blocks.iter().filter_map(|&id| function.blocks[id].exit.operand());
+        let slice = |free: SimpleLoop| {
+            let values: Vec<_> = free.values(function).collect();
+            let conditions = free.blocks.iter().filter_map(|&id| function.blocks[id].exit.operand());
             let lanes = chooser.lanes_for_loop(&values)?;
             let region = Region { lanes, ..chooser.region(values, conditions) };
             let is_plain = lanes == 1 && region.outputs.iter().all(|&output| chooser.is_vector(output));

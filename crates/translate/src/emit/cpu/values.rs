@@ -12,6 +12,8 @@ pub enum Form {
     Own,
     /// With an element for each lane, also if it is uniform or a mask.
     Vector,
+    /// A loaded value of 16 bits, before it is widened. Halves are converted from that.
+    Short,
 }
 
 impl Emitter<'_> {

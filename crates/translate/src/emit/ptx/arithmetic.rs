@@ -68,7 +68,15 @@ impl Emitter<'_> {
             Op::Native(Native::PickBytes(digits)) => {
                 self.w.call_for("llvm.nvvm.prmt", WORD, &[&args[0], &args[1], &WORD.constant(digits.into())])
             }
-            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Fma | Op::FMin | Op::FMax | Op::FCompare(_) => {
+            Op::FAdd
+            | Op::FSub
+            | Op::FMul
+            | Op::FDiv
+            | Op::Fma
+            | Op::FmaToOdd
+            | Op::FMin
+            | Op::FMax
+            | Op::FCompare(_) => {
                 let floats: Vec<_> =
                     args.iter().map(|arg| self.as_float.get(&arg.name).unwrap_or(arg).clone()).collect();
                 lanewise(&mut self.w, &inst.op, inst.width, &floats)

@@ -1,4 +1,4 @@
-//! Finds where a lane that runs a [free loop](crate::passes::FreeLoop) by itself is certain to leave it.
+//! Finds where a lane that runs a [free loop](crate::passes::free_loops) by itself is certain to leave it.
 //!
 //! Machine code has one way out of a loop. A lane that breaks goes the rest of the way round, while masks record why.
 //! Taking that path out of the loop leaves the loop as the source had it, with no masks to keep.
@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{BlockId, Dominators, Exit, Function, Op, Value, Width};
-use crate::passes::{FreeLoop, Truths};
+use crate::passes::{SimpleLoop, Truths};
 
 /// The most operations, other than on masks, that are copied for one departure.
 const LONGEST: usize = 48;
@@ -24,7 +24,7 @@ pub enum Step {
 pub type Departure = Vec<(Value, Step)>;
 
 pub struct LoopPlan {
-    pub free: FreeLoop,
+    pub free: SimpleLoop,
     /// Its values that later code uses.
     pub results: Vec<Value>,
     /// The phi that says whether a lane is still in the loop, if that is so for all that come to its head.
@@ -36,7 +36,7 @@ pub struct LoopPlan {
 }
 
 impl LoopPlan {
-    pub fn new(function: &Function, dominators: &Dominators, free: FreeLoop) -> Self {
+    pub fn new(function: &Function, dominators: &Dominators, free: SimpleLoop) -> Self {
         let is_inside = |block: BlockId| free.blocks.binary_search(&block).is_ok();
         let outside = function.blocks.iter().enumerate().filter(|(id, _)| !is_inside(*id));
         let used = outside.flat_map(|(_, block)| &block.insts).flat_map(|&user| function[user].args.iter().copied());

@@ -1,4 +1,4 @@
-//! The ways into and out of a [free loop](crate::passes::FreeLoop), which each thread runs by itself.
+//! The ways into and out of a [free loop](crate::passes::free_loops), which each thread runs by itself.
 //!
 //! It is written once for each half, one after the other. All ways out of one copy meet in a block that has phis for
 //! the loop's results.

@@ -3,7 +3,7 @@
 //! The driver's compiler moves no shuffle.
 
 use crate::ir::{BlockId, Dominators, Function, Op, Value, Width};
-use crate::passes::polling::body;
+use crate::passes::loops::body;
 
 /// Only values that pass `hoists` move ahead, since that can cost registers.
 pub fn move_out_of_loops(function: &mut Function, hoists: impl Fn(Value) -> bool) {

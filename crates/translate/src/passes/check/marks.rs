@@ -8,7 +8,7 @@ use std::cell::LazyCell;
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Access, Atomic, BlockId, Exit, Fence, Function, Mark, Marks, Op, Space, Value};
-use crate::passes::polling::body;
+use crate::passes::loops::body;
 
 /// Each list has a flag for each value.
 pub struct Marker<'a> {

@@ -13,8 +13,8 @@ use std::cell::LazyCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::loops::body;
 use super::merges::strip_merges;
-use super::polling::body;
 use super::prune::prune_branches;
 use super::rebuild::{rebuild, refold};
 use super::shapes::Shapes;

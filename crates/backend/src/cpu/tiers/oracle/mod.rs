@@ -123,12 +123,11 @@ impl Trial {
         let source = self.module.code.source(self.launch.kernel);
         let program = source.code().unwrap().explore_far(&mut Listing::default(), self.start()).unwrap();
         let steering = self.steering();
-        let program = program.tailored_to(Some(&steering));
+        let program = program.tailored_to((self.launch.kernel % 2 == 1).then_some(&steering));
         let mut function = program.lifted();
         let expand = [passes::Pass::Expand { has_ldexp: false }];
-        for pass in passes::simplification(function.wave_size)
-            .into_iter()
-            .chain(passes::for_cpu(false, self.launch.kernel % 2 == 1))
+        for pass in
+            passes::simplification(function.wave_size).into_iter().chain(passes::for_cpu(false, program.launches()))
         {
             function = passes::run(function, &[pass], program.launches());
             let plain = passes::run(without_shapes(&function), &expand, program.launches());

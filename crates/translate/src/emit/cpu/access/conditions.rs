@@ -26,7 +26,7 @@ pub struct Placed {
 impl Emitter<'_> {
     pub fn place_access(&mut self, request: &Request, plan: &Plan) -> Placed {
         match plan {
-            Plan::Scalar | Plan::SharedSums(_) | Plan::Helper(_) => Placed::default(),
+            Plan::Scalar | Plan::Helper(_) => Placed::default(),
             Plan::Rows => Placed { bases: Vec::new(), conditions: self.is_within_private(request) },
             Plan::Vectors(Vectors { spread, is_guess, .. }) => {
                 let mut placed =
@@ -174,7 +174,7 @@ impl Emitter<'_> {
 
     /// Whether a store at those offsets from `base`, which is at most `highest`, stays within the workgroup's shared
     /// memory. `None` if it evidently does, and for any other access.
-    fn is_allocated(&mut self, request: &Request, base: &Val, highest: u64, offsets: &[i64]) -> Option<Val> {
+    pub fn is_allocated(&mut self, request: &Request, base: &Val, highest: u64, offsets: &[i64]) -> Option<Val> {
         let span = request.span(offsets);
         let is_evident = span.start >= 0 && highest.saturating_add_signed(span.end) <= self.outline.shared_bytes.into();
         if !request.stores || request.access.space != Space::Shared || is_evident {
@@ -183,6 +183,7 @@ impl Emitter<'_> {
         let size = self.fixed_field(offset_of!(Context, shared_bytes), Type::int(32));
         let reach = size.ty.constant((span.end - span.start - 1).min(u32::MAX.into()));
         let starts = self.w.intrinsic("usub.sat", &[&size, &reach]);
+        let starts = self.w.splat(&starts, base.ty.lanes);
         let start = self.w.with_constant("add", base, span.start);
         Some(self.w.compare("icmp ult", &start, &starts))
     }

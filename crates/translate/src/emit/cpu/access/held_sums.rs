@@ -9,11 +9,13 @@ use std::mem::offset_of;
 use rustc_hash::FxHashSet;
 
 use super::Request;
-use crate::abi::{Context, HeldSums, Helper};
+use crate::abi::{Context, HeldSums, Helper, Terms};
 use crate::emit::cpu::Emitter;
-use crate::emit::writer::Type;
+use crate::emit::writer::{Type, Val};
 use crate::ir::{Atomic, Fence, Function, Op, Space, Value};
 use crate::passes::the_same;
+
+const HELD: usize = offset_of!(Context, held);
 
 #[derive(Default)]
 pub struct Holding {
@@ -71,8 +73,7 @@ impl Emitter<'_> {
             }
             _ => (Vec::new(), vec![(request.address, request.span(&[0]))]),
         };
-        let start = self.field(offset_of!(Context, held) + offset_of!(HeldSums, start));
-        let start = self.w.load(Type::int(64), &start, 8);
+        let start = self.read_held(offset_of!(HeldSums, start), 64);
         for (base, span) in groups {
             let base = self.integer(base);
             let end = self.w.with_constant("add", &base, span.end);
@@ -81,5 +82,67 @@ impl Emitter<'_> {
         }
         let is_clear = self.w.all(&clear);
         self.unless(&is_clear, |e| e.call_helper(Helper::ReleaseSums, None, 0));
+    }
+
+    /// Whether the copy has the words of all active lanes, for a sum whose address is an index of words.
+    pub fn can_list_inline(&mut self, request: &Request) -> Val {
+        let base_word = self.held_word_at_base(request);
+        let [lowest, end] = [offset_of!(HeldSums, run_start), offset_of!(HeldSums, run_end)].map(|field| {
+            let word = self.read_held(field, 64);
+            let index = self.w.binary("sub", &word, &base_word);
+            let index = self.w.intrinsic("smax", &[&index, &index.ty.constant(0)]);
+            let index = self.w.intrinsic("smin", &[&index, &index.ty.constant(u32::MAX.into())]);
+            self.w.resize(&index, 32)
+        });
+        let count = self.w.binary("sub", &end, &lowest);
+        let [lowest, count] = [lowest, count].map(|scalar| self.w.splat(&scalar, self.lanes));
+        let indices = self.integer_vector(self.function[request.address].args[1]);
+        let into_run = self.w.binary("sub", &indices, &lowest);
+        let is_outside = self.w.compare("icmp uge", &into_run, &count);
+        let (outside, active) = (self.w.bitcast(&is_outside, self.mask_type()), self.mask_bits(request.mask));
+        let strays = self.w.binary("and", &outside, &active);
+        self.w.compare_to("icmp eq", &strays, 0)
+    }
+
+    /// Lists the terms of such a sum, as the helper would.
+    pub fn list_inline(&mut self, request: &Request) {
+        let listed = self.read_held(offset_of!(HeldSums, listed), 32);
+        let earlier = self.w.with_constant("mul", &listed, size_of::<Terms>() as i64);
+        let list = self.field(HELD + offset_of!(HeldSums, terms));
+        let entry = self.w.offset(&list, &earlier);
+
+        let base_word = self.held_word_at_base(request);
+        let base_word = self.w.resize(&base_word, 32);
+        let base_word = self.w.splat(&base_word, self.lanes);
+        let indices = self.integer_vector(self.function[request.address].args[1]);
+        let active = self.mask_bits(request.mask);
+        let fields = [
+            (offset_of!(Terms, words), self.w.binary("add", &indices, &base_word)),
+            (offset_of!(Terms, operands), self.integer_vector(request.data[0])),
+            (offset_of!(Terms, lanes), self.w.resize(&active, 64)),
+        ];
+        for (offset, contents) in fields {
+            let field = self.w.offset_by(&entry, offset as i64);
+            self.w.store(&contents, &field, 64);
+        }
+
+        let listed = self.w.with_constant("add", &listed, 1);
+        self.stage(&listed, HELD + offset_of!(HeldSums, listed));
+        let in_batch = self.w.with_constant("urem", &listed, HeldSums::BATCH as i64);
+        let has_room = self.w.compare_to("icmp ne", &in_batch, 0);
+        self.unless(&has_room, |e| e.call_helper(Helper::AddBatch, None, 0));
+    }
+
+    /// Which word of the stretch has the index 0. It may lie far outside.
+    fn held_word_at_base(&mut self, request: &Request) -> Val {
+        let base = self.integer(self.function[request.address].args[0]);
+        let start = self.read_held(offset_of!(HeldSums, start), 64);
+        let bytes = self.w.binary("sub", &base, &start);
+        self.w.with_constant("ashr", &bytes, 2)
+    }
+
+    fn read_held(&mut self, field: usize, bits: u32) -> Val {
+        let pointer = self.field(HELD + field);
+        self.w.load(Type::int(bits), &pointer, 4)
     }
 }

@@ -75,7 +75,7 @@ impl Emitter<'_> {
                 let shifted = e.w.binary("lshr", &words, &shift);
                 e.w.with_constant("and", &shifted, (1 << (8 * bytes)) - 1)
             }),
-            Plan::Helper(_) | Plan::SharedSums(_) | Plan::Vectors(Vectors { moves: Moves::Singles(_), .. }) => {
+            Plan::Helper(_) | Plan::Vectors(Vectors { moves: Moves::Singles(_), .. }) => {
                 unreachable!("no load is inline so")
             }
             Plan::Vectors(Vectors { moves: Moves::Windows(windows), .. }) => {
@@ -177,7 +177,7 @@ impl Emitter<'_> {
                     self.w.store(&word, &row, 64);
                 }
             }
-            Plan::Helper(_) | Plan::SharedSums(_) | Plan::Vectors(Vectors { moves: Moves::Windows(_), .. }) => {
+            Plan::Helper(_) | Plan::Vectors(Vectors { moves: Moves::Windows(_), .. }) => {
                 unreachable!("no store is inline so")
             }
             Plan::Vectors(Vectors { moves: Moves::Singles(lanes), spread, .. }) => {

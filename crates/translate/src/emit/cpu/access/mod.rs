@@ -8,6 +8,7 @@
 //! staging      emits the call of a helper
 //! ```
 
+pub mod atomics;
 mod conditions;
 pub mod held_sums;
 mod inline;
@@ -15,16 +16,15 @@ pub mod late_loads;
 mod pieces;
 pub mod plan;
 pub mod rereads;
-mod shared_sums;
 mod staging;
 mod windows;
 
 use std::ops::Range;
 
 use super::Emitter;
-use crate::abi::{ATOMICS, Helper, MAY_HOLD};
+use super::values::Form;
 use crate::emit::writer::Val;
-use crate::ir::{Access, Atomic, Function, Op, Space, Value, Width};
+use crate::ir::{Access, Function, Op, Space, Value, Width};
 use conditions::Placed;
 use plan::{Masking, Plan, Vectors};
 
@@ -38,7 +38,6 @@ pub struct Request<'a> {
     pub data: &'a [Value],
     pub room: Option<Value>,
     pub stores: bool,
-    pub atomic: Option<Atomic>,
 }
 
 impl<'a> Request<'a> {
@@ -55,7 +54,6 @@ impl<'a> Request<'a> {
             data: if stores { data } else { parts },
             room: room.first().copied(),
             stores,
-            atomic: if let Op::Atomic(_, atomic) = inst.op { Some(atomic) } else { None },
         })
     }
 
@@ -93,9 +91,12 @@ impl<'a> Emitter<'a> {
             self.w.line("fence seq_cst");
         }
         let plan = self.outline.planner(self.lanes).plan(&request);
-        let results = self.access(&request, &plan);
+        let mut results = self.access(&request, &plan);
         if is_ordered {
             self.w.line("fence acquire");
+        }
+        if let Some(short) = results.pop_if(|last| last.ty.bits() == 16) {
+            self.made.insert((request.data[0], Form::Short), short);
         }
         self.define_parts(&request, &plan, results);
     }
@@ -119,32 +120,6 @@ impl<'a> Emitter<'a> {
         self.w.start_block(&join);
     }
 
-    pub fn atomic(&mut self, value: Value, atomic: Atomic) -> Val {
-        let request = self.request(value);
-        let addressing = self.stage_addresses(&request);
-        let index = ATOMICS.iter().position(|&known| known == atomic).expect("all are listed");
-        let held = if self.outline.holding.sums.contains(&value) { MAY_HOLD } else { 0 };
-        let in_helper = |e: &mut Self| {
-            e.stage_data(request.data);
-            e.call_helper(Helper::Atomic(addressing, request.access.bytes), Some(request.mask), index + held as usize);
-            Vec::new()
-        };
-        if let Plan::SharedSums(op) = self.outline.planner(self.lanes).plan(&request) {
-            let [inline, helper, join] = ["inline", "helper", "join"].map(|name| self.w.fresh(name));
-            let is_plain = self.can_sum_inline(&request);
-            self.w.branch_likely(&is_plain, &inline, &helper);
-            self.arm(&inline, &join, |e| {
-                e.sum_inline(&request, &op, e.outline.uses[value.index()] > 0);
-                Vec::new()
-            });
-            self.arm(&helper, &join, in_helper);
-            self.w.start_block(&join);
-        } else {
-            in_helper(self);
-        }
-        self.staged(0, self.function[value].width)
-    }
-
     /// Gives the value or [source](late_loads) of each part of a load.
     fn access(&mut self, request: &Request, plan: &Plan) -> Vec<Val> {
         if let Plan::Helper(_) = plan {
@@ -160,14 +135,24 @@ impl<'a> Emitter<'a> {
         let ways_in = self.branch_to_inline(request, plan, placed, [&inline, &helper]);
         let fast = self.arm(&inline, &join, |e| {
             let bases = e.w.join(&ways_in);
-            e.access_inline(request, plan, &bases)
+            let words = e.access_inline(request, plan, &bases);
+            e.with_short(request, words)
         });
         let slow = self.arm(&helper, &join, |e| {
             let words = e.access_in_helper(request);
-            e.defer_staged(request, plan, words)
+            let words = e.defer_staged(request, plan, words);
+            e.with_short(request, words)
         });
         self.w.start_block(&join);
         self.w.join(&[(inline, fast), (helper, slow)])
+    }
+
+    /// Adds a load's [`Form::Short`], if it has one. After a branch LLVM would not see that the word was widened.
+    fn with_short(&mut self, request: &Request, mut words: Vec<Val>) -> Vec<Val> {
+        if let ([word], 2) = (words.as_slice(), request.access.bytes) {
+            words.push(self.w.resize(word, 16));
+        }
+        words
     }
 
     /// Gives each block that goes on to `inline`, with the bases that it brings.

@@ -9,7 +9,7 @@ use super::windows::{PAGE, Windows};
 use crate::abi::shared;
 use crate::emit::cpu::Cpu;
 use crate::emit::cpu::gathers::is_loaded;
-use crate::ir::{Atomic, Function, Op, Space, Spread, Width};
+use crate::ir::{Function, Op, Space, Spread, Width};
 
 /// The most that a lane's offset, and also a constant, adds to an address of shared memory after it is limited.
 pub const SHARED_REACH: u64 = shared::REACH as u64 / 2;
@@ -18,7 +18,7 @@ const GUESSED_GROUP: usize = 8;
 /// Each group of a partly active load needs a test of its own.
 const MOST_TESTED_GROUPS: usize = 4;
 /// In operations. A store for each lane is much code, which only a small function can afford.
-const LARGEST_WITH_SINGLES: usize = 3000;
+pub const LARGEST_WITH_SINGLES: usize = 3000;
 
 pub enum Plan {
     /// Every lane has the same address.
@@ -27,8 +27,6 @@ pub enum Plan {
     Rows,
     /// Vector moves, if the conditions hold that only run time can tell. If not, a helper.
     Vectors(Vectors),
-    /// A plain addition for each lane, of integers or floats, if all are on. If not, a helper.
-    SharedSums(Op),
     Helper(Obstacle),
 }
 
@@ -65,7 +63,6 @@ pub enum Masking {
 
 #[derive(Clone, Copy)]
 pub enum Obstacle {
-    Atomic,
     /// Vector moves promise no atomicity.
     Coherent,
     Split,
@@ -92,7 +89,6 @@ impl Planner<'_> {
         let may_be_atomic = access.coherent || request.stores && is_uniform;
         let may_be_split = self.cpu == Cpu::Neon && access.bytes == 16;
         let (spread, is_guess) = match (access.space, &address.op) {
-            _ if let Some(atomic) = request.atomic => return self.plan_atomic(request, atomic),
             (Space::Private, _) if is_uniform => return Plan::Rows,
             (Space::Private, _) => return Plan::Helper(Obstacle::PrivateByLane),
             (Space::Global | Space::Flat, _) if may_be_atomic && may_be_split => return Plan::Helper(Obstacle::Split),
@@ -135,16 +131,6 @@ impl Planner<'_> {
             loads => loads,
         };
         Some(Vectors { spread, is_guess: false, moves, masking: Masking::Needless })
-    }
-
-    fn plan_atomic(self, request: &Request, atomic: Atomic) -> Plan {
-        let is_shared_word = request.access.space == Space::Shared && request.access.bytes == 4;
-        let is_worth_it = self.varying[request.address.index()] && self.function.insts.len() <= LARGEST_WITH_SINGLES;
-        match atomic {
-            Atomic::Add if is_shared_word && is_worth_it => Plan::SharedSums(Op::Add),
-            Atomic::FAdd if is_shared_word && is_worth_it => Plan::SharedSums(Op::FAdd),
-            _ => Plan::Helper(Obstacle::Atomic),
-        }
     }
 
     /// Groups whose lanes are `step` bytes apart.
@@ -207,7 +193,6 @@ impl fmt::Display for Plan {
         let Vectors { is_guess, moves, masking, .. } = match self {
             Self::Scalar => return out.write_str("scalar"),
             Self::Rows => return out.write_str("rows of private memory"),
-            Self::SharedSums(_) => return out.write_str("an addition for each lane; helper if any lane is inactive"),
             Self::Helper(obstacle) => return write!(out, "helper, since {}", obstacle.reason()),
             Self::Vectors(vectors) => vectors,
         };
@@ -230,7 +215,6 @@ impl fmt::Display for Plan {
 impl Obstacle {
     fn reason(self) -> &'static str {
         match self {
-            Self::Atomic => "it is atomic",
             Self::Coherent => "it is coherent, and so may be atomic",
             Self::Split => "it may be atomic, and this processor may split 16 bytes",
             Self::PrivateByLane => "lanes differ in their private addresses",

@@ -1,0 +1,125 @@
+//! Atomic operations. Only this thread touches shared memory, so a sum there is a plain addition for each lane. A global
+//! sum may be [held](super::held_sums). All else goes to a helper.
+
+use std::fmt;
+use std::mem::offset_of;
+
+use super::Request;
+use super::plan::LARGEST_WITH_SINGLES;
+use crate::abi::{ATOMICS, Context, Helper, MAY_HOLD, shared};
+use crate::emit::arithmetic::lanewise;
+use crate::emit::cpu::{Emitter, Outline};
+use crate::emit::writer::{Type, Val};
+use crate::ir::{Atomic, Op, Space, Value, Width};
+
+pub enum AtomicPlan {
+    /// With the addition, of integers or of floats.
+    SharedSums(Op),
+    /// The terms are only listed.
+    HeldSums,
+    Helper,
+}
+
+impl AtomicPlan {
+    /// `None` if the value is no atomic.
+    pub fn of(outline: &Outline, value: Value) -> Option<Self> {
+        let (function, inst) = (outline.function, &outline.function[value]);
+        let Op::Atomic(access, atomic) = inst.op else { return None };
+        let address = inst.args[1];
+        let is_shared_word = access.space == Space::Shared && access.bytes == 4;
+        let is_worth_it = outline.varying[address.index()] && function.insts.len() <= LARGEST_WITH_SINGLES;
+        let indexes_words = function[address].op == Op::Indexed { scale: 4 };
+        Some(match atomic {
+            Atomic::Add if is_shared_word && is_worth_it => Self::SharedSums(Op::Add),
+            Atomic::FAdd if is_shared_word && is_worth_it => Self::SharedSums(Op::FAdd),
+            _ if indexes_words && outline.holding.sums.contains(&value) => Self::HeldSums,
+            _ => Self::Helper,
+        })
+    }
+}
+
+impl fmt::Display for AtomicPlan {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::SharedSums(_) => "an addition for each lane; helper if any lane is inactive",
+            Self::HeldSums => "held; helper if the copy lacks any lane's word",
+            Self::Helper => "helper, since it is atomic",
+        })
+    }
+}
+
+impl Emitter<'_> {
+    pub fn atomic(&mut self, value: Value, atomic: Atomic) -> Val {
+        let request = self.request(value);
+        let index = ATOMICS.iter().position(|&known| known == atomic).expect("all are listed");
+        let held = if self.outline.holding.sums.contains(&value) { MAY_HOLD } else { 0 };
+        let in_helper = |e: &mut Self| {
+            let addressing = e.stage_addresses(&request);
+            e.stage_data(request.data);
+            e.call_helper(Helper::Atomic(addressing, request.access.bytes), Some(request.mask), index + held as usize);
+        };
+        match AtomicPlan::of(self.outline, value).expect("it is an atomic") {
+            AtomicPlan::SharedSums(addition) => {
+                let is_read = self.outline.uses[value.index()] > 0;
+                let is_plain = self.can_sum_inline(&request);
+                self.usually(&is_plain, |e| e.sum_inline(&request, &addition, is_read), in_helper);
+            }
+            AtomicPlan::HeldSums => {
+                let is_copied = self.can_list_inline(&request);
+                self.usually(&is_copied, |e| e.list_inline(&request), in_helper);
+            }
+            AtomicPlan::Helper => in_helper(self),
+        }
+        self.staged(0, self.function[value].width)
+    }
+
+    fn usually(&mut self, condition: &Val, usual: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let [inline, helper, join] = ["inline", "helper", "join"].map(|name| self.w.fresh(name));
+        self.w.branch_likely(condition, &inline, &helper);
+        self.arm(&inline, &join, |e| {
+            usual(e);
+            Vec::new()
+        });
+        self.arm(&helper, &join, |e| {
+            otherwise(e);
+            Vec::new()
+        });
+        self.w.start_block(&join);
+    }
+
+    /// Whether all lanes are on, and within the workgroup's shared memory.
+    fn can_sum_inline(&mut self, request: &Request) -> Val {
+        let (mut lanes, addresses) = (self.mask_bits(request.mask), self.integer_vector(request.address));
+        if let Some(fits) = self.is_allocated(request, &addresses, self.function[request.address].possible_bits, &[0]) {
+            let fits = self.w.bitcast(&fits, lanes.ty);
+            lanes = self.w.binary("and", &lanes, &fits);
+        }
+        self.w.compare_to("icmp eq", &lanes, -1)
+    }
+
+    /// Leaves the old values where a helper would, if they are read.
+    fn sum_inline(&mut self, request: &Request, op: &Op, is_read: bool) {
+        self.stage_addresses(request);
+        let origin = self.w.offset_by(&Type::POINTER.named("%shared"), shared::ORIGIN.into());
+        let operand = request.data[0];
+        let uniform = (!self.outline.varying[operand.index()]).then(|| self.get(operand));
+        if uniform.is_none() {
+            self.stage_data(request.data);
+        }
+        for lane in 0..self.lanes {
+            let [address, data] =
+                [offset_of!(Context, addresses), offset_of!(Context, data)].map(|row| self.field(row + 4 * lane));
+            // A load costs less than taking a lane out of a vector, which LLVM would do instead.
+            let mut reload = |from: &Val| self.w.define(Type::int(32), format_args!("load volatile i32, {from}"));
+            let (address, term) = (reload(&address), uniform.clone().unwrap_or_else(|| reload(&data)));
+            let address = self.w.resize(&address, 64);
+            let pointer = self.w.offset(&origin, &address);
+            let old = self.w.load(Type::int(32), &pointer, 1);
+            let new = lanewise(&mut self.w, op, Width::B32, &[old.clone(), term]);
+            self.w.store(&new, &pointer, 1);
+            if is_read {
+                self.w.store(&old, &data, 4);
+            }
+        }
+    }
+}
