@@ -3,3 +3,4 @@
 #include "groups/lanes.h"
 #include "groups/matrices.h"
 #include "groups/shared_memory.h"
+#include "groups/tiles.h"

@@ -2,6 +2,7 @@
 #include "threads/addresses.h"
 #include "threads/arguments.h"
 #include "threads/branches.h"
+#include "threads/buffers.h"
 #include "threads/calls.h"
 #include "threads/private_memory.h"
 #include "threads/slices.h"

@@ -104,6 +104,27 @@ fn irregular_indices_get_the_plans_that_are_meant_for_them() {
 }
 
 #[test]
+fn tiles_get_the_plans_that_are_meant_for_them() {
+    let plans = |program: &str, gpu: &str, kernel: &str, block: u32| {
+        let options = format!("--gpu {gpu} --emit plans --block {block} --kernel {kernel}");
+        printed(&mut translate(&Build::differential(program).compile(), &options))
+    };
+    for (gpu, kernel, block, fetches) in [
+        ("mi300x", "tiles_mfma_i8", 256, 4),
+        ("mi300x", "tiles_mfma_f16_stored_by_one_wave", 256, 8),
+        ("mi300x", "tiles_mfma_f16_overwritten", 256, 8),
+        ("rx7900xtx", "tiles_wmma_f16", 128, 16),
+    ] {
+        let plans = plans("groups", gpu, kernel, block);
+        assert_eq!(plans.matches("left to a matrix product").count(), fetches, "{plans}");
+    }
+    let copies = plans("threads", "mi300x", "tiles_are_copied_ahead", 128);
+    assert_eq!(copies.matches("reads 16 global bytes: a copy for each lane").count(), 4, "{copies}");
+    let parked = plans("threads", "rx7900xtx", "buffer_with_parked_lanes", 128);
+    assert!(!parked.contains("not consecutive") && !parked.contains("helper, since"), "{parked}");
+}
+
+#[test]
 fn only_a_loop_without_votes_leaves_lockstep() {
     let votes = |source: &str, kernel: &str| {
         let options = format!("--gpu rx7900xtx --emit ptx --block 32 --kernel {kernel}");

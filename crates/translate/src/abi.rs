@@ -2,7 +2,8 @@
 
 use std::mem::offset_of;
 
-use crate::ir::{Atomic, Factor, Input, Matrix, Number, Register};
+use crate::ir::{Atomic, Input, Number, Register};
+pub use crate::matrix_plan::{FactorPlan, FactorSource, Fetch, MatrixPlan, OperandPlace};
 
 /// The name of the one [`Turns`] in a translation.
 pub const ENTRY: &str = "turns";
@@ -64,6 +65,8 @@ pub mod shared {
     pub const LOAD_LIMIT: u32 = 1280 << 10;
     /// The most that is added to an address after it is limited.
     pub const REACH: u32 = 128 << 10;
+    /// The most that a lane's offset adds of that, and also a constant.
+    pub const OFFSET_REACH: u64 = REACH as u64 / 2;
     pub const BUFFER_BYTES: usize = BEFORE + (LOAD_LIMIT + 2 * REACH) as usize;
 }
 
@@ -116,6 +119,8 @@ pub struct Context {
     pub matrix: [u64; 80 * 64],
     /// Where the helper lays out A and B.
     pub matrix_factors: [u8; MatrixPlan::FACTOR_BYTES],
+    /// For A and B, the loads that the helper makes itself.
+    pub matrix_fetches: [[Fetch; Fetch::MOST]; 2],
     /// Where each wave goes on, 0 being its start.
     pub resume: [u32; MOST_WAVES],
     /// What an [`OperandPlace`] counts from.
@@ -236,6 +241,9 @@ pub enum Helper {
     /// The first row of data, by the lane numbers in the second.
     Permute,
     Scatter,
+    /// Reorders the rows of data, `detail` at a time, so that each lane's words are together; and back.
+    Bundle,
+    Unbundle,
     Clock,
     /// `mask` is the address of a [`MatrixPlan`].
     Matrix(Number),
@@ -244,97 +252,6 @@ pub enum Helper {
     /// `detail` is the instruction's address.
     Suspect,
     LogFull,
-}
-
-/// Where an operand of a matrix product is: in which of the [`Context::matrix_areas`], and how many bytes into it.
-#[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-pub struct OperandPlace(u32);
-
-impl OperandPlace {
-    pub fn new(area: usize, offset: usize) -> Self {
-        Self((2 * offset + area) as u32)
-    }
-
-    #[inline(always)]
-    pub fn address(self, areas: &[u64; 2]) -> *mut u8 {
-        (areas[self.0 as usize % 2] + u64::from(self.0 / 2)) as _
-    }
-}
-
-/// A [`Matrix`], and where its operands are.
-#[repr(C)]
-pub struct MatrixPlan {
-    pub side: u32,
-    pub stride: u32,
-    pub groups: u32,
-    pub products: u32,
-    /// Of A, and of B, in each product.
-    pub values: u32,
-    /// For A and B, an index into [`Factor::ALL`], or past it if they are not packed.
-    factors: [u32; 2],
-    /// Where in [`Context::matrix_factors`] each is laid out, and 1 if an earlier product has done that.
-    pub layouts: [u32; 2],
-    pub is_laid_out: [u32; 2],
-    pub factor_places: [[OperandPlace; Self::MOST_VALUES]; 2],
-    /// Each row of C, and of D.
-    pub sources: [OperandPlace; 64],
-    pub targets: [OperandPlace; 64],
-}
-
-impl MatrixPlan {
-    pub const MOST_VALUES: usize = Matrix::MOST_VALUES;
-
-    /// Room for the largest product's factors.
-    pub const FACTOR_BYTES: usize = 2 * Matrix::MOST_ELEMENTS * 8;
-
-    /// The most that one factor's layout takes.
-    pub fn layout_bytes(matrix: &Matrix) -> usize {
-        matrix.factor_elements() * matrix.number.width().bits() as usize / 8
-    }
-
-    /// Takes the places of the values of A, B, C and D.
-    pub fn new(matrix: &Matrix, [left, right, sources, targets]: [&[OperandPlace]; 4]) -> Self {
-        assert!(matrix.is_small_enough());
-        let element_bytes = matrix.number.width().bits() / 8;
-        let padded = |places: &[OperandPlace]| std::array::from_fn(|at| places.get(at).copied().unwrap_or_default());
-        let by_row = |places: &[OperandPlace]| {
-            let place =
-                |&(value, lane): &(usize, usize)| OperandPlace(places[value].0 + 2 * lane as u32 * element_bytes);
-            std::array::from_fn(|row| matrix.rows.get(row).map(place).unwrap_or_default())
-        };
-        Self {
-            side: matrix.side as u32,
-            stride: matrix.stride() as u32,
-            groups: matrix.groups as u32,
-            products: matrix.batch.products as u32,
-            values: (matrix.factor_values() / matrix.batch.products) as u32,
-            factors: matrix.batch.factors.map_or([u32::MAX; 2], |factors| factors.map(|factor| factor as u32)),
-            layouts: [0, Self::layout_bytes(matrix) as u32],
-            is_laid_out: [0; 2],
-            factor_places: [padded(left), padded(right)],
-            sources: by_row(sources),
-            targets: by_row(targets),
-        }
-    }
-
-    #[inline(always)]
-    pub fn factors(&self) -> [Option<Factor>; 2] {
-        let factor = |side: usize| Factor::ALL.get(self.factors[side] as usize).copied();
-        [factor(0), factor(1)]
-    }
-
-    /// In the order of memory.
-    pub fn words(&self) -> impl Iterator<Item = u32> {
-        let places = self.factor_places.as_flattened().iter().chain(&self.sources).chain(&self.targets);
-        let sizes = [self.side, self.stride, self.groups, self.products, self.values];
-        sizes
-            .into_iter()
-            .chain(self.factors)
-            .chain(self.layouts)
-            .chain(self.is_laid_out)
-            .chain(places.map(|place| place.0))
-    }
 }
 
 /// Added to an atomic helper's `detail` if it may add to [`Context::held`] instead.
@@ -357,7 +274,16 @@ impl Helper {
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
         });
         let sums = [Self::AddBatch, Self::ReleaseSums];
-        let others = [Self::Permute, Self::Scatter, Self::Clock, Self::Guard, Self::Suspect, Self::LogFull];
+        let others = [
+            Self::Permute,
+            Self::Scatter,
+            Self::Bundle,
+            Self::Unbundle,
+            Self::Clock,
+            Self::Guard,
+            Self::Suspect,
+            Self::LogFull,
+        ];
         accesses.chain(Number::ALL.map(Self::Matrix)).chain(sums).chain(others)
     }
 

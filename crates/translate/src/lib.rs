@@ -25,6 +25,7 @@ mod flow;
 mod fuzz;
 pub mod ir;
 mod lift;
+mod matrix_plan;
 pub mod passes;
 mod program;
 mod steering;

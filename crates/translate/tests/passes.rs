@@ -40,7 +40,13 @@ fn without_dead_values(mut function: Function) -> String {
 
 fn check(folder: &str, pass: Pass) {
     let arguments = vec![Argument { offset: 12, size: 2, kind: "hidden_group_size_x".into() }];
-    let kernel = Kernel { arguments, wave_size: 32, shared_bytes: 256, ..ray_tracers()[0].kernels()[0].clone() };
+    let kernel = Kernel {
+        arguments,
+        wave_size: 32,
+        shared_bytes: 256,
+        private_bytes: 16,
+        ..ray_tracers()[0].kernels()[0].clone()
+    };
     let steering = Steering::new(vec![(8, 96)], [100, 1, 1]);
     for (name, text) in files(folder) {
         let (before, after) = text.split_once("; becomes").unwrap();
@@ -73,6 +79,8 @@ folders! {
     instrument: Pass::Instrument("bounds".parse().unwrap(), true),
     expand: Pass::Expand { has_ldexp: false },
     expand_matrices: Pass::ExpandMatrices,
+    forward_spills: Pass::ForwardSpills,
+    separate_spare_waves: Pass::SeparateSpareWaves,
     tailor: Pass::Tailor,
     fold_known_waves: Pass::FoldKnownWaves,
     unroll: Pass::Unroll,

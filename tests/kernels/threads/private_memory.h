@@ -84,3 +84,27 @@ CASE(flat_space_queries, 1, 70) {
   u32 own = 0, space = t.random() % 3;
   PUT(space_of(space == 0 ? &own : space == 1 ? shared + t.local : t.memory<u32>(), space));
 }
+
+#ifdef __HIP_DEVICE_COMPILE__
+#define IN_PRIVATE __attribute__((address_space(5)))
+#else
+#define IN_PRIVATE
+#endif
+
+// Words at fixed places, as spills are. Some are written again by only some lanes, in only some turns, or by an index.
+CASE(private_words_at_fixed_places, 2, 70) {
+  u64 storage[4];
+  auto words = (volatile IN_PRIVATE u32*)storage;
+  auto wide = (volatile IN_PRIVATE u64*)&storage[3];
+  *wide = u64(t.random(1)) << 13;
+  for (u32 at = 0; at < 6; at++) words[at] = t.id * (at + 1);
+  if (t.random() % 3 == 0) words[1] = 7;
+  for (u32 turn = 0; turn < gridDim.x + 2; turn++) {
+    PUT(t.input<u32>()[words[0]] + words[1] + words[2] + words[3] + *wide);
+    if (turn == gridDim.x) words[2] = t.random(2);
+    ((volatile IN_PRIVATE u8*)&words[3])[1] = turn;
+  }
+  words[4] = 1, words[5] = 2;
+  words[4 + t.random(3) % 2] = 3;
+  PUT(10 * words[4] + words[5]);
+}

@@ -137,6 +137,11 @@ impl Builder {
         phi
     }
 
+    /// For a phi that nothing uses yet.
+    pub fn limit_possible_bits(&self, phi: Value, bits: u64) {
+        self.state.borrow_mut().function.insts[phi.index()].possible_bits &= bits;
+    }
+
     pub fn set_phi(&self, phi: Value, incoming: Args) {
         self.state.borrow_mut().function.insts[phi.index()].args = incoming;
     }

@@ -121,10 +121,14 @@ pub enum Op {
     Scatter,
     /// A per-lane value in terms of a few uniform ones.
     Spread(Rc<Spread>),
+    /// `base`: a uniform word, plus one small constant for each thread of the workgroup.
+    Tabled(Rc<[u32]>),
     /// `base, index`: a uniform address plus an unsigned 32-bit index times `scale`.
     Indexed {
         scale: u32,
     },
+    /// `is_whole, room`: an access's room, with a uniform condition under which no lane lacks any.
+    TestedRoom,
     /// In all lanes. Each [`Op::Part`] of it is one value of D.
     Matrix(Rc<Matrix>),
     Native(Native),
@@ -183,9 +187,9 @@ impl Op {
         matches!(self, Op::Const(_) | Op::Input(_) | Op::LaneConstant(_) | Op::WaveConstant(_))
     }
 
-    /// Whether the CPU computes it at each use: a floating value, or a form of address, which few uses need whole.
+    /// Whether the CPU computes it at each use: a floating value, or a form of address or room, which few uses need whole.
     pub fn is_made_where_used(&self) -> bool {
-        self.is_floating() || matches!(self, Op::Spread(_) | Op::Indexed { .. })
+        self.is_floating() || matches!(self, Op::Spread(_) | Op::Tabled(_) | Op::Indexed { .. } | Op::TestedRoom)
     }
 
     /// Whether the interpreter has it only as the plainer operations that a pass writes it out in.
@@ -247,7 +251,7 @@ impl Op {
         use Op::*;
         match self {
             LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Matrix(_) | Load(_) | Atomic(..) => Some(true),
-            Guard(_) | Native(self::Native::Product(_)) => Some(true),
+            Tabled(_) | Guard(_) | Native(self::Native::Product(_)) => Some(true),
             ReadRegister(register) => Some(register.is_vector()),
             Ballot | Any | ReadLane | FirstLane => Some(false),
             _ => None,

@@ -110,7 +110,7 @@ impl Verifier<'_> {
         let uniform = match inst.op {
             Op::Lanes | Op::LoadConstant | Op::Prefetch | Op::SleepWhile | Op::Spread(_) => &inst.args[..],
             Op::ReadLane | Op::WriteLane => &inst.args[1..],
-            Op::Indexed { .. } => &inst.args[..1],
+            Op::Tabled(_) | Op::Indexed { .. } | Op::TestedRoom => &inst.args[..1],
             Op::WriteRegister(register) if !register.is_vector() => &inst.args[..],
             _ => &[],
         };
@@ -173,6 +173,8 @@ impl Verifier<'_> {
                 let groups = spread.offsets.len() / spread.group;
                 (own, [vec![own; groups], vec![B32; groups * spread.wraps.len()]].concat())
             }
+            TestedRoom => (B32, vec![Bool, B32]),
+            Tabled(_) => (B32, vec![B32]),
             Indexed { .. } => (B64, vec![B64, B32]),
             Matrix(matrix) => {
                 let sums = matrix.rows.iter().map(|row| row.0 + 1).max().unwrap_or(0);

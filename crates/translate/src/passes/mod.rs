@@ -1,5 +1,6 @@
 //! Passes over the wave IR. Each keeps the meaning of every effect.
 
+mod buffers;
 mod card;
 mod check;
 mod copies;
@@ -24,8 +25,10 @@ mod retype;
 mod roots;
 mod shapes;
 mod sink;
+mod spare_waves;
 mod specialise;
 mod speculate;
+mod spills;
 mod tables;
 mod tailor;
 mod truths;
@@ -70,6 +73,10 @@ pub enum Pass {
     GatherLoads,
     ExpandMatrices,
     BatchProducts,
+    ForwardSpills,
+    MaskParkedLanes,
+    TestWholeWaves,
+    SeparateSpareWaves,
     Tailor,
     FoldKnownWaves,
     Unroll,
@@ -113,11 +120,23 @@ pub fn for_cpu(has_ldexp: bool, launches: Launches) -> Vec<Pass> {
     };
     let by_waves: &[_] = if is_tailored { &[SeparateFullWaves, PruneBranches, Refold, JoinBlocks] } else { &[] };
     [
-        &[ReplaceRetries, RecoverRoots, Expand { has_ldexp }],
+        &[ForwardSpills, ReplaceRetries, RecoverRoots, Expand { has_ldexp }],
         tailoring,
         &[Unroll, FoldKnownWaves, PruneBranches, Refold, StripMerges, JoinBlocks],
         by_waves,
-        &[BatchProducts, PairHalves, Speculate, SpreadAddresses, Prefetch, Sink, Finish, MarkPollingLoops],
+        &[
+            BatchProducts,
+            SeparateSpareWaves,
+            PairHalves,
+            MaskParkedLanes,
+            Speculate,
+            TestWholeWaves,
+            SpreadAddresses,
+            Prefetch,
+            Sink,
+            Finish,
+            MarkPollingLoops,
+        ],
     ]
     .concat()
 }
@@ -194,9 +213,13 @@ impl Pass {
             Self::GatherLoads => card::loads::gather_loads(&mut function),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
             Self::BatchProducts => function = products::batch_products(function),
+            Self::ForwardSpills => function = spills::forward_spills(function, kernel.private_bytes),
+            Self::MaskParkedLanes => function = buffers::mask_parked_lanes(function),
+            Self::SeparateSpareWaves if block.is_none() => {}
+            Self::SeparateSpareWaves => function = spare_waves::separate_spare_waves(function, most_waves),
+            Self::TestWholeWaves => function = buffers::test_whole_waves(function, most_waves),
             Self::Tailor if let Some(steering) = steering => function = tailor::tailor(&function, steering),
             Self::Tailor => {}
-            Self::FoldKnownWaves => function = known_waves::fold_known_waves(&function, most_waves),
             Self::PairHalves => function = halves::pair_halves(function),
             Self::JoinBlocks => prune::join_blocks(&mut function),
             Self::SeparateFullWaves => function = full_waves::separate_full_waves(function, most_waves),

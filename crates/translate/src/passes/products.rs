@@ -12,7 +12,7 @@ pub fn batch_products(function: Function) -> Function {
     if !function.insts.iter().any(|inst| matches!(inst.op, Op::Matrix(_))) {
         return function;
     }
-    join_chains(&refold(&pack_factors(&function)))
+    join_chains(&hoist(absorb_sums(&refold(&pack_factors(&function)))))
 }
 
 /// Sums of bytes are far from overflowing, so this also drops the steps that would saturate them.
@@ -86,6 +86,54 @@ impl Ranges {
         let reach = (matrix.groups * matrix.depth) as i64 * 255 * 255;
         Some((least - reach, most + reach))
     }
+}
+
+/// A product of integers that starts from zero, and is then added to something, starts from that instead.
+fn absorb_sums(function: &Function) -> Function {
+    let uses = function.use_counts();
+    // For each sum, the product and the index of its part, and the other term.
+    let term_of = |sum: Value| {
+        let [a, b] = function.operands(sum, Op::Add)?;
+        let (part, other) = (a.max(b), a.min(b));
+        let (Op::Part(index), &[product]) = (&function[part].op, function[part].args.as_slice()) else { return None };
+        let Op::Matrix(matrix) = &function[product].op else { return None };
+        let addend = matrix.split(&function[product].args)[2][usize::from(*index)];
+        let is_plain = matrix.number == Number::Integer && function.constant(addend) == Some(0);
+        let is_at_hand = other < product && function[sum].block == function[product].block;
+        (is_plain && is_at_hand && uses[part.index()] == 1).then_some((product, usize::from(*index), part, other))
+    };
+    let mut addends = FxHashMap::<Value, Vec<_>>::default();
+    for (product, index, _, other) in function.ordered().into_iter().filter_map(term_of) {
+        addends.entry(product).or_default().push((index, other));
+    }
+    rebuild(function, |r, value| {
+        let Some(addends) = addends.get(&value) else { return term_of(value).map(|(_, _, part, _)| r.get(part)) };
+        let Op::Matrix(matrix) = &function[value].op else { return None };
+        let mut args = r.args(value);
+        addends.iter().for_each(|&(index, other)| args[2 * matrix.factor_values() + index] = r.get(other));
+        Some(r.make(function[value].op.clone(), function[value].width, &args))
+    })
+}
+
+/// Moves each product ahead of the barriers and stores that follow its last operand.
+/// There it may join the one before it, and its factors may still be in shared memory.
+fn hoist(mut function: Function) -> Function {
+    for id in 0..function.blocks.len() {
+        // Each but the first starts with what may change shared memory.
+        let (mut pieces, mut piece_of) = (vec![Vec::new()], FxHashMap::default());
+        for &value in &function.blocks[id].insts {
+            let inst = &function[value];
+            pieces.extend(inst.op.may_change_shared().then(Vec::new));
+            let is_product = |value: Value| matches!(function[value].op, Op::Matrix(_));
+            let moves = is_product(value) || (matches!(inst.op, Op::Part(_)) && is_product(inst.args[0]));
+            let earliest = || inst.args.iter().filter_map(|arg| piece_of.get(arg).copied()).max().unwrap_or(0);
+            let piece = if moves { earliest() } else { pieces.len() - 1 };
+            piece_of.insert(value, piece);
+            pieces[piece].push(value);
+        }
+        function.blocks[id].insts = pieces.concat();
+    }
+    function
 }
 
 /// Where a product's sums serve only as the next one's, the two become one.

@@ -87,9 +87,26 @@ impl<'a> Rebuilder<'a> {
     pub fn copy(&self, old: Value) -> Value {
         let inst = &self.old[old];
         match inst.op {
-            Op::Phi => self.new_phi(inst.width, inst.scalar, move |r, edge| r.get(inst.args[edge])),
+            Op::Phi => {
+                let phi = self.new_phi(inst.width, inst.scalar, move |r, edge| r.get(inst.args[edge]));
+                if let Some(zeros) = self.low_zeros_of_counter(old) {
+                    self.limit_possible_bits(phi, u64::MAX.unbounded_shl(zeros));
+                }
+                phi
+            }
             _ => self.make(inst.op.clone(), inst.width, &self.args(old)),
         }
+    }
+
+    /// How many low bits are zero in an old phi that a loop steps by a constant. Compilers add to it with an `or`.
+    fn low_zeros_of_counter(&self, phi: Value) -> Option<u32> {
+        let inst = &self.old[phi];
+        let (&[start, next], &[before, latch]) = (&inst.args[..], &self.old.blocks[inst.block].preds[..]) else {
+            return None;
+        };
+        let (counter, step) = self.old.split_constant(next);
+        let is_counter = counter == phi && before < inst.block && latch >= inst.block;
+        is_counter.then(|| (self.possible_bits(self.get(start)) | step).trailing_zeros())
     }
 
     /// A phi in the current block, or the one value that it would hold.

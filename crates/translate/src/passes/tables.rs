@@ -81,6 +81,8 @@ impl<'a> Tables<'a> {
                 Op::LaneConstant(lanes) => Some(lanes[lane]),
                 Op::Lanes => Some(arg(0, thread) >> lane & 1),
                 Op::Permute => Some(arg(0, first + arg(1, thread) as usize % size)),
+                Op::ReadLane => Some(arg(0, first + arg(1, thread) as usize % size)),
+                Op::FirstLane => Some(arg(0, (first..first + size).find(|&on| arg(1, on) != 0).unwrap_or(first))),
                 op => {
                     let args: SmallVec<[u64; 4]> = (0..inst.args.len()).map(|index| arg(index, thread)).collect();
                     let widths = (inst.width, function[*inst.args.first()?].width);

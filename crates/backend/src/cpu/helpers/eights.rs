@@ -41,6 +41,20 @@ impl<const ADDRESSING: u8> Eight<ADDRESSING> {
         }
     }
 
+    /// Only this thread touches shared memory, so there any copy will do.
+    #[inline(always)]
+    unsafe fn transfer<const STORE: bool, const BYTES: usize>(self, own: *mut u8, lane: usize) {
+        // SAFETY: the promise of `access`'s caller, and `own` has so many bytes.
+        unsafe {
+            let (own_bytes, guest) = (own.cast::<[u8; BYTES]>(), self.at(lane));
+            match (ADDRESSING, STORE) {
+                (SHARED, true) => *guest.cast() = *own_bytes,
+                (SHARED, false) => *own_bytes = *guest.cast(),
+                _ => transfer::<STORE, BYTES>(own, guest),
+            }
+        }
+    }
+
     /// Whether each lane's `bytes` follow those of the lane before.
     #[inline(always)]
     unsafe fn is_consecutive(self, bytes: usize) -> bool {
@@ -141,19 +155,34 @@ unsafe fn scaled<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>(
         // SAFETY: `first` is at most 56, and the rest is the caller's promise.
         unsafe {
             let unusual = special::<STORE, ADDRESSING, BYTES>(context, first) & active;
-            if unusual != 0 {
+            let data = context.data.as_mut_ptr().cast::<u32>().add(first).cast::<__m256i>();
+            let is_roomless = ADDRESSING == LIMITED && unusual != 0 && unusual == active & !with_room(context, first);
+            if unusual != 0 && !is_roomless {
                 by_lanes::<STORE, ADDRESSING, BYTES>(context, u64::from(active) << first, 0);
                 continue;
             }
             let numbers = context.addresses.as_ptr().cast::<u8>().add(first * number_bytes);
-            let (eight, data) = (Eight::<ADDRESSING> { numbers, base, scale }, context.data.as_mut_ptr().cast::<u32>());
-            if STORE {
-                store::<ADDRESSING, BYTES>(eight, active, data.add(first).cast());
-            } else {
-                load::<ADDRESSING, BYTES>(eight, active, data.add(first).cast());
+            let eight = Eight::<ADDRESSING> { numbers, base, scale };
+            match active & !unusual {
+                0 => {}
+                usual if STORE => store::<ADDRESSING, BYTES>(eight, usual, data),
+                usual => load::<ADDRESSING, BYTES>(eight, usual, data),
+            }
+            if is_roomless && !STORE {
+                let is_empty = _mm256_cmpeq_epi32(*context.room.as_ptr().add(first).cast(), _mm256_setzero_si256());
+                for word in 0..BYTES.div_ceil(4) {
+                    *data.add(word * ROW) = _mm256_andnot_si256(is_empty, *data.add(word * ROW));
+                }
             }
         }
     }
+}
+
+/// The lanes from `first` on that have any room in their buffer.
+#[inline(always)]
+unsafe fn with_room(context: &Context, first: usize) -> u8 {
+    // SAFETY: as in `special`.
+    unsafe { exceed(*context.room.as_ptr().add(first).cast(), 0) }
 }
 
 /// From one row of [`Context::data`] to the next.
@@ -185,7 +214,7 @@ unsafe fn read<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSING
     // SAFETY: the promise of `access`'s caller.
     unsafe {
         let mut own = _mm_setzero_si128();
-        transfer::<false, BYTES>((&raw mut own).cast(), eight.at(lane));
+        eight.transfer::<false, BYTES>((&raw mut own).cast(), lane);
         own
     }
 }
@@ -227,7 +256,7 @@ unsafe fn store<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSIN
         let lanes = lanes.as_mut_ptr().cast::<__m128i>();
         let write = |lane: usize| {
             let own = if BYTES <= 4 { data.cast::<u32>().add(lane).cast() } else { lanes.add(lane % 4 * 2 + lane / 4) };
-            transfer::<true, BYTES>(own.cast(), eight.at(lane));
+            eight.transfer::<true, BYTES>(own.cast(), lane);
         };
         if active == u8::MAX {
             for lane in 0..8 {
@@ -245,7 +274,7 @@ unsafe fn store<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSIN
 
 /// Four words by four, in each half.
 #[inline(always)]
-unsafe fn transpose([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
+pub unsafe fn transpose([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
     // SAFETY: the caller has AVX2.
     unsafe {
         let (front_low, back_low) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));

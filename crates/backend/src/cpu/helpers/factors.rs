@@ -5,43 +5,88 @@
     reason = "an iterator or closure that is not inlined would lack the CPU's features"
 )]
 
-use anygpu_translate::abi::MatrixPlan;
-use anygpu_translate::ir::Factor;
+use anygpu_translate::abi::{Context, FactorSource, Fetch, MatrixPlan};
+use anygpu_translate::ir::{Factor, Matrix};
 
-/// Every row is a multiple of this long.
-const CHUNK: usize = 16;
+use super::chunks::{CHUNK, Chunk, gather, halves};
 
-type Chunk = [u32; CHUNK];
-
-/// Fills `rows` with A (0) or B (1). A packed word makes two steps: two halves, or two pairs of bytes.
+/// Lays out A (0) or B (1).
 ///
 /// # Safety
-/// The plan's operands are in place, and `rows` has room for them.
+/// The plan's operands are in place.
 #[inline(always)]
-pub unsafe fn lay_out<Element>(plan: &MatrixPlan, side: usize, areas: &[u64; 2], rows: *mut Element) {
+pub unsafe fn lay_out(context: &mut Context, plan: &MatrixPlan, side: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        let rows = rows.cast();
-        match plan.factors()[side] {
-            None => each_chunk::<Element, 1>(plan, side, areas, rows, |words| [words]),
-            Some(Factor::Half) => each_chunk::<Element, 2>(
-                plan,
-                side,
-                areas,
-                rows,
-                #[inline(always)]
-                |words| halves(words),
-            ),
-            Some(Factor::Bfloat) => each_chunk::<Element, 2>(plan, side, areas, rows, |words| {
-                [each(words, |word| word << 16), each(words, |word| word & 0xffff_0000)]
-            }),
-            Some(Factor::UnsignedByte) => each_chunk::<Element, 2>(plan, side, areas, rows, |words| {
-                [each(words, |word| word & 0xff_00ff), each(words, |word| word >> 8 & 0xff_00ff)]
-            }),
-            Some(Factor::SignedByte) => each_chunk::<Element, 2>(plan, side, areas, rows, |words| {
-                let pairs: [i16; 2 * CHUNK] = std::mem::transmute(words);
-                std::mem::transmute([each(pairs, |pair| pair << 8 >> 8), each(pairs, |pair| pair >> 8)])
-            }),
+        match plan.factors[side].packing() {
+            None => from_places(context, plan, side, |words| [words]),
+            Some(Factor::Half) => from_source::<Halves>(context, plan, side),
+            Some(Factor::Bfloat) => from_source::<Bfloats>(context, plan, side),
+            Some(Factor::UnsignedByte) => from_source::<UnsignedBytes>(context, plan, side),
+            Some(Factor::SignedByte) => from_source::<SignedBytes>(context, plan, side),
+        }
+    }
+}
+
+/// How a word becomes two steps. The methods need the CPU's features, and `fetch` what [`gather`] does.
+trait Packing {
+    unsafe fn widen(words: Chunk) -> [Chunk; 2];
+
+    #[inline(always)]
+    unsafe fn fetch<const WORDS: usize>(base: *const u8, offsets: *const i32) -> [[Chunk; 2]; WORDS] {
+        let mut steps = [[[0; CHUNK]; 2]; WORDS];
+        // SAFETY: the caller's promise.
+        unsafe {
+            let words = gather::<WORDS>(base, offsets);
+            for word in 0..WORDS {
+                steps[word] = Self::widen(words[word]);
+            }
+        }
+        steps
+    }
+}
+
+struct Halves;
+struct Bfloats;
+struct UnsignedBytes;
+struct SignedBytes;
+
+impl Packing for Halves {
+    #[inline(always)]
+    unsafe fn widen(words: Chunk) -> [Chunk; 2] {
+        // SAFETY: the caller's promise.
+        unsafe { halves(words) }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    unsafe fn fetch<const WORDS: usize>(base: *const u8, offsets: *const i32) -> [[Chunk; 2]; WORDS] {
+        // SAFETY: the caller's promise.
+        unsafe { super::chunks::gather_halves(base, offsets) }
+    }
+}
+
+impl Packing for Bfloats {
+    #[inline(always)]
+    unsafe fn widen(words: Chunk) -> [Chunk; 2] {
+        [each(words, |word| word << 16), each(words, |word| word & 0xffff_0000)]
+    }
+}
+
+impl Packing for UnsignedBytes {
+    #[inline(always)]
+    unsafe fn widen(words: Chunk) -> [Chunk; 2] {
+        [each(words, |word| word & 0xff_00ff), each(words, |word| word >> 8 & 0xff_00ff)]
+    }
+}
+
+impl Packing for SignedBytes {
+    #[inline(always)]
+    unsafe fn widen(words: Chunk) -> [Chunk; 2] {
+        // SAFETY: the types are plain bits of one size.
+        unsafe {
+            let pairs: [i16; 2 * CHUNK] = std::mem::transmute(words);
+            std::mem::transmute([each(pairs, |pair| pair << 8 >> 8), each(pairs, |pair| pair >> 8)])
         }
     }
 }
@@ -57,57 +102,78 @@ fn each<T: Copy, const N: usize>(mut values: [T; N], change: impl Fn(T) -> T) ->
 }
 
 #[inline(always)]
-unsafe fn each_chunk<Element, const STEPS: usize>(
+unsafe fn from_source<P: Packing>(context: &mut Context, plan: &MatrixPlan, side: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match plan.factors[side].source {
+            FactorSource::FetchesOfTwo => from_fetches::<P, 2>(context, plan, side),
+            FactorSource::FetchesOfFour => from_fetches::<P, 4>(context, plan, side),
+            _ => from_places(
+                context,
+                plan,
+                side,
+                #[inline(always)]
+                |words| P::widen(words),
+            ),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn from_places<const STEPS: usize>(
+    context: &mut Context,
     plan: &MatrixPlan,
     side: usize,
-    areas: &[u64; 2],
-    rows: *mut Chunk,
     widen: impl Fn(Chunk) -> [Chunk; STEPS],
 ) {
-    let (row_chunks, values) = (plan.stride as usize * size_of::<Element>() / size_of::<Chunk>(), plan.values as usize);
-    let mut steps = 0;
-    for product in 0..plan.products as usize {
-        for group in 0..plan.groups as usize {
-            for value in product * values..(product + 1) * values {
-                let from = plan.factor_places[side][value % MatrixPlan::MOST_VALUES].address(areas).cast::<Chunk>();
-                for chunk in 0..row_chunks {
-                    // SAFETY: the caller's promise.
-                    unsafe {
-                        let widened = widen(*from.add(group * row_chunks + chunk));
-                        for step in 0..STEPS {
-                            *rows.add((steps + step) * row_chunks + chunk) = widened[step];
-                        }
-                    }
+    let layout = Layout::of(context, plan, side);
+    for value in 0..plan.values as usize {
+        let from = plan.factors[side].places[value % Matrix::MOST_VALUES].address(&context.matrix_areas);
+        for chunk in 0..plan.chunks as usize {
+            // SAFETY: the caller's promise.
+            unsafe { layout.write(value, chunk, widen(*from.cast::<Chunk>().add(chunk))) }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn from_fetches<P: Packing, const WORDS: usize>(context: &mut Context, plan: &MatrixPlan, side: usize) {
+    let layout = Layout::of(context, plan, side);
+    for index in 0..plan.values as usize / WORDS {
+        let Fetch { base, offsets } = context.matrix_fetches[side][index % Fetch::MOST];
+        for chunk in 0..plan.chunks as usize {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let steps = P::fetch::<WORDS>(base as _, (offsets as *const i32).add(chunk * CHUNK));
+                for word in 0..WORDS {
+                    layout.write(index * WORDS + word, chunk, steps[word]);
                 }
-                steps += STEPS;
             }
         }
     }
 }
 
-/// The low halves as singles, and the high ones.
-///
-/// # Safety
-/// The CPU has AVX2 and F16C.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-unsafe fn halves(words: Chunk) -> [Chunk; 2] {
-    use std::arch::x86_64::*;
-    // SAFETY: the caller's promise, and the types are plain bits of one size.
-    unsafe {
-        let [front, back]: [__m256i; 2] = std::mem::transmute(words);
-        let lows_first =
-            _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
-        let front = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_shuffle_epi8(front, lows_first));
-        let back = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_shuffle_epi8(back, lows_first));
-        let [front_low, front_high, back_low, back_high]: [__m128i; 4] = std::mem::transmute([front, back]);
-        let lows = [_mm256_cvtph_ps(front_low), _mm256_cvtph_ps(back_low)];
-        std::mem::transmute([lows, [_mm256_cvtph_ps(front_high), _mm256_cvtph_ps(back_high)]])
-    }
+struct Layout<'a> {
+    plan: &'a MatrixPlan,
+    start: *mut u8,
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-unsafe fn halves(words: Chunk) -> [Chunk; 2] {
-    [0, 16].map(|start| each(words, |word| half::f16::from_bits((word >> start) as u16).to_f32().to_bits()))
+impl<'a> Layout<'a> {
+    #[inline(always)]
+    fn of(context: &mut Context, plan: &'a MatrixPlan, side: usize) -> Self {
+        Self { plan, start: context.matrix_factors.as_mut_ptr().wrapping_add(plan.factors[side].layout as usize) }
+    }
+
+    /// # Safety
+    /// The plan has that value, and that chunk of it.
+    #[inline(always)]
+    unsafe fn write<const STEPS: usize>(&self, value: usize, chunk: usize, steps: [Chunk; STEPS]) {
+        // SAFETY: the caller's promise, and a plan's layouts fit their buffer.
+        unsafe {
+            let first = self.plan.value_starts.get_unchecked(value) + self.plan.chunk_starts.get_unchecked(chunk);
+            for step in 0..STEPS {
+                *self.start.add(first as usize + step * self.plan.row_bytes as usize).cast() = steps[step];
+            }
+        }
+    }
 }

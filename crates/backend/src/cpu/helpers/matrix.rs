@@ -11,7 +11,7 @@
 use std::arch::x86_64::*;
 
 use anygpu_translate::Cpu;
-use anygpu_translate::abi::{Context, MatrixPlan, OperandPlace};
+use anygpu_translate::abi::{Context, FactorSource, MatrixPlan, OperandPlace};
 use anygpu_translate::ir::Number;
 
 use super::Function;
@@ -72,9 +72,23 @@ columns! {
     __m256d, f64: |row, factor, sum| _mm256_fmadd_pd(_mm256_set1_pd(factor), row, sum);
 }
 
+/// Covers each 16 rows with tiles of those heights. `$four` serves the blocks that have only four columns.
+macro_rules! multiply {
+    ($context:ident, $plan:ident, $columns:ty, $four:ty, [$($rows:literal),*] by $width:literal) => {{
+        let mut row = 0;
+        while row < $plan.stride as usize {
+            if $plan.side == 4 {
+                row = tiles::<$four, 4, 1>($context, $plan, row);
+            } else {
+                $(row = tiles::<$columns, $rows, $width>($context, $plan, row);)*
+            }
+        }
+    }};
+}
+
 /// For each kind of number, the registers of one instruction set. A tile has as many as that set has room for.
 macro_rules! entry_points {
-    ($($(#[$attribute:meta])* $name:ident: $integers:ty, $singles:ty, $doubles:ty, $rows:literal by $width:literal;)*) => {$(
+    ($($(#[$attribute:meta])* $name:ident: $integers:ty, $singles:ty, $doubles:ty, $rows:tt by $width:literal;)*) => {$(
         /// # Safety
         /// `plan` is the address of a plan whose operands are in place.
         $(#[$attribute])*
@@ -82,11 +96,16 @@ macro_rules! entry_points {
             // SAFETY: the caller's promise.
             unsafe {
                 let plan = &*(plan as *const MatrixPlan);
+                for side in 0..2 {
+                    if plan.factors[side].source != FactorSource::LaidOut {
+                        lay_out(context, plan, side);
+                    }
+                }
                 match NUMBER {
-                    INTEGER if plan.factors()[0].is_some() => multiply::<Pairs<$integers>, Pairs<[i32; 4]>, $rows, $width>(context, plan),
-                    INTEGER => multiply::<$integers, [i32; 4], $rows, $width>(context, plan),
-                    SINGLE => multiply::<$singles, [f32; 4], $rows, $width>(context, plan),
-                    _ => multiply::<$doubles, [f64; 4], $rows, $width>(context, plan),
+                    INTEGER if plan.factors[0].packing().is_some() => multiply!(context, plan, Pairs<$integers>, Pairs<[i32; 4]>, $rows by $width),
+                    INTEGER => multiply!(context, plan, $integers, [i32; 4], $rows by $width),
+                    SINGLE => multiply!(context, plan, $singles, [f32; 4], $rows by $width),
+                    _ => multiply!(context, plan, $doubles, [f64; 4], $rows by $width),
                 }
             }
             0
@@ -101,11 +120,11 @@ const DOUBLE: u8 = Number::Double as u8;
 entry_points! {
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx512f,avx512vl,avx512bw,fma,f16c")]
-    with_avx512: __m512i, __m512, __m512d, 16 by 1;
+    with_avx512: __m512i, __m512, __m512d, [16] by 1;
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma,f16c")]
-    with_avx2: __m256i, __m256, __m256d, 4 by 2;
-    portably: [i32; 4], [f32; 4], [f64; 4], 4 by 2;
+    with_avx2: __m256i, __m256, __m256d, [6, 5, 5] by 2;
+    portably: [i32; 4], [f32; 4], [f64; 4], [6, 5, 5] by 2;
 }
 
 pub fn function(number: Number) -> Function {
@@ -125,67 +144,43 @@ pub fn function(number: Number) -> Function {
     }
 }
 
-/// `Four` serves the blocks that have only four columns.
+/// Works out `ROWS` rows from that one on, and gives the next.
 #[inline(always)]
-unsafe fn multiply<C: Columns, Four: Columns, const ROWS: usize, const WIDTH: usize>(
-    context: &mut Context,
+unsafe fn tiles<C: Columns, const ROWS: usize, const WIDTH: usize>(
+    context: &Context,
     plan: &MatrixPlan,
-) {
-    let (areas, layouts) = (&context.matrix_areas, context.matrix_factors.as_mut_ptr());
-    let steps = (plan.products * plan.groups * plan.values) as usize * if plan.factors()[0].is_some() { 2 } else { 1 };
-    // SAFETY: the caller's promise, and a plan's factors fit their buffers.
-    unsafe {
-        let (left, right) =
-            (layouts.add(plan.layouts[0] as usize).cast(), layouts.add(plan.layouts[1] as usize).cast());
-        for side in 0..2 {
-            if plan.is_laid_out[side] == 0 {
-                lay_out::<C::Element>(plan, side, areas, [left, right][side]);
-            }
-        }
-        match plan.side {
-            4 => by_tiles::<Four, 4, 1>(plan, areas, [left.cast(), right.cast()], steps),
-            _ => by_tiles::<C, ROWS, WIDTH>(plan, areas, [left, right], steps),
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn by_tiles<C: Columns, const ROWS: usize, const WIDTH: usize>(
-    plan: &MatrixPlan,
-    areas: &[u64; 2],
-    [left, right]: [*mut C::Element; 2],
-    steps: usize,
-) {
+    row: usize,
+) -> usize {
     let (side, stride) = (plan.side as usize, plan.stride as usize);
-    let mut row = 0;
-    while row < stride {
-        let mut column = 0;
-        while column < side {
-            // SAFETY: a plan names only places that hold its operands, and each row of a tile is one run of elements.
-            unsafe {
-                let place = |places: &[OperandPlace; 64], at: usize| {
-                    places[(row + at) & 63].address(areas).cast::<C::Element>().add(column).cast::<[C; WIDTH]>()
-                };
-                let mut sums = [place(&plan.sources, 0).read_unaligned(); ROWS];
-                for at in 1..ROWS {
-                    sums[at] = place(&plan.sources, at).read_unaligned();
-                }
-                let (mut down, mut across) = (left.add(row), right.add((row & !(side - 1)) + column));
-                for _ in 0..steps {
-                    let columns = across.cast::<[C; WIDTH]>().read_unaligned();
-                    for at in 0..ROWS {
-                        for register in 0..WIDTH {
-                            sums[at][register] = columns[register].multiply_add(*down.add(at), sums[at][register]);
-                        }
-                    }
-                    (down, across) = (down.add(stride), across.add(stride));
-                }
-                for at in 0..ROWS {
-                    place(&plan.targets, at).write_unaligned(sums[at]);
-                }
+    let mut column = 0;
+    while column < side {
+        // SAFETY: a plan names only places that hold its operands, and each row of a tile is one run of elements.
+        unsafe {
+            let layout = |side: usize| context.matrix_factors.as_ptr().add(plan.factors[side].layout as usize);
+            let place = |places: &[OperandPlace; 64], at: usize| {
+                let start = places.get_unchecked(row + at).address(&context.matrix_areas);
+                start.cast::<C::Element>().add(column).cast::<[C; WIDTH]>()
+            };
+            let mut sums = [place(&plan.sources, 0).read_unaligned(); ROWS];
+            for at in 1..ROWS {
+                sums[at] = place(&plan.sources, at).read_unaligned();
             }
-            column += WIDTH * C::COUNT;
+            let mut down = layout(0).cast::<C::Element>().add(row);
+            let mut across = layout(1).cast::<C::Element>().add((row & !(side - 1)) + column);
+            for _ in 0..plan.steps {
+                let columns = across.cast::<[C; WIDTH]>().read_unaligned();
+                for at in 0..ROWS {
+                    for register in 0..WIDTH {
+                        sums[at][register] = columns[register].multiply_add(*down.add(at), sums[at][register]);
+                    }
+                }
+                (down, across) = (down.add(stride), across.add(stride));
+            }
+            for at in 0..ROWS {
+                place(&plan.targets, at).write_unaligned(sums[at]);
+            }
         }
-        row += ROWS;
+        column += WIDTH * C::COUNT;
     }
+    row + ROWS
 }

@@ -1,38 +1,51 @@
 //! Matrix products. A helper works them out from a table, which tells it where their operands' homes are.
 
 use std::mem::offset_of;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::homes::{Area, Home};
-use crate::abi::{Context, Helper, MatrixPlan, OperandPlace};
+use crate::abi::{Context, FactorSource, Helper, MatrixPlan, OperandPlace};
 use crate::emit::writer::Type;
 use crate::ir::{Matrix, Value};
 
 /// The factors that the helper has laid out since the wave's turn, or the block, began. Most serve several products.
 #[derive(Default)]
 pub struct Layouts<'a> {
-    /// With the product that each was laid out for, which side of it, and where.
-    known: Vec<(&'a [Value], &'a Matrix, usize, usize)>,
-    end: usize,
+    /// In the order of memory.
+    known: Vec<Layout<'a>>,
+}
+
+struct Layout<'a> {
+    /// The factor, the product that it was laid out for, and which side of it.
+    source: (&'a [Value], &'a Matrix, usize),
+    bytes: Range<usize>,
+    /// After the last, another takes its place, which is still in the nearest cache.
+    uses_left: u32,
 }
 
 impl<'a> Layouts<'a> {
-    /// For A and B, where each is to lie, and whether it already does.
-    fn place(&mut self, matrix: &'a Matrix, factors: [&'a [Value]; 2]) -> [(usize, bool); 2] {
-        let bytes = MatrixPlan::layout_bytes(matrix);
-        if self.end + 2 * bytes > MatrixPlan::FACTOR_BYTES {
-            *self = Self::default();
+    /// For A and B, where each is to lie, and whether it already does. `uses` counts those of every value.
+    fn place(&mut self, matrix: &'a Matrix, factors: [&'a [Value]; 2], uses: &[u32]) -> [(usize, bool); 2] {
+        let length = MatrixPlan::layout_bytes(matrix);
+        self.known.retain(|layout| layout.uses_left > 0);
+        if self.known.last().is_some_and(|last| last.bytes.end + 2 * length > MatrixPlan::FACTOR_BYTES) {
+            self.known.clear();
         }
         [0, 1].map(|side| {
-            let is_same = |known: &&(_, _, _, _)| (known.0, known.1, known.2) == (factors[side], matrix, side);
-            if let Some(&(.., offset)) = self.known.iter().find(is_same) {
-                return (offset, true);
+            let source = (factors[side], matrix, side);
+            if let Some(layout) = self.known.iter_mut().find(|layout| layout.source == source) {
+                layout.uses_left -= 1;
+                return (layout.bytes.start, true);
             }
-            self.known.push((factors[side], matrix, side, self.end));
-            self.end += bytes;
-            (self.end - bytes, false)
+            let end_before = |index: usize| self.known[..index].last().map_or(0, |layout| layout.bytes.end);
+            let has_gap_before = |&index: &usize| end_before(index) + length <= self.known[index].bytes.start;
+            let index = (0..self.known.len()).find(has_gap_before).unwrap_or(self.known.len());
+            let (start, uses_left) = (end_before(index), uses[factors[side][0].index()] - 1);
+            self.known.insert(index, Layout { source, bytes: start..start + length, uses_left });
+            (start, false)
         })
     }
 }
@@ -40,14 +53,15 @@ impl<'a> Layouts<'a> {
 impl<'a> Emitter<'a> {
     pub fn matrix(&mut self, product: Value, matrix: &'a Matrix) {
         let [left, right, sums] = matrix.split(&self.function[product].args);
-        let layouts = self.layouts.place(matrix, [left, right]);
+        let layouts = self.layouts.place(matrix, [left, right], &self.outline.uses);
         let mut spare = self.outline.homes.stack_bytes;
         let mut results = vec![None; sums.len()];
         for &part in self.outline.parts_of(product) {
             results[self.first_word(part)] = self.outline.homes.resident(part);
         }
-        let [left, right] = [left, right].map(|values| -> Vec<_> {
-            values.iter().map(|&value| operand_place(self.in_memory(value, &mut spare))).collect()
+        let [(left_source, left), (right_source, right)] = [(0, left), (1, right)].map(|(side, values)| {
+            let (_, is_laid_out) = layouts[side];
+            if is_laid_out { (FactorSource::LaidOut, Vec::new()) } else { self.offer_factor(side, values, &mut spare) }
         });
         let mut copies = FxHashMap::default();
         let source = |(&sum, own): (&Value, &Option<Home>)| {
@@ -71,14 +85,26 @@ impl<'a> Emitter<'a> {
             self.stage(&start, offset_of!(Context, matrix_areas) + 8 * area as usize);
         }
         let mut plan = MatrixPlan::new(matrix, [&left, &right, &sources, &targets]);
-        plan.layouts = layouts.map(|(offset, _)| offset as u32);
-        plan.is_laid_out = layouts.map(|(_, is_laid_out)| is_laid_out.into());
+        for ((factor, source), (offset, _)) in plan.factors.iter_mut().zip([left_source, right_source]).zip(layouts) {
+            (factor.source, factor.layout) = (source, offset as u32);
+        }
         let table = Type::int(32).list(plan.words().map(i64::from));
         let name = format!("@matrix{}", product.0);
         self.w.declarations.insert(format!("{name} = private unnamed_addr constant {table}, align 16"));
         let table = Type::int(64).named(format_args!("ptrtoint (ptr {name} to i64)"));
         let args = [&Type::POINTER.named("%context"), &table, &Type::int(32).constant(0)];
         self.w.call_for(&Helper::Matrix(matrix.number).symbol(), Type::int(64), &args);
+    }
+
+    /// Where the helper finds A (0) or B (1).
+    fn offer_factor(&mut self, side: usize, values: &[Value], spare: &mut usize) -> (FactorSource, Vec<OperandPlace>) {
+        match self.stage_fetches(side, values) {
+            Some(source) => (source, Vec::new()),
+            None => (
+                FactorSource::Places,
+                values.iter().map(|&value| operand_place(self.in_memory(value, spare))).collect(),
+            ),
+        }
     }
 }
 

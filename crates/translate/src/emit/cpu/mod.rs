@@ -67,12 +67,14 @@ struct Emitter<'a> {
     defined: Vec<Option<Val>>,
     /// What the current stretch of straight code has already made.
     made: FxHashMap<(Value, Form), Val>,
-    /// For each word that is read late, where from.
+    /// For each word that is read late, and each load that a matrix product fetches, where from.
     sources: FxHashMap<Value, Vec<Val>>,
     phis: blocks::Phis,
     layouts: matrix::Layouts<'a>,
     /// The number of the function that stages each shape of address, at each width.
     stagers: FxHashMap<(Rc<Spread>, u32), usize>,
+    /// The number of each table of offsets.
+    tables: FxHashMap<Rc<[u32]>, usize>,
     /// For the homes on the stack, and what regions put after them.
     stack_bytes: usize,
     resume_points: u32,
@@ -93,6 +95,7 @@ pub fn lower(outline: &Outline) -> Lowered {
         phis: FxHashMap::default(),
         layouts: matrix::Layouts::default(),
         stagers: FxHashMap::default(),
+        tables: FxHashMap::default(),
         stack_bytes: outline.homes.stack_bytes,
         resume_points: 0,
         guards: 0,

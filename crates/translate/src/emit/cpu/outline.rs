@@ -8,14 +8,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::access::atomics::AtomicPlan;
 use super::access::held_sums::Holding;
 use super::access::plan::Planner;
-use super::access::{Request, late_loads, rereads};
+use super::access::{Request, bundles, fetches, late_loads, rereads};
 use super::homes::Homes;
 use super::invariants::Invariants;
 use super::regions::Regions;
 use super::{Cpu, idle_waves, turns};
 use crate::abi;
 use crate::emit::writer::Type;
-use crate::ir::{Function, Op, Space, Value, Width, address_in_object};
+use crate::ir::{BlockId, Function, Op, Space, Value, Width, address_in_object};
+use crate::passes::loop_body;
 
 pub struct Outline<'a> {
     pub function: &'a Function,
@@ -37,6 +38,11 @@ pub struct Outline<'a> {
     pub late: FxHashSet<Value>,
     /// The loads that tiles make for themselves.
     pub reread: FxHashSet<Value>,
+    /// Those that matrix products make.
+    pub fetched: FxHashSet<Value>,
+    /// The accesses whose data are only copied, with the words in each bundle.
+    bundles: FxHashMap<Value, usize>,
+    in_loops: FxHashSet<BlockId>,
     /// For each barrier, the waves that have nothing to do after it.
     pub idle_after: FxHashMap<Value, u32>,
     pub releases_barriers: bool,
@@ -82,6 +88,9 @@ impl<'a> Outline<'a> {
                 .next_multiple_of(crate::LEAST_SHARED_GRANULE),
             late,
             reread,
+            in_loops: (0..function.blocks.len()).flat_map(|head| loop_body(function, head)).collect(),
+            bundles: bundles::find(function, &regions, &parts, &uses),
+            fetched: fetches::find(function, &parts, &uses),
             varying,
             uses,
             regions,
@@ -99,7 +108,8 @@ impl<'a> Outline<'a> {
     fn assign_homes(&self) -> Homes {
         let whole_type = |value| self.type_of(value, self.function.wave_size as usize);
         let needs_home = |&value: &Value| {
-            whole_type(value).lanes > 0 && !self.function[value].op.is_made_where_used() && !self.is_reread(value)
+            let stays_in_shared = self.is_reread(value) || self.is_fetched(value);
+            whole_type(value).lanes > 0 && !self.function[value].op.is_made_where_used() && !stays_in_shared
         };
         let values = self.function.blocks.iter().flat_map(|block| &block.insts).copied();
         let products = values.filter(|&value| matches!(self.function[value].op, Op::Matrix(_)));
@@ -127,8 +137,19 @@ impl<'a> Outline<'a> {
         matches!(self.function[value].op, Op::Part(_)) && self.reread.contains(&self.function[value].args[0])
     }
 
+    pub fn is_fetched(&self, value: Value) -> bool {
+        matches!(self.function[value].op, Op::Part(_)) && self.fetched.contains(&self.function[value].args[0])
+    }
+
     pub fn parts_of(&self, value: Value) -> &[Value] {
         self.parts.get(&value).map_or(&[], Vec::as_slice)
+    }
+
+    /// `None` if the value is no access.
+    pub fn request(&self, value: Value) -> Option<Request<'_>> {
+        let request = Request::of(self.function, value, self.parts_of(value))?;
+        let is_in_loop = self.in_loops.contains(&self.function[value].block);
+        Some(Request { bundle: self.bundles.get(&value).copied(), is_in_loop, ..request })
     }
 
     pub fn planner(&self, lanes: usize) -> Planner<'_> {
@@ -142,12 +163,13 @@ impl<'a> Outline<'a> {
             let lanes =
                 self.regions.loop_around(id).map_or(self.function.wave_size as usize, |sliced| sliced.region.lanes);
             for &value in &block.insts {
-                let Some(request) = Request::of(self.function, value, self.parts_of(value)) else { continue };
+                let Some(request) = self.request(value) else { continue };
                 let address = address_in_object(entry, self.function[value].origin);
                 let kind = if request.stores { "writes" } else { "reads" };
                 let (bytes, space) = (request.access.bytes, format!("{:?}", request.access.space).to_lowercase());
                 let plan = match AtomicPlan::of(self, value) {
                     Some(plan) => plan.to_string(),
+                    None if self.fetched.contains(&value) => "left to a matrix product".to_owned(),
                     None => self.planner(lanes).plan(&request).to_string(),
                 };
                 writeln!(text, "{address:6x}  {kind} {bytes} {space} bytes: {plan}").expect("a String takes any text");

@@ -1,5 +1,7 @@
 //! Gets each value in the form that its use needs, from wherever it is kept.
 
+use std::rc::Rc;
+
 use super::homes::{Area, Home};
 use super::{Cpu, Emitter, spreads};
 use crate::abi::Context;
@@ -122,6 +124,12 @@ impl Emitter<'_> {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.integer(arg)).collect();
                 spreads::whole(&mut self.w, spread, &args)
             }
+            Op::TestedRoom => self.get(inst.args[1]),
+            Op::Tabled(table) => {
+                let (base, own) = (self.integer_vector(inst.args[0]), self.own_entries(table));
+                let offsets = self.w.load(ty, &own, 4);
+                self.w.binary("add", &base, &offsets)
+            }
             Op::Indexed { scale } => {
                 let (base, index) = (self.integer(inst.args[0]), self.integer(inst.args[1]));
                 let (base, index) = (self.w.splat(&base, ty.lanes), self.w.resize(&index, 64));
@@ -137,6 +145,18 @@ impl Emitter<'_> {
         };
         self.made.insert((value, Form::Own), made.clone());
         made
+    }
+
+    /// Points to the running wave's entries in a table that has a word for each thread, or for each lane.
+    pub fn own_entries(&mut self, table: &Rc<[u32]>) -> Val {
+        let (count, lanes) = (self.tables.len(), self.function.wave_size as usize);
+        let number = *self.tables.entry(table.clone()).or_insert(count);
+        if number == count {
+            let entries = Type::int(32).list(table.iter().map(|&entry| entry.into()));
+            self.w.declarations.insert(format!("@table{number} = private constant {entries}, align 64"));
+        }
+        let wave = if table.len() == lanes { "0" } else { "%wave64" };
+        self.w.define(Type::POINTER, format_args!("getelementptr [{lanes} x i32], ptr @table{number}, i64 {wave}"))
     }
 
     pub fn integer(&mut self, value: Value) -> Val {

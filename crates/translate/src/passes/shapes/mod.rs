@@ -7,29 +7,40 @@
 mod analysis;
 mod bounds;
 mod indices;
+pub mod ranges;
+mod swizzles;
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use analysis::{Shape, Shapes};
 
 use super::rebuild::{Rebuilder, rebuild};
 use super::tables::ballot;
-use crate::ir::{Builder, Function, Input, Op, Space, Spread, Value, Width, Wrap};
+use crate::ir::{Access, Builder, Function, Input, Inst, Op, Space, Spread, Value, Width, Wrap};
 
 /// In bytes.
 const LONGEST_ROW: u64 = 2048;
 
 /// `waves` is the most that a workgroup has.
 pub fn spread_addresses(function: &Function, waves: usize) -> Function {
-    let pass = Pass { function, shapes: Shapes::new(function, waves), bases: RefCell::default() };
+    let factors = loads_of_packed_factors(function);
+    let pass = Pass { function, shapes: Shapes::new(function, waves), factors, bases: RefCell::default() };
     rebuild(function, |r, value| pass.replace(r, value))
+}
+
+fn loads_of_packed_factors(function: &Function) -> FxHashSet<Value> {
+    let is_packed = |inst: &&Inst| matches!(&inst.op, Op::Matrix(matrix) if matrix.batch.factors.is_some());
+    let operands = function.insts.iter().filter(is_packed).flat_map(|product| &product.args);
+    operands.filter_map(|&word| function.operands(word, Op::Part(0))).map(|[load]| load).collect()
 }
 
 struct Pass<'a> {
     function: &'a Function,
     shapes: Shapes<'a>,
+    /// The loads that give a matrix product packed factors.
+    factors: FxHashSet<Value>,
     /// For an old value, the new uniform values that are its groups' first lanes, if nothing wraps.
     bases: RefCell<FxHashMap<Value, Vec<Value>>>,
 }
@@ -43,12 +54,7 @@ impl<'a> Pass<'a> {
         let inst = &self.function[value];
         if let Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Guard(_) | Op::Touch(_) = inst.op {
             let mut args = r.args(value);
-            let is_plain = matches!(inst.op, Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)
-                if access.space == Space::Global && !access.has_room);
-            let indexed = || is_plain.then(|| indices::indexed(r, &self.shapes.varying, inst.args[1]))?;
-            let is_wide = self.function[inst.args[1]].width == Width::B64;
-            let group = if is_wide { row_lanes } else { |shape: &Shape| shape.group };
-            args[1] = self.spread(r, inst.args[1], group).or_else(indexed).unwrap_or(args[1]);
+            args[1] = self.address(r, value).unwrap_or(args[1]);
             return Some(r.make(inst.op.clone(), inst.width, &args));
         }
         let table = self.shapes.tables.of(value);
@@ -88,6 +94,30 @@ impl<'a> Pass<'a> {
                 })
                 .or_else(whole),
             _ => whole(),
+        }
+    }
+
+    /// The address of an old access, in the form that serves it best.
+    fn address(&self, r: &Rebuilder, access: Value) -> Option<Value> {
+        let (op, address) = (&self.function[access].op, self.function[access].args[1]);
+        let is_wide = self.function[address].width == Width::B64;
+        let spread = || self.spread(r, address, if is_wide { row_lanes } else { |shape| shape.group });
+        let tabled = || swizzles::tabled(r, &self.shapes, address);
+        match op {
+            // A matrix product's helper takes one base for all lanes.
+            Op::Load(Access { space: Space::Shared, .. })
+                if self.factors.contains(&access)
+                    && self.shapes.of(address).is_some_and(|shape| shape.group < self.size()) =>
+            {
+                tabled().or_else(spread)
+            }
+            Op::Load(access) | Op::Store(access) if access.space == Space::Shared => spread().or_else(tabled),
+            Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)
+                if access.space == Space::Global && !access.has_room =>
+            {
+                spread().or_else(|| indices::indexed(r, &self.shapes.varying, address))
+            }
+            _ => spread(),
         }
     }
 

@@ -5,10 +5,11 @@
 
 use std::rc::Rc;
 
-use super::ranges::{Range, assume, assume_everywhere, common_quotient, ranges, reach};
+use super::assumptions::{assume, assume_everywhere, common_quotient};
 use crate::ir::{Compare, Function, Op, Value, Width};
 use crate::passes::division::{Division, either_way};
 use crate::passes::rebuild::Rebuilder;
+use crate::passes::shapes::ranges::{Range, ranges, reach};
 use crate::passes::shapes::{Shape, Shapes};
 
 /// The greatest constant that is taken for a lower bound.
@@ -239,7 +240,10 @@ impl Guesser<'_> {
         let inst = &self.function[value];
         let assume_not_negative = |index: Value| {
             let zero = r.like(r.get(index), 0);
-            self.ranges(r, index).iter().for_each(|range| range.assume_side(r, false, zero, true, false));
+            self.ranges(r, index)
+                .iter()
+                .flat_map(|range| range.side_tests(r, false, zero, true, false))
+                .for_each(|test| assume(r, test));
         };
         match *guess {
             Guess::Everywhere => {
@@ -261,7 +265,7 @@ impl Guesser<'_> {
             }
             Guess::Extension => {
                 let shape = self.shapes.of(value).expect("it has a shape");
-                self.ranges(r, inst.args[0])[0].assume_no_wrap(r, inst.op == Op::SignExtend);
+                assume(r, self.ranges(r, inst.args[0])[0].has_no_wrap(r, inst.op == Op::SignExtend));
                 let mut args = r.args(value);
                 args[0] = r.read_lane(args[0], r.word(0));
                 let first = r.make(inst.op.clone(), Width::B64, &args);
@@ -313,7 +317,8 @@ impl Guesser<'_> {
     fn replace_bounded(self, r: &Rebuilder, value: Value, index: Value, bound: Value, is_below: bool) -> Value {
         let (inst, new_bound) = (&self.function[value], r.get(bound));
         let on_its_side = |signed, is_strict| {
-            self.ranges(r, index).iter().for_each(|range| range.assume_side(r, is_below, new_bound, signed, is_strict))
+            let tests = |range: &Range| range.side_tests(r, is_below, new_bound, signed, is_strict);
+            self.ranges(r, index).iter().flat_map(tests).for_each(|test| assume(r, test))
         };
         match inst.op {
             Op::Compare(compare @ (Compare::Eq | Compare::Ne)) => {

@@ -5,8 +5,8 @@
 //! arithmetic scalar. It tests each *guess* before the wave has changed anything, so a wave that fails a test can start
 //! again in the original code.
 
+mod assumptions;
 mod guesses;
-mod ranges;
 mod versions;
 
 use std::cell::LazyCell;
@@ -102,7 +102,7 @@ fn assume_small_grid(function: &Function) -> Option<Function> {
             return None;
         }
         for &id in ids.iter().filter(|id| inst.op == Op::Attempt && live[id.index()]) {
-            ranges::assume(r, r.ule(r.get(id), LAST_USUAL_GROUP));
+            assumptions::assume(r, r.ule(r.get(id), LAST_USUAL_GROUP));
         }
         Some(r.copy_with(value, |arg| is_group_id(arg).then(|| r.and(r.get(arg), LAST_USUAL_GROUP))))
     }))
@@ -192,7 +192,7 @@ fn apply(function: &Function, shapes: &Shapes, inside: &[bool], guesses: &FxHash
             return None;
         }
         if let Some(mask) = outer_mask.filter(|_| inst.op == Op::Attempt) {
-            ranges::assume_everywhere(r, r.get(mask));
+            assumptions::assume_everywhere(r, r.get(mask));
         }
         if let Some(guess) = guesses.get(&value) {
             return Some(guesser.replace(r, value, guess));

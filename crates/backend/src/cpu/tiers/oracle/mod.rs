@@ -211,6 +211,14 @@ fn without_shapes(function: &Function) -> Function {
         Op::Spread(spread) => Some(spread_out(r, spread, &r.args(value), function[value].width)),
         &Op::Input(Input::Argument(offset)) => Some(argument(r, offset)),
         &Op::Input(Input::ArgumentPair(offset)) => Some(r.pair(argument(r, offset), argument(r, offset + 4))),
+        Op::TestedRoom => Some(r.select(r.args(value)[0], r.word(4), r.args(value)[1])),
+        Op::Tabled(table) => {
+            let choose = |others, (wave, own): (i64, &[u32])| {
+                r.select(r.eq(r.input(Input::Wave), wave), r.per_lane(|lane| own[lane as usize]), others)
+            };
+            let offsets = (0..).zip(table.chunks(function.wave_size as usize)).fold(r.word(0), choose);
+            Some(r.add(r.args(value)[0], offsets))
+        }
         Op::Indexed { scale } => {
             let args = r.args(value);
             Some(r.add(args[0], r.mul(r.zero_extend(args[1]), i64::from(*scale))))

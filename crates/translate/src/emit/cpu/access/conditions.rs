@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use super::Request;
-use super::plan::{Plan, SHARED_REACH, Vectors};
+use super::plan::{Plan, Vectors};
 use super::windows::PAGE;
 use crate::abi::{Context, shared};
 use crate::emit::cpu::Emitter;
@@ -27,6 +27,7 @@ impl Emitter<'_> {
     pub fn place_access(&mut self, request: &Request, plan: &Plan) -> Placed {
         match plan {
             Plan::Scalar | Plan::Helper(_) => Placed::default(),
+            Plan::Tabled => self.place_tabled(request),
             Plan::Rows => Placed { bases: Vec::new(), conditions: self.is_within_private(request) },
             Plan::Vectors(Vectors { spread, is_guess, .. }) => {
                 let mut placed =
@@ -54,6 +55,9 @@ impl Emitter<'_> {
     }
 
     fn has_whole_room(&mut self, request: &Request) -> Option<Val> {
+        if let Some([is_whole, _]) = self.function.operands(request.room?, Op::TestedRoom) {
+            return Some(self.get(is_whole));
+        }
         let room = self.integer(request.room?);
         let whole = self.w.compare_to("icmp uge", &room, request.access.words() as i64);
         if whole.ty.lanes == 0 {
@@ -61,6 +65,14 @@ impl Emitter<'_> {
         }
         let whole = self.w.bitcast(&whole, self.mask_type());
         Some(self.w.compare_to("icmp eq", &whole, -1))
+    }
+
+    fn place_tabled(&mut self, request: &Request) -> Placed {
+        let address = &self.function[request.address];
+        let Op::Tabled(table) = &address.op else { unreachable!("the plan saw the table") };
+        let furthest = table.iter().copied().max().unwrap_or(0);
+        let conditions = self.is_allocated_at(request, address.args[0], &[0, furthest.into()]).into_iter().collect();
+        Placed { bases: vec![self.base(request, address.args[0]), self.own_entries(table)], conditions }
     }
 
     fn place_spread(&mut self, request: &Request, spread: &Spread) -> Placed {
@@ -192,7 +204,7 @@ impl Emitter<'_> {
     pub fn base(&mut self, request: &Request, address: Value) -> Val {
         // Loads that differ by a constant then share their pointer.
         let (root, constant) = match self.function.split_constant(address) {
-            split @ (_, ..=SHARED_REACH) if request.access.space == Space::Shared => split,
+            split @ (_, ..=shared::OFFSET_REACH) if request.access.space == Space::Shared => split,
             _ => (address, 0),
         };
         let is_small = self.function[root].possible_bits < u64::from(shared::ORIGIN);

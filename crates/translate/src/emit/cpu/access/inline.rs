@@ -2,14 +2,17 @@
 
 use std::mem::offset_of;
 
+use rustc_hash::FxHashMap;
+
 use super::Request;
+use super::bundles::longest_run;
 use super::pieces::Piece;
 use super::plan::{Masking, Moves, Plan, Vectors};
 use super::windows::store_singles;
 use crate::abi::Context;
 use crate::emit::cpu::Emitter;
-use crate::emit::writer::{Element, Type, Val};
-use crate::ir::{Op, Space};
+use crate::emit::writer::{Element, Type, Val, Writer};
+use crate::ir::{Op, Space, Spread};
 
 impl Emitter<'_> {
     /// For an access that all lanes make together: with none on, or past shared memory, it goes somewhere harmless.
@@ -75,11 +78,18 @@ impl Emitter<'_> {
                 let shifted = e.w.binary("lshr", &words, &shift);
                 e.w.with_constant("and", &shifted, (1 << (8 * bytes)) - 1)
             }),
-            Plan::Helper(_) | Plan::Vectors(Vectors { moves: Moves::Singles(_), .. }) => {
+            Plan::Helper(_) | Plan::Tabled | Plan::Vectors(Vectors { moves: Moves::Singles(_), .. }) => {
                 unreachable!("no load is inline so")
             }
+            Plan::Vectors(Vectors { moves: Moves::Bundles(words), spread, .. }) => {
+                self.load_bundled(request, *words, longest_run(spread, bytes.into()), &|w, lane| {
+                    lane_pointer(w, spread, bases, lane)
+                })
+            }
             Plan::Vectors(Vectors { moves: Moves::Windows(windows), .. }) => {
-                parts(self, &mut |e, word| windows.load(&mut e.w, bases, word))
+                let words = request.loaded_words(self.function);
+                let loaded: FxHashMap<_, _> = words.iter().zip(windows.load(&mut self.w, bases, &words)).collect();
+                parts(self, &mut |_, word| loaded[&word].clone())
             }
             Plan::Vectors(Vectors { moves: Moves::Pieces { pieces, element }, masking, .. }) => {
                 let ty = Type::int(8 * *element as u32);
@@ -180,9 +190,21 @@ impl Emitter<'_> {
             Plan::Helper(_) | Plan::Vectors(Vectors { moves: Moves::Windows(_), .. }) => {
                 unreachable!("no store is inline so")
             }
+            Plan::Tabled if request.bundle.is_some() => {
+                self.store_bundled(request.data, 1, &|w, lane| tabled_pointer(w, bases, lane));
+            }
+            Plan::Tabled => {
+                let words = words(self);
+                store_singles(&mut self.w, &words, bytes, u64::MAX, &|w, lane| tabled_pointer(w, bases, lane));
+            }
+            Plan::Vectors(Vectors { moves: Moves::Bundles(_), spread, .. }) => {
+                self.store_bundled(request.data, longest_run(spread, bytes.into()), &|w, lane| {
+                    lane_pointer(w, spread, bases, lane)
+                });
+            }
             Plan::Vectors(Vectors { moves: Moves::Singles(lanes), spread, .. }) => {
                 let words = words(self);
-                store_singles(&mut self.w, spread, bases, &words, bytes, *lanes);
+                store_singles(&mut self.w, &words, bytes, *lanes, &|w, lane| lane_pointer(w, spread, bases, lane));
             }
             Plan::Vectors(Vectors { moves: Moves::Pieces { pieces, element }, masking, .. }) => {
                 let columns = if *element == 8 {
@@ -238,6 +260,18 @@ impl Emitter<'_> {
             }
         }
     }
+}
+
+fn lane_pointer(w: &mut Writer, spread: &Spread, bases: &[Val], lane: usize) -> Val {
+    w.offset_by(&bases[lane / spread.group], spread.offsets[lane])
+}
+
+/// The `bases` are the pointer that the offsets count from, and the one to them.
+fn tabled_pointer(w: &mut Writer, bases: &[Val], lane: usize) -> Val {
+    let entry = w.offset_by(&bases[1], 4 * lane as i64);
+    let offset = w.load(Type::int(32), &entry, 4);
+    let offset = w.resize(&offset, 64);
+    w.offset(&bases[0], &offset)
 }
 
 fn scalar_type(bytes: u32) -> Type {

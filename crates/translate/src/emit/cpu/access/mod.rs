@@ -9,7 +9,9 @@
 //! ```
 
 pub mod atomics;
+pub mod bundles;
 mod conditions;
+pub mod fetches;
 pub mod held_sums;
 mod inline;
 pub mod late_loads;
@@ -38,6 +40,9 @@ pub struct Request<'a> {
     pub data: &'a [Value],
     pub room: Option<Value>,
     pub stores: bool,
+    /// If its data are only [copied](bundles), the words in each bundle.
+    pub bundle: Option<usize>,
+    pub is_in_loop: bool,
 }
 
 impl<'a> Request<'a> {
@@ -54,6 +59,8 @@ impl<'a> Request<'a> {
             data: if stores { data } else { parts },
             room: room.first().copied(),
             stores,
+            bundle: None,
+            is_in_loop: false,
         })
     }
 
@@ -75,13 +82,16 @@ impl<'a> Request<'a> {
 
 impl<'a> Emitter<'a> {
     fn request(&self, value: Value) -> Request<'a> {
-        Request::of(self.function, value, self.outline.parts_of(value)).expect("it is an access")
+        self.outline.request(value).expect("it is an access")
     }
 
     pub fn load(&mut self, load: Value) {
         let request = self.request(load);
         if self.outline.reread.contains(&load) {
             return self.prepare_rereads(&request);
+        }
+        if self.outline.fetched.contains(&load) {
+            return self.prepare_fetch(load, &request);
         }
         if self.outline.holding.loads.contains(&load) {
             self.release_sums_near(&request);

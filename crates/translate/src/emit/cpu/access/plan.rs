@@ -11,14 +11,13 @@ use crate::emit::cpu::Cpu;
 use crate::emit::cpu::gathers::is_loaded;
 use crate::ir::{Function, Op, Space, Spread, Width};
 
-/// The most that a lane's offset, and also a constant, adds to an address of shared memory after it is limited.
-pub const SHARED_REACH: u64 = shared::REACH as u64 / 2;
 /// Shorter runs of consecutive lanes are commoner, so this is less than AVX-512 has.
 const GUESSED_GROUP: usize = 8;
 /// Each group of a partly active load needs a test of its own.
 const MOST_TESTED_GROUPS: usize = 4;
 /// In operations. A store for each lane is much code, which only a small function can afford.
 pub const LARGEST_WITH_SINGLES: usize = 3000;
+const LARGEST_WITH_LOOPED_SINGLES: usize = 10_000;
 
 pub enum Plan {
     /// Every lane has the same address.
@@ -27,6 +26,8 @@ pub enum Plan {
     Rows,
     /// Vector moves, if the conditions hold that only run time can tell. If not, a helper.
     Vectors(Vectors),
+    /// A store for each lane, at its offset in a table, if those stay within shared memory. If not, a helper.
+    Tabled,
     Helper(Obstacle),
 }
 
@@ -46,6 +47,8 @@ pub enum Moves {
     Windows(Windows),
     /// A store for each of these lanes.
     Singles(u64),
+    /// A move for each lane's [bundle](super::bundles) of so many words.
+    Bundles(usize),
 }
 
 /// What is done about inactive lanes.
@@ -68,6 +71,7 @@ pub enum Obstacle {
     Split,
     PrivateByLane,
     LoadedAddress,
+    DiffersByWave,
     TooFarApart,
     ScatteredStore,
 }
@@ -95,6 +99,7 @@ impl Planner<'_> {
             (Space::Global | Space::Shared, _) if is_uniform && request.room.is_none() => return Plan::Scalar,
             _ if access.coherent => return Plan::Helper(Obstacle::Coherent),
             (_, Op::Spread(spread)) => (spread.clone(), false),
+            (_, Op::Tabled(_)) => return self.plan_tabled(request),
             _ if is_uniform => (self.regular(self.lanes, 0), false),
             _ if is_loaded(self.function, self.varying, request.address) => {
                 return Plan::Helper(Obstacle::LoadedAddress);
@@ -114,7 +119,9 @@ impl Planner<'_> {
             vectors,
             Ok(Vectors { moves: Moves::Pieces { .. }, masking: Masking::Needless | Masking::Exact, .. })
         );
-        let narrowed = (!is_plain && !is_guess).then(|| self.for_known_lanes(request, &spread)).flatten();
+        let narrowed = (!is_plain && !is_guess && request.bundle.is_none())
+            .then(|| self.for_known_lanes(request, &spread))
+            .flatten();
         narrowed.map_or(vectors, Ok).map_or_else(Plan::Helper, Plan::Vectors)
     }
 
@@ -133,6 +140,16 @@ impl Planner<'_> {
         Some(Vectors { spread, is_guess: false, moves, masking: Masking::Needless })
     }
 
+    fn plan_tabled(self, request: &Request) -> Plan {
+        let is_whole_store = request.stores && self.function.constant(request.mask) == Some(1);
+        let is_affordable = request.bundle.is_some() || self.affords_singles(request);
+        if is_whole_store && is_affordable { Plan::Tabled } else { Plan::Helper(Obstacle::DiffersByWave) }
+    }
+
+    fn affords_singles(self, request: &Request) -> bool {
+        self.function.insts.len() <= if request.is_in_loop { LARGEST_WITH_LOOPED_SINGLES } else { LARGEST_WITH_SINGLES }
+    }
+
     /// Groups whose lanes are `step` bytes apart.
     fn regular(self, group: usize, step: i64) -> Rc<Spread> {
         let offsets = (0..self.lanes).map(|lane| (lane % group) as i64 * step).collect();
@@ -141,9 +158,12 @@ impl Planner<'_> {
 
     fn moves(self, request: &Request, spread: &Spread) -> Result<Moves, Obstacle> {
         let (bytes, is_shared) = (usize::from(request.access.bytes), request.access.space == Space::Shared);
-        let reach = if is_shared { SHARED_REACH } else { 1 << 40 };
+        let reach = if is_shared { shared::OFFSET_REACH } else { 1 << 40 };
         if spread.offsets.iter().any(|offset| offset.unsigned_abs() > reach) {
             return Err(Obstacle::TooFarApart);
+        }
+        if let Some(words) = request.bundle {
+            return Ok(Moves::Bundles(words));
         }
         let is_wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
         let cut = |element| Some((element, pieces(spread, bytes, element, self.cpu.register_lanes())?));
@@ -163,7 +183,7 @@ impl Planner<'_> {
         };
         match cuts.filter(suit) {
             Some((element, pieces)) => Ok(Moves::Pieces { pieces, element }),
-            None if request.stores && self.function.insts.len() <= LARGEST_WITH_SINGLES => Ok(Moves::Singles(u64::MAX)),
+            None if request.stores && self.affords_singles(request) => Ok(Moves::Singles(u64::MAX)),
             None if request.stores => Err(Obstacle::ScatteredStore),
             None => Ok(Moves::Windows(Windows::cover(spread, bytes, &request.loaded_words(self.function)))),
         }
@@ -193,12 +213,14 @@ impl fmt::Display for Plan {
         let Vectors { is_guess, moves, masking, .. } = match self {
             Self::Scalar => return out.write_str("scalar"),
             Self::Rows => return out.write_str("rows of private memory"),
+            Self::Tabled => return out.write_str("a store for each lane, by a table"),
             Self::Helper(obstacle) => return write!(out, "helper, since {}", obstacle.reason()),
             Self::Vectors(vectors) => vectors,
         };
         match moves {
             Moves::Pieces { pieces, .. } => write!(out, "vectors of {} lanes", pieces[0].lanes.len())?,
             Moves::Windows(windows) => write!(out, "shuffles of {} windows", windows.count())?,
+            Moves::Bundles(_) => out.write_str("a copy for each lane")?,
             Moves::Singles(_) => out.write_str("a store for each lane")?,
         }
         if *is_guess {
@@ -219,6 +241,7 @@ impl Obstacle {
             Self::Split => "it may be atomic, and this processor may split 16 bytes",
             Self::PrivateByLane => "lanes differ in their private addresses",
             Self::LoadedAddress => "each lane loads its address",
+            Self::DiffersByWave => "the lanes lie differently in each wave",
             Self::TooFarApart => "the lanes lie too far apart",
             Self::ScatteredStore => "the lanes store with gaps or overlaps",
         }

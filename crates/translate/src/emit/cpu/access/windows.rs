@@ -8,10 +8,13 @@ use crate::ir::Spread;
 
 /// The smallest page of any host.
 pub const PAGE: i64 = 4096;
-const QUAD: usize = 4;
+pub const QUAD: usize = 4;
 const WINDOW_BYTES: usize = 16;
 /// The bytes that two quads' windows take side by side.
 const PAIR_BYTES: usize = 2 * WINDOW_BYTES;
+
+/// Gives where a lane's access starts.
+pub type LanePointer<'a> = &'a dyn Fn(&mut Writer, usize) -> Val;
 
 pub struct Windows {
     group: usize,
@@ -67,12 +70,16 @@ impl Windows {
         self.quads.iter().map(|quad| quad.windows.len()).sum()
     }
 
-    /// That word of every lane, given a pointer for each group. LLVM shares the loads among the words.
-    pub fn load(&self, w: &mut Writer, bases: &[Val], word: usize) -> Val {
-        let pairs = self.quads.as_chunks::<2>().0.iter().enumerate();
-        let eights: Vec<_> =
-            pairs.map(|(index, pair)| self.load_pair(w, &bases[2 * QUAD * index / self.group], pair, word)).collect();
-        w.concat(&eights)
+    /// Those words of every lane, given a pointer for each group. LLVM shares the loads among the words, and eight lanes
+    /// at a time keep them in registers.
+    pub fn load(&self, w: &mut Writer, bases: &[Val], words: &[usize]) -> Vec<Val> {
+        let mut eights = vec![Vec::new(); words.len()];
+        for (index, pair) in self.quads.as_chunks::<2>().0.iter().enumerate() {
+            for (&word, eights) in words.iter().zip(&mut eights) {
+                eights.push(self.load_pair(w, &bases[2 * QUAD * index / self.group], pair, word));
+            }
+        }
+        eights.iter().map(|eights| w.concat(eights)).collect()
     }
 
     fn load_pair(&self, w: &mut Writer, base: &Val, pair: &[Quad; 2], word: usize) -> Val {
@@ -154,8 +161,8 @@ fn column(w: &mut Writer, windows: &[Val], word: usize) -> Val {
 }
 
 /// The other way round: turns `words` into a window for each of `lanes`, and stores its first `bytes`. The highest lane wins.
-pub fn store_singles(w: &mut Writer, spread: &Spread, bases: &[Val], words: &[Val], bytes: u32, lanes: u64) {
-    for first in (0..spread.offsets.len()).step_by(2 * QUAD) {
+pub fn store_singles(w: &mut Writer, words: &[Val], bytes: u32, lanes: u64, pointer: LanePointer) {
+    for first in (0..words[0].ty.lanes).step_by(2 * QUAD) {
         let rows: Vec<_> =
             (0..QUAD).map(|row| w.slice(&words[row.min(words.len() - 1)], first..first + 2 * QUAD)).collect();
         for lane in (0..2 * QUAD).filter(|lane| lanes >> (first + lane) & 1 == 1) {
@@ -166,7 +173,7 @@ pub fn store_singles(w: &mut Writer, spread: &Spread, bases: &[Val], words: &[Va
                 let (windows, start) = (column(w, &rows, lane % QUAD), lane / QUAD * QUAD);
                 w.slice(&windows, start..start + words.len())
             };
-            let pointer = w.offset_by(&bases[first / spread.group], spread.offsets[first + lane]);
+            let pointer = pointer(w, first + lane);
             w.store(&data, &pointer, 1);
         }
     }

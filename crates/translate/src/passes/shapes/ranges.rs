@@ -1,8 +1,7 @@
 //! Tests all lanes of a regular value at once, by its least and its greatest.
 
+use super::Shape;
 use crate::ir::{Builder, Compare, Op, Value, Width};
-use crate::passes::division::{CORRECTIONS, is_good_reciprocal};
-use crate::passes::shapes::Shape;
 
 /// The lanes of a group lie from `lowest` to `reach` above it, modulo the width.
 #[derive(Clone, Copy)]
@@ -27,27 +26,18 @@ pub fn ranges(b: &Builder, value: Value, shape: &Shape) -> Vec<Range> {
     shape.offsets.chunks(shape.group).enumerate().map(range).collect()
 }
 
-pub fn assume(b: &Builder, condition: Value) {
-    b.effect(Op::Assume, &[condition]);
-}
-
-pub fn assume_everywhere(b: &Builder, mask: Value) {
-    assume(b, b.not(b.any(b.not(mask))));
-}
-
 impl Range {
     pub fn highest(self, b: &Builder) -> Value {
         b.add(self.lowest, self.reach)
     }
 
-    pub fn assume_no_wrap(self, b: &Builder, signed: bool) {
+    pub fn has_no_wrap(self, b: &Builder, signed: bool) -> Value {
         let compare = if signed { Compare::SLe } else { Compare::ULe };
-        assume(b, b.make(Op::Compare(compare), Width::Bool, &[self.lowest, self.highest(b)]));
+        b.make(Op::Compare(compare), Width::Bool, &[self.lowest, self.highest(b)])
     }
 
-    /// That every lane is on that side of `bound`, or equal to it unless `is_strict`.
-    pub fn assume_side(self, b: &Builder, is_below: bool, bound: Value, signed: bool, is_strict: bool) {
-        self.assume_no_wrap(b, signed);
+    /// Two conditions that put every lane on that side of `bound`, or equal to it unless `is_strict`.
+    pub fn side_tests(self, b: &Builder, is_below: bool, bound: Value, signed: bool, is_strict: bool) -> [Value; 2] {
         let compare = match (signed, is_strict) {
             (true, true) => Compare::SLt,
             (true, false) => Compare::SLe,
@@ -55,21 +45,6 @@ impl Range {
             (false, false) => Compare::ULe,
         };
         let operands = if is_below { [self.highest(b), bound] } else { [bound, self.lowest] };
-        assume(b, b.make(Op::Compare(compare), Width::Bool, &operands));
+        [self.has_no_wrap(b, signed), b.make(Op::Compare(compare), Width::Bool, &operands)]
     }
-}
-
-/// The quotient that all lanes are assumed to have. The operands are new values.
-pub fn common_quotient(b: &Builder, dividend: Range, divisor: Value, reciprocal: Value) -> Value {
-    assume(b, is_good_reciprocal(b, divisor, reciprocal));
-    let mut quotient = b.high(b.mul(b.zero_extend(dividend.lowest), reciprocal));
-    let mut rest = b.sub(dividend.lowest, b.mul(quotient, divisor));
-    for _ in 0..CORRECTIONS {
-        let is_short = b.uge(rest, divisor);
-        quotient = b.add(quotient, b.one_if(is_short));
-        rest = b.select(is_short, b.sub(rest, divisor), rest);
-    }
-    dividend.assume_no_wrap(b, false);
-    assume(b, b.ult(b.add(rest, dividend.reach), divisor));
-    quotient
 }
