@@ -49,7 +49,7 @@ template <typename Element, int Count, typename Sum, int Sums> struct Tiles {
         Factor left = read(wave / 2 * 16 + own, k), right = read(32 + wave % 2 * 16 + own, k);
         if (use == Use::kAfterOverwriting && k + depth >= first_k + kDepth) {
           __syncthreads();
-          for (u32 at = threadIdx.x; at < 64 * kDepth / kRun; at += blockDim.x) tile[at] = Run{};
+          for (u32 at = 0; at < 4; at++) tile[4 * threadIdx.x + at] = Run{};
         }
         sums = instruction(left, right, sums);
       }

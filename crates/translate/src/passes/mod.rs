@@ -9,6 +9,7 @@ mod expand;
 mod free_loops;
 mod full_waves;
 mod halves;
+mod hoist;
 mod known_waves;
 mod loops;
 mod merges;
@@ -220,6 +221,7 @@ impl Pass {
             Self::TestWholeWaves => function = buffers::test_whole_waves(function, most_waves),
             Self::Tailor if let Some(steering) = steering => function = tailor::tailor(&function, steering),
             Self::Tailor => {}
+            Self::FoldKnownWaves => function = known_waves::fold_known_waves(&function, most_waves),
             Self::PairHalves => function = halves::pair_halves(function),
             Self::JoinBlocks => prune::join_blocks(&mut function),
             Self::SeparateFullWaves => function = full_waves::separate_full_waves(function, most_waves),

@@ -4,15 +4,16 @@
 
 use rustc_hash::FxHashMap;
 
+use super::hoist::hoist_terms;
 use super::packed::whole_word;
 use super::rebuild::{Rebuilder, rebuild, refold};
 use crate::ir::{Batch, Builder, Factor, Function, Number, Op, Value, Width};
 
 pub fn batch_products(function: Function) -> Function {
     if !function.insts.iter().any(|inst| matches!(inst.op, Op::Matrix(_))) {
-        return function;
+        return hoist_terms(function);
     }
-    join_chains(&hoist(absorb_sums(&refold(&pack_factors(&function)))))
+    join_chains(&hoist_terms(absorb_sums(&refold(&pack_factors(&function)))))
 }
 
 /// Sums of bytes are far from overflowing, so this also drops the steps that would saturate them.
@@ -113,27 +114,6 @@ fn absorb_sums(function: &Function) -> Function {
         addends.iter().for_each(|&(index, other)| args[2 * matrix.factor_values() + index] = r.get(other));
         Some(r.make(function[value].op.clone(), function[value].width, &args))
     })
-}
-
-/// Moves each product ahead of the barriers and stores that follow its last operand.
-/// There it may join the one before it, and its factors may still be in shared memory.
-fn hoist(mut function: Function) -> Function {
-    for id in 0..function.blocks.len() {
-        // Each but the first starts with what may change shared memory.
-        let (mut pieces, mut piece_of) = (vec![Vec::new()], FxHashMap::default());
-        for &value in &function.blocks[id].insts {
-            let inst = &function[value];
-            pieces.extend(inst.op.may_change_shared().then(Vec::new));
-            let is_product = |value: Value| matches!(function[value].op, Op::Matrix(_));
-            let moves = is_product(value) || (matches!(inst.op, Op::Part(_)) && is_product(inst.args[0]));
-            let earliest = || inst.args.iter().filter_map(|arg| piece_of.get(arg).copied()).max().unwrap_or(0);
-            let piece = if moves { earliest() } else { pieces.len() - 1 };
-            piece_of.insert(value, piece);
-            pieces[piece].push(value);
-        }
-        function.blocks[id].insts = pieces.concat();
-    }
-    function
 }
 
 /// Where a product's sums serve only as the next one's, the two become one.

@@ -129,6 +129,29 @@ pub unsafe extern "C" fn by_lanes<const STORE: bool, const ADDRESSING: u8, const
     0
 }
 
+/// As [`by_lanes`], for private memory. The usual access is to whole words that are all within it.
+pub unsafe extern "C" fn private_words<const STORE: bool, const BYTES: usize>(
+    context: &mut Context,
+    mask: u64,
+    _: u32,
+) -> u64 {
+    let (addresses, mut any_bits, mut highest) = (*narrow_addresses(context), 0, 0);
+    for_each_lane(mask, |lane| (any_bits, highest) = (any_bits | addresses[lane], addresses[lane].max(highest)));
+    if any_bits % 4 != 0 || highest as usize + BYTES > context.private_bytes as usize {
+        // SAFETY: the caller's promise.
+        return unsafe { by_lanes::<STORE, PRIVATE, BYTES>(context, mask, 0) };
+    }
+    let (first, lanes) = (private_byte(context, 0, 0).cast::<u32>(), context.wave_size as usize);
+    for (word, row) in context.data[..BYTES / 4].iter_mut().enumerate() {
+        for_each_lane(mask, |lane| {
+            // SAFETY: it is within the lane's private memory.
+            let place = unsafe { &mut *first.add((addresses[lane] as usize / 4 + word) * lanes + lane) };
+            if STORE { *place = row[lane] } else { row[lane] = *place }
+        });
+    }
+    0
+}
+
 /// Moves the bytes in one instruction where there is one, since the guest's atomic loads and stores come here too.
 #[inline(always)]
 pub unsafe fn transfer<const STORE: bool, const BYTES: usize>(own: *mut u8, guest: *mut u8) {

@@ -3,7 +3,7 @@
 use anygpu_translate::abi::Addressing;
 
 use super::Function;
-use super::access::{FLAT, GLOBAL, INDEXED, LIMITED, PRIVATE, SHARED, by_lanes};
+use super::access::{FLAT, GLOBAL, INDEXED, LIMITED, PRIVATE, SHARED, by_lanes, private_words};
 
 pub fn access<const STORE: bool>(addressing: Addressing, bytes: u8) -> Function {
     fn sized<const STORE: bool, const ADDRESSING: u8>(bytes: u8) -> Function {
@@ -27,6 +27,9 @@ pub fn access<const STORE: bool>(addressing: Addressing, bytes: u8) -> Function 
 }
 
 fn fastest<const STORE: bool, const ADDRESSING: u8, const BYTES: usize>() -> Function {
+    if ADDRESSING == PRIVATE && BYTES >= 4 {
+        return private_words::<STORE, BYTES>;
+    }
     #[cfg(target_arch = "x86_64")]
     if ADDRESSING != PRIVATE && anygpu_translate::Cpu::Avx2.is_available() {
         return super::eights::access::<STORE, ADDRESSING, BYTES>;

@@ -8,9 +8,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Request;
+use super::unchanged::Unchanged;
 use crate::abi::{Context, FactorSource, Fetch, shared};
 use crate::emit::cpu::Emitter;
-use crate::ir::{Function, Op, Space, Value};
+use crate::ir::{Function, Op, Value};
 
 /// The loads whose words serve only as factors, before they can have changed. A factor is fetched whole or not at all.
 pub fn find(function: &Function, parts: &FxHashMap<Value, Vec<Value>>, uses: &[u32]) -> FxHashSet<Value> {
@@ -31,19 +32,17 @@ pub fn find(function: &Function, parts: &FxHashMap<Value, Vec<Value>>, uses: &[u
 fn candidates(function: &Function) -> Vec<Vec<Value>> {
     let mut factors = Vec::new();
     for block in &function.blocks {
-        let mut unchanged = FxHashSet::default();
+        let mut unchanged = Unchanged::default();
         for &value in &block.insts {
-            match &function[value].op {
-                op if op.may_change_shared() => unchanged.clear(),
-                Op::Load(access) if access.space == Space::Shared => _ = unchanged.insert(value),
-                Op::Matrix(matrix) if matrix.batch.factors.is_some() => {
-                    let lanes = matrix.groups * matrix.stride();
-                    let can_fetch = |load: &Value| unchanged.contains(load) && has_one_base(function, *load, lanes);
-                    let [left, right, _] = matrix.split(&function[value].args);
-                    let loads = [left, right].into_iter().filter_map(|words| whole_loads(function, words));
-                    factors.extend(loads.filter(|loads| loads.iter().all(can_fetch)));
-                }
-                _ => {}
+            unchanged.visit(function, value);
+            if let Op::Matrix(matrix) = &function[value].op
+                && matrix.batch.factors.is_some()
+            {
+                let lanes = matrix.groups * matrix.stride();
+                let can_fetch = |&load: &Value| unchanged.contains(load) && has_one_base(function, load, lanes);
+                let [left, right, _] = matrix.split(&function[value].args);
+                let loads = [left, right].into_iter().filter_map(|words| whole_loads(function, words));
+                factors.extend(loads.filter(|loads| loads.iter().all(can_fetch)));
             }
         }
     }

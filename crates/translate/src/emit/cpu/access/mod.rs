@@ -19,6 +19,7 @@ mod pieces;
 pub mod plan;
 pub mod rereads;
 mod staging;
+mod unchanged;
 mod windows;
 
 use std::ops::Range;

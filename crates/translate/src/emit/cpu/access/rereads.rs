@@ -6,6 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Request;
+use super::unchanged::Unchanged;
 use crate::abi::shared;
 use crate::emit::cpu::Emitter;
 use crate::emit::cpu::regions::Regions;
@@ -27,15 +28,14 @@ pub fn find(
         is_shared && matches!(&function[function[load].args[1]].op, Op::Spread(spread) if step(spread, lanes).is_some())
     };
     for block in &function.blocks {
-        let mut unchanged = FxHashSet::default();
+        let mut unchanged = Unchanged::default();
         for &value in &block.insts {
-            let inst = &function[value];
-            if inst.op.may_change_shared() {
-                unchanged.clear();
-            } else if matches!(inst.op, Op::Part(_)) && is_plain(inst.args[0]) {
-                unchanged.insert(value);
-            } else if regions.is_in_tile(value) {
-                inst.args.iter().filter(|arg| unchanged.contains(arg)).for_each(|arg| uses_left[arg.index()] -= 1);
+            unchanged.visit(function, value);
+            for &arg in function[value].args.iter().filter(|_| regions.is_in_tile(value)) {
+                let is_part = matches!(function[arg].op, Op::Part(_));
+                if is_part && unchanged.contains(function[arg].args[0]) && is_plain(function[arg].args[0]) {
+                    uses_left[arg.index()] -= 1;
+                }
             }
         }
     }
