@@ -37,6 +37,8 @@ pub enum FactorSource {
     /// An earlier product has laid it out.
     LaidOut,
     Places,
+    /// Each value is a stretch of the layout as it stands, so none is made. This goes for both factors or neither.
+    InPlace,
     /// A [`Fetch`] for each two values, or each four.
     FetchesOfTwo,
     FetchesOfFour,
@@ -72,6 +74,7 @@ impl FactorPlan {
 pub struct MatrixPlan {
     pub side: u32,
     pub stride: u32,
+    pub groups: u32,
     pub steps: u32,
     pub row_bytes: u32,
     /// Of A, and of B, in all the products.
@@ -107,6 +110,11 @@ impl MatrixPlan {
         matrix.factor_values() * matrix.groups * if matrix.batch.factors.is_some() { 2 } else { 1 }
     }
 
+    /// Whether its factors can be [read in place](FactorSource::InPlace).
+    pub fn needs_no_layout(matrix: &Matrix) -> bool {
+        matrix.depth == 1
+    }
+
     /// Takes the places of the values of A, B, C and D.
     pub fn new(matrix: &Matrix, [left, right, sources, targets]: [&[OperandPlace]; 4]) -> Self {
         assert!(matrix.is_small_enough());
@@ -131,6 +139,7 @@ impl MatrixPlan {
         Self {
             side: matrix.side as u32,
             stride: matrix.stride() as u32,
+            groups: matrix.groups as u32,
             steps: Self::steps(matrix) as u32,
             row_bytes: row_bytes as u32,
             values: values as u32,
@@ -145,7 +154,7 @@ impl MatrixPlan {
 
     /// In the order of memory.
     pub fn words(&self) -> impl Iterator<Item = u32> {
-        [self.side, self.stride, self.steps, self.row_bytes, self.values, self.chunks]
+        [self.side, self.stride, self.groups, self.steps, self.row_bytes, self.values, self.chunks]
             .into_iter()
             .chain(self.chunk_starts)
             .chain(self.value_starts)

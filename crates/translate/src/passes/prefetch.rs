@@ -9,12 +9,15 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::loops::body;
 use super::rebuild::{Rebuilder, rebuild};
 use crate::ir::{BlockId, Function, Input, Op, Space, Value, Width};
 
 const LINE: i64 = 64;
 const MOST_LINES: usize = 16;
 const TURNS_AHEAD: i64 = 8;
+/// That a turn adds to one address.
+const MOST_STEPS: u32 = 4;
 const WORKGROUPS_AHEAD: i64 = 3;
 /// Workgroups that each take so many bytes make a stream that the CPU's own prefetcher helps with. More than one ahead
 /// would get in its way, and stores need none.
@@ -34,6 +37,11 @@ struct Rate {
 pub fn prefetch(function: &Function) -> Function {
     let varying = function.varying();
     let (mut rates, mut fetched) = (FxHashMap::default(), FxHashSet::default());
+    // A whole workgroup takes each turn of these, and what many turns read may not fit the cache together.
+    let has_barrier =
+        |block: &BlockId| function.blocks[*block].insts.iter().any(|&value| function[value].op == Op::Barrier);
+    let slow_loops: FxHashSet<_> =
+        (0..function.blocks.len()).filter(|&head| body(function, head).iter().any(has_barrier)).collect();
     rebuild(function, |r, value| {
         let inst = &function[value];
         if let Op::Load(access) | Op::Store(access) = &inst.op
@@ -50,6 +58,7 @@ pub fn prefetch(function: &Function) -> Function {
                     Op::Store(_) if is_stream => continue,
                     _ if is_stream => 1,
                     _ if head == 0 => WORKGROUPS_AHEAD,
+                    _ if slow_loops.contains(&head) => 1,
                     _ => TURNS_AHEAD,
                 };
                 let (root, offset) = r.split_constant(r.add(r.get(base), line * LINE));
@@ -88,6 +97,9 @@ fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<R
         }
         Op::Mul => of(faster().0).map(|rate| Rate { step: r.mul(rate.step, wide(inst.args[faster().1])), ..rate }),
         Op::Shl => of(0).map(|rate| Rate { step: r.shl(rate.step, r.get(inst.args[1])), ..rate }),
+        Op::Phi if let Some(step) = inst.args.iter().find_map(|&next| usual_step(r.old, value, next, MOST_STEPS)) => {
+            Some(Rate { head: inst.block, step: r.constant(Width::B64, step as u64) })
+        }
         Op::Phi => {
             let advance = inst
                 .args
@@ -106,6 +118,17 @@ fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<R
         }
         _ => None,
     }
+}
+
+/// How much `next` usually adds to `phi`, in a loop that now and then jumps back instead, to the start of its data.
+fn usual_step(function: &Function, phi: Value, next: Value, most_steps: u32) -> Option<i64> {
+    let terms = function.operands::<2>(next, Op::Add).filter(|_| most_steps > 0)?;
+    [[terms[0], terms[1]], [terms[1], terms[0]]].into_iter().find_map(|[before, step]| {
+        let [_, a, b] = function.operands(step, Op::Select)?;
+        let signed = |value| function.constant(value).map(|bits| function[value].width.signed(bits));
+        let earlier = if before == phi { 0 } else { usual_step(function, phi, before, most_steps - 1)? };
+        Some(earlier.wrapping_add(signed(a)?.max(signed(b)?)))
+    })
 }
 
 /// Whether a loop's old `stride` looks like a workgroup's step times their number.

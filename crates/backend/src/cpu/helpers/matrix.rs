@@ -11,7 +11,7 @@
 use std::arch::x86_64::*;
 
 use anygpu_translate::Cpu;
-use anygpu_translate::abi::{Context, FactorSource, MatrixPlan, OperandPlace};
+use anygpu_translate::abi::{Context, FactorPlan, FactorSource, MatrixPlan, OperandPlace};
 use anygpu_translate::ir::Number;
 
 use super::Function;
@@ -97,7 +97,7 @@ macro_rules! entry_points {
             unsafe {
                 let plan = &*(plan as *const MatrixPlan);
                 for side in 0..2 {
-                    if plan.factors[side].source != FactorSource::LaidOut {
+                    if !matches!(plan.factors[side].source, FactorSource::LaidOut | FactorSource::InPlace) {
                         lay_out(context, plan, side);
                     }
                 }
@@ -156,7 +156,6 @@ unsafe fn tiles<C: Columns, const ROWS: usize, const WIDTH: usize>(
     while column < side {
         // SAFETY: a plan names only places that hold its operands, and each row of a tile is one run of elements.
         unsafe {
-            let layout = |side: usize| context.matrix_factors.as_ptr().add(plan.factors[side].layout as usize);
             let place = |places: &[OperandPlace; 64], at: usize| {
                 let start = places.get_unchecked(row + at).address(&context.matrix_areas);
                 start.cast::<C::Element>().add(column).cast::<[C; WIDTH]>()
@@ -165,16 +164,17 @@ unsafe fn tiles<C: Columns, const ROWS: usize, const WIDTH: usize>(
             for at in 1..ROWS {
                 sums[at] = place(&plan.sources, at).read_unaligned();
             }
-            let mut down = layout(0).cast::<C::Element>().add(row);
-            let mut across = layout(1).cast::<C::Element>().add((row & !(side - 1)) + column);
-            for _ in 0..plan.steps {
-                let columns = across.cast::<[C; WIDTH]>().read_unaligned();
-                for at in 0..ROWS {
-                    for register in 0..WIDTH {
-                        sums[at][register] = columns[register].multiply_add(*down.add(at), sums[at][register]);
-                    }
+            let firsts = [row, (row & !(side - 1)) + column];
+            let [left, right] = &plan.factors;
+            if left.source == FactorSource::InPlace {
+                for value in 0..plan.values as usize {
+                    let start = |factor: &FactorPlan| factor.places.get_unchecked(value).address(&context.matrix_areas);
+                    add_terms(&mut sums, [start(left), start(right)], firsts, stride, plan.groups);
                 }
-                (down, across) = (down.add(stride), across.add(stride));
+            } else {
+                let start =
+                    |factor: &FactorPlan| context.matrix_factors.as_ptr().add(factor.layout as usize).cast_mut();
+                add_terms(&mut sums, [start(left), start(right)], firsts, stride, plan.steps);
             }
             for at in 0..ROWS {
                 place(&plan.targets, at).write_unaligned(sums[at]);
@@ -183,4 +183,29 @@ unsafe fn tiles<C: Columns, const ROWS: usize, const WIDTH: usize>(
         column += WIDTH * C::COUNT;
     }
     row + ROWS
+}
+
+/// Takes so many rows of A and of B. `firsts` are the tile's first elements in each.
+#[inline(always)]
+unsafe fn add_terms<C: Columns, const ROWS: usize, const WIDTH: usize>(
+    sums: &mut [[C; WIDTH]; ROWS],
+    [left, right]: [*mut u8; 2],
+    firsts: [usize; 2],
+    stride: usize,
+    steps: u32,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (mut down, mut across) =
+            (left.cast::<C::Element>().add(firsts[0]), right.cast::<C::Element>().add(firsts[1]));
+        for _ in 0..steps {
+            let columns = across.cast::<[C; WIDTH]>().read_unaligned();
+            for at in 0..ROWS {
+                for register in 0..WIDTH {
+                    sums[at][register] = columns[register].multiply_add(*down.add(at), sums[at][register]);
+                }
+            }
+            (down, across) = (down.wrapping_add(stride), across.wrapping_add(stride));
+        }
+    }
 }

@@ -28,7 +28,7 @@ struct Layout<'a> {
 
 impl<'a> Layouts<'a> {
     /// For A and B, where each is to lie, and whether it already does. `uses` counts those of every value.
-    fn place(&mut self, matrix: &'a Matrix, factors: [&'a [Value]; 2], uses: &[u32]) -> [(usize, bool); 2] {
+    fn place(&mut self, matrix: &'a Matrix, factors: [&'a [Value]; 2], uses: &[u32]) -> [(usize, FactorSource); 2] {
         let length = MatrixPlan::layout_bytes(matrix);
         self.known.retain(|layout| layout.uses_left > 0);
         if self.known.last().is_some_and(|last| last.bytes.end + 2 * length > MatrixPlan::FACTOR_BYTES) {
@@ -38,14 +38,14 @@ impl<'a> Layouts<'a> {
             let source = (factors[side], matrix, side);
             if let Some(layout) = self.known.iter_mut().find(|layout| layout.source == source) {
                 layout.uses_left -= 1;
-                return (layout.bytes.start, true);
+                return (layout.bytes.start, FactorSource::LaidOut);
             }
             let end_before = |index: usize| self.known[..index].last().map_or(0, |layout| layout.bytes.end);
             let has_gap_before = |&index: &usize| end_before(index) + length <= self.known[index].bytes.start;
             let index = (0..self.known.len()).find(has_gap_before).unwrap_or(self.known.len());
             let (start, uses_left) = (end_before(index), uses[factors[side][0].index()] - 1);
             self.known.insert(index, Layout { source, bytes: start..start + length, uses_left });
-            (start, false)
+            (start, FactorSource::Places)
         })
     }
 }
@@ -53,16 +53,19 @@ impl<'a> Layouts<'a> {
 impl<'a> Emitter<'a> {
     pub fn matrix(&mut self, product: Value, matrix: &'a Matrix) {
         let [left, right, sums] = matrix.split(&self.function[product].args);
-        let layouts = self.layouts.place(matrix, [left, right], &self.outline.uses);
         let mut spare = self.outline.homes.stack_bytes;
         let mut results = vec![None; sums.len()];
         for &part in self.outline.parts_of(product) {
             results[self.first_word(part)] = self.outline.homes.resident(part);
         }
-        let [(left_source, left), (right_source, right)] = [(0, left), (1, right)].map(|(side, values)| {
-            let (_, is_laid_out) = layouts[side];
-            if is_laid_out { (FactorSource::LaidOut, Vec::new()) } else { self.offer_factor(side, values, &mut spare) }
-        });
+        let is_result_home =
+            |&value: &Value| self.outline.homes.resident(value).is_some_and(|home| results.contains(&Some(home)));
+        let layouts = match MatrixPlan::needs_no_layout(matrix) && !left.iter().chain(right).any(is_result_home) {
+            true => [(0, FactorSource::InPlace); 2],
+            false => self.layouts.place(matrix, [left, right], &self.outline.uses),
+        };
+        let [(left_source, left), (right_source, right)] =
+            [(0, left), (1, right)].map(|(side, values)| self.offer_factor(side, values, layouts[side].1, &mut spare));
         let mut copies = FxHashMap::default();
         let source = |(&sum, own): (&Value, &Option<Home>)| {
             // The helper may store one result before it has read the addend of another.
@@ -96,14 +99,20 @@ impl<'a> Emitter<'a> {
         self.w.call_for(&Helper::Matrix(matrix.number).symbol(), Type::int(64), &args);
     }
 
-    /// Where the helper finds A (0) or B (1).
-    fn offer_factor(&mut self, side: usize, values: &[Value], spare: &mut usize) -> (FactorSource, Vec<OperandPlace>) {
+    /// Where the helper finds A (0) or B (1), whose `source` is that unless it is fetched.
+    fn offer_factor(
+        &mut self,
+        side: usize,
+        values: &[Value],
+        source: FactorSource,
+        spare: &mut usize,
+    ) -> (FactorSource, Vec<OperandPlace>) {
+        if source == FactorSource::LaidOut {
+            return (source, Vec::new());
+        }
         match self.stage_fetches(side, values) {
-            Some(source) => (source, Vec::new()),
-            None => (
-                FactorSource::Places,
-                values.iter().map(|&value| operand_place(self.in_memory(value, spare))).collect(),
-            ),
+            Some(fetches) => (fetches, Vec::new()),
+            None => (source, values.iter().map(|&value| operand_place(self.in_memory(value, spare))).collect()),
         }
     }
 }

@@ -185,7 +185,7 @@ impl Planner<'_> {
             Some((element, pieces)) => Ok(Moves::Pieces { pieces, element }),
             None if request.stores && self.affords_singles(request) => Ok(Moves::Singles(u64::MAX)),
             None if request.stores => Err(Obstacle::ScatteredStore),
-            None => Ok(Moves::Windows(Windows::cover(spread, bytes, &request.loaded_words(self.function)))),
+            None => Ok(Moves::Windows(Windows::cover(spread, bytes, &request.loaded_words(self.function), is_shared))),
         }
     }
 

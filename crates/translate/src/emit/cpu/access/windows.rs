@@ -39,10 +39,10 @@ struct Source {
 }
 
 impl Windows {
-    /// For lanes that each load `bytes`, of which those `words` are used.
-    pub fn cover(spread: &Spread, bytes: usize, words: &[usize]) -> Self {
+    /// For lanes that each load `bytes`, of which those `words` are used. With `may_overrun`, any byte nearby can be read.
+    pub fn cover(spread: &Spread, bytes: usize, words: &[usize], may_overrun: bool) -> Self {
         let groups = || spread.offsets.chunks(spread.group);
-        let length = if groups().all(|offsets| is_dense(offsets, bytes)) { WINDOW_BYTES } else { bytes };
+        let length = if may_overrun || groups().all(|offsets| is_dense(offsets, bytes)) { WINDOW_BYTES } else { bytes };
         let word_bytes = bytes.min(4);
         let quad = |lanes: &[i64; QUAD], group_end: i64| {
             let mut wanted: Vec<_> =
@@ -51,7 +51,7 @@ impl Windows {
             let mut windows: Vec<i64> = Vec::new();
             for start in wanted {
                 if windows.last().is_none_or(|window| start + word_bytes as i64 > window + length as i64) {
-                    windows.push(start.min(group_end - length as i64));
+                    windows.push(if may_overrun { start } else { start.min(group_end - length as i64) });
                 }
             }
             Quad {
