@@ -185,7 +185,7 @@ impl HeldSums {
     pub const WORDS: usize = Self::BYTES / 4;
     pub const LINE_WORDS: usize = 16;
     pub const LINES: usize = Self::WORDS / Self::LINE_WORDS;
-    pub const MOST_LISTED: usize = 128 * Self::BATCH;
+    pub const MOST_LISTED: usize = 256 * Self::BATCH;
     /// Adding terms as soon as they are listed takes over twice as long: the core waits for what it has just stored.
     pub const BATCH: usize = 8;
 }

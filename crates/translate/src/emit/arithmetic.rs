@@ -144,20 +144,22 @@ fn float(w: &mut Writer, op: &Op, width: Width, args: &[Val]) -> Option<Val> {
     })
 }
 
-/// The product of two halves is exact in a single, so Knuth's two-sum gives the error of the sum.
+/// The product of two halves is exact in a single. Taking the sum from one term and adding the other gives its error, if
+/// the first is the larger. If not, that gives a zero or a number of the right sign, so both ways together give the sign.
 fn fma_to_odd(w: &mut Writer, args: &[Val]) -> Val {
     let [a, b, c] = &[0, 1, 2].map(|index| w.float(&args[index]));
     let sum = w.intrinsic("fma", &[a, b, c]);
-    let less_product = w.binary("fsub", c, &sum);
-    let from_c = w.binary("fadd", &sum, &less_product);
-    let of_product = w.intrinsic("fma", &[a, b, &less_product]);
-    let of_c = w.binary("fsub", c, &from_c);
-    let error = w.binary("fadd", &of_product, &of_c);
-    let is_inexact = w.compare("fcmp one", &error, &error.ty.float(0.0));
+    let c_less_sum = w.binary("fsub", c, &sum);
+    let shortfall = w.intrinsic("fma", &[a, b, &c_less_sum]);
+    let minus_a = w.define(a.ty, format_args!("fneg {a}"));
+    let sum_less_product = w.intrinsic("fma", &[&minus_a, b, &sum]);
+    let excess = w.binary("fsub", &sum_less_product, c);
+    let is_inexact = w.compare("fcmp one", &shortfall, &excess);
+    let is_above = w.compare("fcmp olt", &shortfall, &excess);
 
-    let [sum_bits, error_bits] = [&sum, &error].map(|float| w.int(float));
-    let signs = w.binary("xor", &sum_bits, &error_bits);
-    let too_large = w.with_constant("ashr", &signs, 31);
+    let (sum_bits, above) = (w.int(&sum), w.cast("sext", &is_above, Element::Int(32)));
+    let negative = w.with_constant("ashr", &sum_bits, 31);
+    let too_large = w.binary("xor", &above, &negative);
     let truncated = w.binary("add", &sum_bits, &too_large);
     let odd = w.with_constant("or", &truncated, 1);
     let odd = w.float(&odd);

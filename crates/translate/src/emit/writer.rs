@@ -229,6 +229,19 @@ impl Writer {
         self.shuffle(&front, Some(&back), 0..2 * front.ty.lanes)
     }
 
+    /// Applies `operation` to so many lanes of the operands at a time, and joins the results.
+    pub fn in_parts(&mut self, args: &[Val], lanes: usize, operation: impl Fn(&mut Self, &[Val]) -> Val) -> Val {
+        if args[0].ty.lanes <= lanes {
+            return operation(self, args);
+        }
+        let part = |first: usize| {
+            let slices: Vec<_> = args.iter().map(|arg| self.slice(arg, first..first + lanes)).collect();
+            operation(self, &slices)
+        };
+        let parts: Vec<_> = (0..args[0].ty.lanes).step_by(lanes).map(part).collect();
+        self.concat(&parts)
+    }
+
     /// One lane. A scalar is the same in all.
     pub fn extract(&mut self, value: &Val, lane: &Val) -> Val {
         if value.ty.lanes == 0 {

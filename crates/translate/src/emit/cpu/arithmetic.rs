@@ -1,6 +1,7 @@
 //! The operations that work on each lane alone, where the CPU has a better way than the one that all back ends share.
 
 use super::Emitter;
+use super::dots::dot_bytes;
 use super::halves::on_halves;
 use super::values::Form;
 use crate::emit::arithmetic::lanewise;
@@ -23,9 +24,12 @@ impl Emitter<'_> {
             _ => self.get(arg),
         };
         let args: Vec<_> = inst.args.iter().enumerate().map(operand).collect();
+        // A whole wave's intermediate results would not fit the registers.
+        let lanes = self.outline.cpu.register_lanes();
         match inst.op {
-            Op::DotBytes { signed } => self.dot_bytes([&args[0], &args[1]], signed),
-            Op::OnHalves(operation) => on_halves(&mut self.w, operation, &args),
+            Op::DotBytes { signed } => dot_bytes(&mut self.w, self.outline.cpu, &args, signed),
+            Op::OnHalves(operation) => self.w.in_parts(&args, lanes, |w, words| on_halves(w, operation, words)),
+            Op::FmaToOdd => self.w.in_parts(&args, 2 * lanes, |w, singles| lanewise(w, &inst.op, inst.width, singles)),
             _ => lanewise(&mut self.w, &inst.op, inst.width, &args),
         }
     }

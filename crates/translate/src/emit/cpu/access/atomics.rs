@@ -106,19 +106,23 @@ impl Emitter<'_> {
         if uniform.is_none() {
             self.stage_data(request.data);
         }
-        for lane in 0..self.lanes {
-            let [address, data] =
-                [offset_of!(Context, addresses), offset_of!(Context, data)].map(|row| self.field(row + 4 * lane));
-            // A load costs less than taking a lane out of a vector, which LLVM would do instead.
-            let mut reload = |from: &Val| self.w.define(Type::int(32), format_args!("load volatile i32, {from}"));
-            let (address, term) = (reload(&address), uniform.clone().unwrap_or_else(|| reload(&data)));
-            let address = self.w.resize(&address, 64);
-            let pointer = self.w.offset(&origin, &address);
-            let old = self.w.load(Type::int(32), &pointer, 1);
-            let new = lanewise(&mut self.w, op, Width::B32, &[old.clone(), term]);
-            self.w.store(&new, &pointer, 1);
-            if is_read {
-                self.w.store(&old, &data, 4);
+        for first in (0..self.lanes).step_by(2) {
+            // A load costs less than taking a lane out of a vector, which LLVM would do instead. One serves two lanes.
+            let addresses = self.field(offset_of!(Context, addresses) + 4 * first);
+            let both = self.w.define(Type::int(64), format_args!("load volatile i64, {addresses}"));
+            let low = self.w.with_constant("and", &both, u32::MAX.into());
+            let high = self.w.with_constant("lshr", &both, 32);
+            for (lane, address) in [(first, low), (first + 1, high)] {
+                let data = self.field(offset_of!(Context, data) + 4 * lane);
+                let reload = || self.w.define(Type::int(32), format_args!("load volatile i32, {data}"));
+                let term = uniform.clone().unwrap_or_else(reload);
+                let pointer = self.w.offset(&origin, &address);
+                let old = self.w.load(Type::int(32), &pointer, 1);
+                let new = lanewise(&mut self.w, op, Width::B32, &[old.clone(), term]);
+                self.w.store(&new, &pointer, 1);
+                if is_read {
+                    self.w.store(&old, &data, 4);
+                }
             }
         }
     }
