@@ -167,7 +167,7 @@ impl<'a> Outline<'a> {
                 let address = address_in_object(entry, self.function[value].origin);
                 let kind = if request.stores { "writes" } else { "reads" };
                 let (bytes, space) = (request.access.bytes, format!("{:?}", request.access.space).to_lowercase());
-                let plan = match AtomicPlan::of(self, value) {
+                let plan = match AtomicPlan::of(self.planner(lanes), &self.holding, value) {
                     Some(plan) => plan.to_string(),
                     None if self.fetched.contains(&value) => "left to a matrix product".to_owned(),
                     None => self.planner(lanes).plan(&request).to_string(),

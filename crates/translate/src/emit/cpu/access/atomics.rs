@@ -5,10 +5,11 @@ use std::fmt;
 use std::mem::offset_of;
 
 use super::Request;
-use super::plan::LARGEST_WITH_SINGLES;
+use super::held_sums::Holding;
+use super::plan::{LARGEST_WITH_SINGLES, Planner};
 use crate::abi::{ATOMICS, Context, Helper, MAY_HOLD, shared};
 use crate::emit::arithmetic::lanewise;
-use crate::emit::cpu::{Emitter, Outline};
+use crate::emit::cpu::Emitter;
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Atomic, Op, Space, Value, Width};
 
@@ -22,17 +23,17 @@ pub enum AtomicPlan {
 
 impl AtomicPlan {
     /// `None` if the value is no atomic.
-    pub fn of(outline: &Outline, value: Value) -> Option<Self> {
-        let (function, inst) = (outline.function, &outline.function[value]);
+    pub fn of(planner: Planner, holding: &Holding, value: Value) -> Option<Self> {
+        let (function, inst) = (planner.function, &planner.function[value]);
         let Op::Atomic(access, atomic) = inst.op else { return None };
         let address = inst.args[1];
         let is_shared_word = access.space == Space::Shared && access.bytes == 4;
-        let is_worth_it = outline.varying[address.index()] && function.insts.len() <= LARGEST_WITH_SINGLES;
+        let is_worth_it = planner.varying[address.index()] && function.insts.len() <= LARGEST_WITH_SINGLES;
         let indexes_words = function[address].op == Op::Indexed { scale: 4 };
         Some(match atomic {
             Atomic::Add if is_shared_word && is_worth_it => Self::SharedSums(Op::Add),
             Atomic::FAdd if is_shared_word && is_worth_it => Self::SharedSums(Op::FAdd),
-            _ if indexes_words && outline.holding.sums.contains(&value) => Self::HeldSums,
+            _ if indexes_words && holding.sums.contains(&value) => Self::HeldSums,
             _ => Self::Helper,
         })
     }
@@ -58,7 +59,8 @@ impl Emitter<'_> {
             e.stage_data(request.data);
             e.call_helper(Helper::Atomic(addressing, request.access.bytes), Some(request.mask), index + held as usize);
         };
-        match AtomicPlan::of(self.outline, value).expect("it is an atomic") {
+        let plan = AtomicPlan::of(self.outline.planner(self.lanes), &self.outline.holding, value);
+        match plan.expect("it is an atomic") {
             AtomicPlan::SharedSums(addition) => {
                 let is_read = self.outline.uses[value.index()] > 0;
                 let is_plain = self.can_sum_inline(&request);
