@@ -119,16 +119,30 @@ pub unsafe extern "C" fn add_batch(context: &mut Context, _: u64, _: u32) -> u64
 fn add_listed(held: &mut HeldSums, count: usize) {
     let HeldSums { terms, after, .. } = held;
     let latest = &terms[held.listed as usize - count..held.listed as usize];
-    with_operation!(ATOMICS[held.operation as usize], false, |sum| for Terms { operands, words, lanes } in latest {
-        for_each_lane(
-            *lanes,
-            #[inline(always)]
-            |lane| {
-                let word = &mut after[words[lane & 63] as usize % HeldSums::WORDS];
-                *word = sum((*word).into(), operands[lane & 63].into(), 0) as u32;
-            },
-        );
+    with_operation!(ATOMICS[held.operation as usize], false, |sum| for entry in latest {
+        add_terms(entry, after, sum);
     })
+}
+
+#[inline(always)]
+fn add_terms(terms: &Terms, after: &mut [u32; HeldSums::WORDS], sum: impl Fn(u64, u64, u64) -> u64) {
+    let mut add = |word: u64, operand: u32| {
+        let word = &mut after[word as usize % HeldSums::WORDS];
+        *word = sum((*word).into(), operand.into(), 0) as u32;
+    };
+    let count = match terms.lanes {
+        0xffff_ffff => 32,
+        u64::MAX => 64,
+        some => return for_each_lane(some, |lane| add(terms.words[lane].into(), terms.operands[lane])),
+    };
+    for (words, operands) in terms.words[..count].as_chunks::<8>().0.iter().zip(terms.operands.as_chunks::<8>().0) {
+        // SAFETY: the row is aligned. Loads limit the speed, and the compiler would make one for each lane.
+        let pairs = [0, 2, 4, 6].map(|lane| unsafe { words.as_ptr().add(lane).cast::<u64>().read_volatile() });
+        for (pair, &[first, second]) in pairs.into_iter().zip(operands.as_chunks().0) {
+            add(pair, first);
+            add(pair >> 32, second);
+        }
+    }
 }
 
 /// Takes in the lines on both sides that have been copied.
