@@ -211,3 +211,29 @@ SCENARIO(wave_across_a_4_gib_line) {
   CHECK(hipHostUnregister(start));
   munmap(mapping, line + 2 * page);
 }
+
+// Its waves take turns at the loop, and those with fewer wait at the barrier for the rest.
+CASE(loop_over_a_large_grid_and_then_a_barrier, 64, 128) {
+  SHARED u32 sums[128];
+  u32 sum = 0;
+  for (u32 i = blockIdx.x * 128 + threadIdx.x; i < 300 * gridDim.x + 70; i += gridDim.x * 128) {
+    sum = 3 * sum + t.input<u32>()[i];
+    t.memory<u16>()[i] = sum;
+  }
+  sums[threadIdx.x] = sum;
+  __syncthreads();
+  if (threadIdx.x == 0) PUT(sums[0] + 3 * sums[40] + 5 * sums[127]);
+}
+
+CASE(wide_indices_less_a_size, 3, 128) {
+  u64 index = u64(blockIdx.x) * blockDim.x + threadIdx.x + 1000, size = gridDim.x * 100;
+  PUT(t.input<u32>()[index - size] + t.input<u32>()[index - 7 * gridDim.x]);
+  PUT(u64(t.random()) - size * t.random(1));
+}
+
+CASE(rows_of_four, 2, dim3(4, 32)) {
+  u32 at = (blockIdx.x * 32 + threadIdx.y) * 1000 + threadIdx.x;
+  t.memory<u32>()[at] = t.random();
+  t.memory<u16>()[at + 100] = t.random(1);
+  t.memory<u8>()[at + 500] = t.random(2);
+}

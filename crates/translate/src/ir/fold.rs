@@ -244,6 +244,9 @@ impl Builder {
             let (x, y) = if crossed && !self.belong_together(a, x) { (y, x) } else { (x, y) };
             return Some(self.add(self.pair(a, x), self.pair(b, y)));
         }
+        if let Some(difference) = self.whole_difference(low, high) {
+            return Some(difference);
+        }
         // A product of 64 bits is that of the low words, with the other terms added to its high word.
         if let Some([whole]) = self.operands(low, Op::Low)
             && let Some(terms) = self.other_terms(high, whole, DEEPEST_SUM)
@@ -258,6 +261,18 @@ impl Builder {
                 .is_none_or(|[_, _, older]| self.operands::<3>(older, op.clone()).is_none());
             (mask == other && shallow).then(|| self.make(op, Width::B64, &[mask, self.pair(a, c), self.pair(b, d)]))
         })
+    }
+
+    /// The difference of 64 bits that these are the halves of.
+    fn whole_difference(&self, low: Value, high: Value) -> Option<Value> {
+        let [before, taken] = self.operands(high, Op::Sub)?;
+        let [borrow, one, zero] = self.operands(taken, Op::Select)?;
+        let [a, b] = self.operands(borrow, Op::Compare(Compare::ULt))?;
+        if (self.known(one), self.known(zero)) != (Some(1), Some(0)) || self.sub(a, b) != low {
+            return None;
+        }
+        let [x, y] = self.operands(before, Op::Sub).unwrap_or([before, self.word(0)]);
+        Some(self.sub(self.pair(a, x), self.pair(b, y)))
     }
 
     /// What `sum` adds to the high word of `whole`.

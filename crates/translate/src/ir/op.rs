@@ -146,6 +146,8 @@ pub enum Op {
     /// `address`, uniform: a hint to the CPU, which never faults.
     Prefetch,
     Barrier,
+    /// A hint to the CPU that the workgroup's other waves had best catch up, as they use the memory beside this one's.
+    GiveWay,
     /// A hint that the wave waits for another.
     Sleep,
     /// `address, value`, both uniform: sleeps for as long as the word of global memory there holds that value.
@@ -199,7 +201,7 @@ impl Op {
 
     /// Whether another wave may get its turn here.
     pub fn suspends(&self) -> bool {
-        matches!(self, Op::Barrier | Op::Sleep | Op::SleepWhile | Op::Poll { .. })
+        matches!(self, Op::Barrier | Op::GiveWay | Op::Sleep | Op::SleepWhile | Op::Poll { .. })
     }
 
     /// Whether a word of shared memory may be another after it.
@@ -218,6 +220,7 @@ impl Op {
                 | Op::Atomic(..)
                 | Op::Prefetch
                 | Op::Barrier
+                | Op::GiveWay
                 | Op::Sleep
                 | Op::SleepWhile
                 | Op::Poll { .. }

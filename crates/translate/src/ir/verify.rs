@@ -190,7 +190,7 @@ impl Verifier<'_> {
             }
             Part(_) => (n, vec![first]),
             Prefetch => (Void, vec![B64]),
-            Barrier | Sleep | Poll { .. } | Fence(_) => (Void, vec![]),
+            Barrier | GiveWay | Sleep | Poll { .. } | Fence(_) => (Void, vec![]),
             SleepWhile => (Void, vec![B64, B32]),
             Clock => (B64, vec![]),
             Attempt => (Bool, vec![]),

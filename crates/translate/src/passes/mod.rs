@@ -231,7 +231,7 @@ impl Pass {
             }
             Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),
-            Self::Prefetch => function = prefetch::prefetch(&function),
+            Self::Prefetch => function = prefetch::prefetch(&function, most_waves),
             Self::Sink => function = sink::sink(&function),
             Self::Finish => function = finish(&function),
             Self::MarkPollingLoops => polling::mark_polling_loops(&mut function),

@@ -9,13 +9,15 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::loops::body;
+use super::loops::{SimpleLoop, body};
+use super::prune::reorder_blocks;
 use super::rebuild::{Rebuilder, rebuild};
-use crate::ir::{BlockId, Function, Input, Op, Space, Value, Width};
+use crate::ir::{Block, BlockId, Exit, Function, Input, Inst, Op, Space, Value, Width};
 
 const LINE: i64 = 64;
 const MOST_LINES: usize = 16;
 const TURNS_AHEAD: i64 = 8;
+const TURNS_OVER_GRID_AHEAD: i64 = 2;
 /// That a turn adds to one address.
 const MOST_STEPS: u32 = 4;
 const WORKGROUPS_AHEAD: i64 = 3;
@@ -25,6 +27,8 @@ const STREAM_STEPS: RangeInclusive<u64> = 1024..=8192;
 /// The least that a grid has, and the least that each takes of a loop over it.
 const MANY_WORKGROUPS: u64 = 64;
 const LEAST_SHARE: u64 = 32;
+/// In workgroups.
+const LARGE_GRID: i64 = 4096;
 
 /// How much a uniform value grows for each turn of the loop with that head, or for head 0, each workgroup.
 #[derive(Clone, Copy)]
@@ -32,9 +36,18 @@ struct Rate {
     head: BlockId,
     /// A new value, 64 bits wide.
     step: Value,
+    /// Whether the loop strides over the whole grid.
+    is_over_grid: bool,
 }
 
-pub fn prefetch(function: &Function) -> Function {
+impl Rate {
+    fn of_loop(head: BlockId, step: Value) -> Self {
+        Self { head, step, is_over_grid: false }
+    }
+}
+
+/// `waves` is the most that a workgroup has.
+pub fn prefetch(function: &Function, waves: usize) -> Function {
     let varying = function.varying();
     let (mut rates, mut fetched) = (FxHashMap::default(), FxHashSet::default());
     // A whole workgroup takes each turn of these, and what many turns read may not fit the cache together.
@@ -42,7 +55,8 @@ pub fn prefetch(function: &Function) -> Function {
         |block: &BlockId| function.blocks[*block].insts.iter().any(|&value| function[value].op == Op::Barrier);
     let slow_loops: FxHashSet<_> =
         (0..function.blocks.len()).filter(|&head| body(function, head).iter().any(has_barrier)).collect();
-    rebuild(function, |r, value| {
+    let mut grid_loops = BTreeSet::new();
+    let mut prefetching = rebuild(function, |r, value| {
         let inst = &function[value];
         if let Op::Load(access) | Op::Store(access) = &inst.op
             && let (Space::Global, Op::Spread(spread)) = (access.space, &function[inst.args[1]].op)
@@ -52,15 +66,17 @@ pub fn prefetch(function: &Function) -> Function {
                 .flat_map(|(&base, offsets)| offsets.iter().map(move |offset| (base, offset.div_euclid(LINE))))
                 .collect();
             for &(base, line) in lines.iter().filter(|_| lines.len() <= MOST_LINES) {
-                let Some(&Rate { head, step }) = rates.get(&r.resolve(base)) else { continue };
+                let Some(&Rate { head, step, is_over_grid }) = rates.get(&r.resolve(base)) else { continue };
                 let is_stream = head == 0 && r.known(step).is_some_and(|step| STREAM_STEPS.contains(&step));
                 let steps_ahead = match inst.op {
                     Op::Store(_) if is_stream => continue,
                     _ if is_stream => 1,
                     _ if head == 0 => WORKGROUPS_AHEAD,
                     _ if slow_loops.contains(&head) => 1,
+                    _ if is_over_grid => TURNS_OVER_GRID_AHEAD,
                     _ => TURNS_AHEAD,
                 };
+                grid_loops.extend((is_over_grid && waves > 1 && !slow_loops.contains(&head)).then_some(head));
                 let (root, offset) = r.split_constant(r.add(r.get(base), line * LINE));
                 if fetched.insert((inst.block, root, offset as i64 / LINE)) {
                     let ahead = r.add(root, r.mul(step, steps_ahead));
@@ -73,7 +89,28 @@ pub fn prefetch(function: &Function) -> Function {
             rates.extend(rate(r, &rates, value).map(|rate| (value, rate)));
         }
         Some(copy)
-    })
+    });
+    give_way(&mut prefetching, &grid_loops);
+    prefetching
+}
+
+/// Has the waves take each turn of these loops one after another. Alone, a wave would touch a line or two at each stride.
+fn give_way(function: &mut Function, heads: &BTreeSet<BlockId>) {
+    for &head in heads {
+        let Some([_, back]) = SimpleLoop::at(function, head).and_then(|found| found.entry_and_back_edge(function))
+        else {
+            continue;
+        };
+        let (latch, between) = (function.blocks[head].preds[back], function.blocks.len());
+        function.blocks.push(Block { preds: vec![latch], exit: Exit::Jump(head), ..Block::default() });
+        function.append(between, Inst::new(Op::GiveWay, Width::Void, &[]));
+        function.blocks[latch].exit =
+            function.blocks[latch].exit.map(|value| value, |to| if to == head { between } else { to });
+        function.blocks[head].preds[back] = between;
+    }
+    if !heads.is_empty() {
+        reorder_blocks(function);
+    }
 }
 
 /// Only a guess: a wrong one costs time and nothing else.
@@ -84,7 +121,7 @@ fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<R
     // The operand that moves with the innermost loop, and the other.
     let faster = || if of(0).map(|rate| rate.head) >= of(1).map(|rate| rate.head) { (0, 1) } else { (1, 0) };
     match inst.op {
-        Op::Input(Input::GroupId(0)) => Some(Rate { head: 0, step: r.constant(Width::B64, 1) }),
+        Op::Input(Input::GroupId(0)) => Some(Rate::of_loop(0, r.constant(Width::B64, 1))),
         Op::ZeroExtend | Op::SignExtend | Op::Low | Op::Pair => of(0),
         Op::And if matches!(r.old[inst.args[0]].op, Op::Input(_)) => of(0),
         Op::Add | Op::Or => {
@@ -98,7 +135,7 @@ fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<R
         Op::Mul => of(faster().0).map(|rate| Rate { step: r.mul(rate.step, wide(inst.args[faster().1])), ..rate }),
         Op::Shl => of(0).map(|rate| Rate { step: r.shl(rate.step, r.get(inst.args[1])), ..rate }),
         Op::Phi if let Some(step) = inst.args.iter().find_map(|&next| usual_step(r.old, value, next, MOST_STEPS)) => {
-            Some(Rate { head: inst.block, step: r.constant(Width::B64, step as u64) })
+            Some(Rate::of_loop(inst.block, r.constant(Width::B64, step as u64)))
         }
         Op::Phi => {
             let advance = inst
@@ -107,14 +144,21 @@ fn rate(r: &Rebuilder, rates: &FxHashMap<Value, Rate>, value: Value) -> Option<R
                 .map(|&arg| &r.old[arg])
                 .find(|next| next.op == Op::Add && next.args.contains(&value))?;
             let step = *advance.args.iter().find(|&&arg| arg != value)?;
-            // The next workgroup goes on beside where each turn of a loop over the whole grid was.
+            let stride = r.dominators.strictly_dominates(r.old[step].block, inst.block).then(|| wide(step));
             let first = inst.args.iter().find_map(|&arg| rates.get(&r.resolve(arg))).filter(|rate| rate.head == 0);
-            if let Some(&first) = first.filter(|first| strides_over_the_grid(r, first, step)) {
-                return Some(first);
-            }
-            r.dominators
-                .strictly_dominates(r.old[step].block, inst.block)
-                .then(|| Rate { head: inst.block, step: wide(step) })
+            let Some(&by_workgroup) = first.filter(|first| strides_over_the_grid(r, first, step)) else {
+                return Some(Rate::of_loop(inst.block, stride?));
+            };
+            // A large grid leaves each wave few turns. The next workgroup goes on beside where those were.
+            let has_many_turns = stride
+                .map(|stride| r.ult(stride, r.mul(by_workgroup.step, LARGE_GRID)))
+                .filter(|&many| r.known(many) != Some(0));
+            let Some((has_many_turns, stride)) = has_many_turns.zip(stride) else { return Some(by_workgroup) };
+            Some(Rate {
+                head: inst.block,
+                step: r.select(has_many_turns, stride, by_workgroup.step),
+                is_over_grid: true,
+            })
         }
         _ => None,
     }

@@ -105,6 +105,7 @@ impl Preparer<'_> {
             Op::Fence(Fence::Wait | Fence::WaitForLoads) => self.steps.push(Step::Fence(Ordering::AcqRel)),
             Op::Fence(Fence::System) => self.steps.push(Step::Fence(Ordering::SeqCst)),
             Op::Barrier => self.steps.push(Step::Barrier),
+            Op::GiveWay => {}
             Op::Sleep => self.steps.push(Step::Sleep),
             Op::SleepWhile => {
                 let step = Step::SleepWhile { address: self.slot(inst.args[0]), value: self.slot(inst.args[1]) };

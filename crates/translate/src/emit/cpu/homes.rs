@@ -70,7 +70,12 @@ impl Homes {
         let liveness = Liveness::new(function);
         let (mut across, mut resident) = (liveness.across_suspensions(), at_borders);
         across.values_mut().for_each(|values| values.retain(|&value| !invariants.contains(value)));
-        resident.extend(across.iter().filter(|(at, _)| function[**at].op == Op::Barrier).flat_map(|entry| entry.1));
+        resident.extend(
+            across
+                .iter()
+                .filter(|(at, _)| matches!(function[**at].op, Op::Barrier | Op::GiveWay))
+                .flat_map(|entry| entry.1),
+        );
         let webs = Webs::new(function, &resident, bytes);
         let framed: FxHashSet<_> =
             across.values().flatten().map(|&value| webs.leader(value).unwrap_or(value)).collect();

@@ -53,6 +53,10 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     /// `function` has no dead values, and is reordered. `is_whole_kernel` says that waves start in it and never leave it.
     pub fn new(function: &'a mut Function, cpu: Cpu, kernel: &Kernel, is_whole_kernel: bool) -> Self {
+        let releases_barriers = is_whole_kernel && turns::has_only_plain_barriers(function);
+        if !releases_barriers {
+            turns::drop_hints(function);
+        }
         let varying = function.varying();
         let uses = function.use_counts();
         let regions = Regions::choose(function, &varying, &uses, cpu);
@@ -71,7 +75,6 @@ impl<'a> Outline<'a> {
         let reread = rereads::find(function, &regions, &parts, &uses, cpu.register_lanes());
         let mut late = late_loads::find(function, &varying, &uses, cpu.words_in_registers(function.wave_size));
         late.retain(|&part| !reread.contains(&function[part].args[0]));
-        let releases_barriers = is_whole_kernel && turns::has_only_plain_barriers(function);
         // Otherwise the function is called again after each barrier.
         let is_called_once =
             releases_barriers || (is_whole_kernel && !function.insts.iter().any(|inst| inst.op == Op::Barrier));

@@ -24,9 +24,15 @@ pub fn is_checked(function: &Function) -> bool {
     function.insts.iter().any(|inst| matches!(inst.op, Op::Touch(_) | Op::Guard(_) | Op::Suspect(_)))
 }
 
-/// Whether only barriers suspend a wave, and the checker need not hear of them.
+/// Whether waves wait only at barriers, and the checker need not hear of those.
 pub fn has_only_plain_barriers(function: &Function) -> bool {
-    !is_checked(function) && function.insts.iter().all(|inst| !inst.op.suspends() || inst.op == Op::Barrier)
+    !is_checked(function)
+        && function.insts.iter().all(|inst| !inst.op.suspends() || matches!(inst.op, Op::Barrier | Op::GiveWay))
+}
+
+/// The back end's scheduler would take a wave that gives way for one that polls.
+pub fn drop_hints(Function { insts, blocks, .. }: &mut Function) {
+    blocks.iter_mut().for_each(|block| block.insts.retain(|value| insts[value.index()].op != Op::GiveWay));
 }
 
 impl Emitter<'_> {
@@ -42,12 +48,14 @@ impl Emitter<'_> {
         self.w.line("br label %turn");
 
         self.w.start_block("turn");
-        let further_rounds = if self.outline.releases_barriers { ", [%released, %release]" } else { "" };
+        let further_rounds =
+            if self.outline.releases_barriers { ", [%behind, %release], [%released, %barrier]" } else { "" };
         self.w.line(format_args!("%waves = phi i64 [%order, %entry], [%waves.left, %next]{further_rounds}"));
         let waves = Type::int(64).named("%waves");
         let lowest = self.w.intrinsic("cttz", &[&waves, &Type::int(1).constant(1)]);
         let lower = self.w.with_constant("add", &waves, -1);
         self.w.line(format_args!("%waves.left = and {lower}, %waves"));
+        self.w.line("%own = xor i64 %waves.left, %waves");
         self.w.line(format_args!("%wave64 = and {lowest}, 31"));
         self.w.line("%wave = trunc i64 %wave64 to i32");
         self.w.line("%bit = shl i32 1, %wave");
@@ -77,8 +85,13 @@ impl Emitter<'_> {
         self.w.line("ret i32 0");
     }
 
-    /// Starts another round, with wave 0 last, unless no wave has arrived.
+    /// Starts another round: of the waves that gave way, or else of those that have arrived, with wave 0 last.
     fn release_barrier(&mut self) {
+        self.w.line("%behind = load i64, ptr %gave_way");
+        self.w.line("store i64 0, ptr %gave_way");
+        let any_behind = self.w.compare_to("icmp ne", &Type::int(64).named("%behind"), 0);
+        self.w.line(format_args!("br {any_behind}, label %turn, label %barrier"));
+        self.w.start_block("barrier");
         let set = Type::POINTER.named("%arrived");
         let arrived = self.w.load(Type::int(32), &set, 4);
         self.w.store(&arrived.ty.constant(0), &set, 4);
@@ -102,6 +115,8 @@ impl Emitter<'_> {
         self.w.line("%patience = alloca i32");
         self.w.line("%arrived = alloca i32");
         self.w.line("store i32 0, ptr %arrived");
+        self.w.line("%gave_way = alloca i64");
+        self.w.line("store i64 0, ptr %gave_way");
     }
 
     /// Adds the wave to the set at that offset of the context.
@@ -165,11 +180,11 @@ impl Emitter<'_> {
             .collect();
         self.move_variables(&variables, true);
         self.w.line(format_args!("store i32 {point}, ptr %resume"));
-        self.end_turn(Some(if *op == Op::Barrier {
-            offset_of!(Context, arrived)
-        } else {
-            offset_of!(Context, yielded)
-        }));
+        match op {
+            Op::Barrier => self.end_turn(Some(offset_of!(Context, arrived))),
+            Op::GiveWay => self.give_way(),
+            _ => self.end_turn(Some(offset_of!(Context, yielded))),
+        }
         self.w.start_block(&resume);
         self.move_variables(&variables, false);
         self.w.line(format_args!("br label %{resumes_at}"));
@@ -177,11 +192,22 @@ impl Emitter<'_> {
         self.made.clear();
     }
 
+    /// The wave keeps its place in the order.
+    fn give_way(&mut self) {
+        let set = Type::POINTER.named("%gave_way");
+        let before = self.w.load(Type::int(64), &set, 8);
+        let after = self.w.binary("or", &before, &before.ty.named("%own"));
+        self.w.store(&after, &set, 8);
+        self.end_turn(None);
+    }
+
     /// The last wave that is left has none to wait for at a barrier.
     fn go_on_if_alone(&mut self, onwards: &str) {
         let arrived = self.w.load(Type::int(32), &Type::POINTER.named("%arrived"), 4);
         let arrived = self.w.resize(&arrived, 64);
+        let behind = self.w.load(Type::int(64), &Type::POINTER.named("%gave_way"), 8);
         let others = self.w.binary("or", &arrived, &Type::int(64).named("%waves.left"));
+        let others = self.w.binary("or", &others, &behind);
         let (is_alone, waits) = (self.w.compare_to("icmp eq", &others, 0), self.w.fresh("wait"));
         self.w.line(format_args!("br {is_alone}, label %{onwards}, label %{waits}"));
         self.w.start_block(&waits);

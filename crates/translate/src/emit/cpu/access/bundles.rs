@@ -12,7 +12,7 @@ use crate::abi::Helper;
 use crate::emit::cpu::Emitter;
 use crate::emit::cpu::regions::Regions;
 use crate::emit::writer::{Type, Val};
-use crate::ir::{Function, Op, Space, Spread, Value, Width};
+use crate::ir::{Function, Op, Space, Value, Width};
 
 type Bundle = Vec<Value>;
 
@@ -107,12 +107,6 @@ fn has_known_offsets(function: &Function, value: Value) -> bool {
         Op::Tabled(_) => is_plain && request.stores,
         _ => false,
     }
-}
-
-/// How many lanes at a time, of up to four, touch one stretch of memory when each takes so many `bytes`.
-pub fn longest_run(spread: &Spread, bytes: i64) -> usize {
-    let is_stretch = |offsets: &[i64]| offsets.windows(2).all(|pair| pair[1] - pair[0] == bytes);
-    [QUAD, 2].into_iter().find(|&run| spread.offsets.chunks(run).all(is_stretch)).unwrap_or(1)
 }
 
 impl Emitter<'_> {

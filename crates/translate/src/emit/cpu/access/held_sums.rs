@@ -50,7 +50,11 @@ impl Holding {
                             !varying[inst.args[1].index()] || matches!(function[inst.args[1]].op, Op::Spread(_));
                         (is_regular && !access.coherent).then(|| holding.loads.insert(value))?;
                     }
-                    Op::Fence(Fence::Wait | Fence::WaitForLoads) | Op::Prefetch | Op::Poll { .. } | Op::StopIf(_) => {}
+                    Op::Fence(Fence::Wait | Fence::WaitForLoads)
+                    | Op::Prefetch
+                    | Op::GiveWay
+                    | Op::Poll { .. }
+                    | Op::StopIf(_) => {}
                     ref op if op.has_effect() => return None,
                     _ => {}
                 }

@@ -5,10 +5,9 @@ use std::mem::offset_of;
 use rustc_hash::FxHashMap;
 
 use super::Request;
-use super::bundles::longest_run;
 use super::pieces::Piece;
 use super::plan::{Masking, Moves, Plan, Vectors};
-use super::windows::store_singles;
+use super::windows::{longest_run, store_quads, store_singles};
 use crate::abi::Context;
 use crate::emit::cpu::Emitter;
 use crate::emit::writer::{Element, Type, Val, Writer};
@@ -78,7 +77,7 @@ impl Emitter<'_> {
                 let shifted = e.w.binary("lshr", &words, &shift);
                 e.w.with_constant("and", &shifted, (1 << (8 * bytes)) - 1)
             }),
-            Plan::Helper(_) | Plan::Tabled | Plan::Vectors(Vectors { moves: Moves::Singles(_), .. }) => {
+            Plan::Helper(_) | Plan::Tabled | Plan::Vectors(Vectors { moves: Moves::Singles(_) | Moves::Quads, .. }) => {
                 unreachable!("no load is inline so")
             }
             Plan::Vectors(Vectors { moves: Moves::Bundles(words), spread, .. }) => {
@@ -201,6 +200,10 @@ impl Emitter<'_> {
                 self.store_bundled(request.data, longest_run(spread, bytes.into()), &|w, lane| {
                     lane_pointer(w, spread, bases, lane)
                 });
+            }
+            Plan::Vectors(Vectors { moves: Moves::Quads, spread, .. }) => {
+                let word = words(self).remove(0);
+                store_quads(&mut self.w, &word, bytes, &|w, lane| lane_pointer(w, spread, bases, lane));
             }
             Plan::Vectors(Vectors { moves: Moves::Singles(lanes), spread, .. }) => {
                 let words = words(self);

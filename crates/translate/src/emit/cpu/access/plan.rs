@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::Request;
 use super::pieces::{Piece, pieces};
-use super::windows::{PAGE, Windows};
+use super::windows::{PAGE, QUAD, Windows, longest_run};
 use crate::abi::shared;
 use crate::emit::cpu::Cpu;
 use crate::emit::cpu::gathers::is_loaded;
@@ -47,6 +47,8 @@ pub enum Moves {
     Windows(Windows),
     /// A store for each of these lanes.
     Singles(u64),
+    /// A store for each four lanes.
+    Quads,
     /// A move for each lane's [bundle](super::bundles) of so many words.
     Bundles(usize),
 }
@@ -183,6 +185,7 @@ impl Planner<'_> {
         };
         match cuts.filter(suit) {
             Some((element, pieces)) => Ok(Moves::Pieces { pieces, element }),
+            None if request.stores && bytes <= 4 && longest_run(spread, bytes as i64) == QUAD => Ok(Moves::Quads),
             None if request.stores && self.affords_singles(request) => Ok(Moves::Singles(u64::MAX)),
             None if request.stores => Err(Obstacle::ScatteredStore),
             None => Ok(Moves::Windows(Windows::cover(spread, bytes, &request.loaded_words(self.function), is_shared))),
@@ -221,6 +224,7 @@ impl fmt::Display for Plan {
             Moves::Pieces { pieces, .. } => write!(out, "vectors of {} lanes", pieces[0].lanes.len())?,
             Moves::Windows(windows) => write!(out, "shuffles of {} windows", windows.count())?,
             Moves::Bundles(_) => out.write_str("a copy for each lane")?,
+            Moves::Quads => out.write_str("a store for each four lanes")?,
             Moves::Singles(_) => out.write_str("a store for each lane")?,
         }
         if *is_guess {

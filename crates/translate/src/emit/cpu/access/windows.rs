@@ -178,3 +178,18 @@ pub fn store_singles(w: &mut Writer, words: &[Val], bytes: u32, lanes: u64, poin
         }
     }
 }
+
+/// Stores the low `bytes` of every lane's word, where each quad's lie together.
+pub fn store_quads(w: &mut Writer, word: &Val, bytes: u32, pointer: LanePointer) {
+    let narrow = w.resize(word, 8 * bytes);
+    for first in (0..word.ty.lanes).step_by(QUAD) {
+        let (quad, to) = (w.slice(&narrow, first..first + QUAD), pointer(w, first));
+        w.store(&quad, &to, 1);
+    }
+}
+
+/// How many lanes at a time, of up to four, touch one stretch of memory when each takes so many `bytes`.
+pub fn longest_run(spread: &Spread, bytes: i64) -> usize {
+    let is_stretch = |offsets: &[i64]| offsets.windows(2).all(|pair| pair[1] - pair[0] == bytes);
+    [QUAD, 2].into_iter().find(|&run| spread.offsets.chunks(run).all(is_stretch)).unwrap_or(1)
+}
