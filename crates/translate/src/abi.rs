@@ -270,7 +270,7 @@ impl Helper {
         use Addressing::*;
         let accesses = [Global, Limited, Indexed, Shared, Private, Flat].into_iter().flat_map(|addressing| {
             let plain =
-                [1, 2, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
+                [1, 2, 3, 4, 8, 12, 16].map(|bytes| [Self::Load(addressing, bytes), Self::Store(addressing, bytes)]);
             plain.into_iter().flatten().chain([4, 8].map(|bytes| Self::Atomic(addressing, bytes)))
         });
         let sums = [Self::AddBatch, Self::ReleaseSums];

@@ -237,3 +237,11 @@ CASE(rows_of_four, 2, dim3(4, 32)) {
   t.memory<u16>()[at + 100] = t.random(1);
   t.memory<u8>()[at + 500] = t.random(2);
 }
+
+CASE(pixels_of_three_bytes_are_stored, dim3(2, 2), dim3(16, 8)) {
+  u32 x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 8 + threadIdx.y, color = t.random();
+  u8* pixel = t.memory<u8>() + 3 * (y * 40 + x);
+  if (x < 13 * gridDim.x) pixel[0] = color >> 3, pixel[1] = color >> 20, pixel[2] = color >> 11;
+  // These leave a gap.
+  pixel[4000] = color, pixel[4002] = color >> 9;
+}

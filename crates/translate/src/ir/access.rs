@@ -20,7 +20,7 @@ pub enum Space {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub space: Space,
-    /// For each lane: 1, 2, 4, 8, 12 or 16.
+    /// For each lane: 1, 2, 4, 8, 12 or 16. A store that the CPU has joined may have 3.
     pub bytes: u8,
     /// Whether its cache bits ask to see, or be seen by, other workgroups. Atomic loads and stores look so.
     pub coherent: bool,

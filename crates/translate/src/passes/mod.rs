@@ -32,6 +32,7 @@ mod speculate;
 mod spills;
 mod tables;
 mod tailor;
+mod triples;
 mod truths;
 mod unroll;
 
@@ -86,6 +87,7 @@ pub enum Pass {
     PairHalves,
     Speculate,
     SpreadAddresses,
+    JoinTriples,
     Prefetch,
     Sink,
     Finish,
@@ -133,6 +135,7 @@ pub fn for_cpu(has_ldexp: bool, launches: Launches) -> Vec<Pass> {
             Speculate,
             TestWholeWaves,
             SpreadAddresses,
+            JoinTriples,
             Prefetch,
             Sink,
             Finish,
@@ -231,6 +234,7 @@ impl Pass {
             }
             Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),
+            Self::JoinTriples => function = triples::join_triples(function),
             Self::Prefetch => function = prefetch::prefetch(&function, most_waves),
             Self::Sink => function = sink::sink(&function),
             Self::Finish => function = finish(&function),

@@ -182,10 +182,13 @@ pub unsafe fn transfer<const STORE: bool, const BYTES: usize>(own: *mut u8, gues
     unsafe {
         match BYTES {
             1 => by::<STORE, u8>(own, guest),
-            2 => by::<STORE, u16>(own, guest),
+            2 | 3 => by::<STORE, u16>(own, guest),
             4 => by::<STORE, u32>(own, guest),
             16 => by::<STORE, Quad>(own, guest),
             _ => by::<STORE, u64>(own, guest),
+        }
+        if BYTES == 3 {
+            by::<STORE, u8>(own.add(2), guest.wrapping_add(2));
         }
         if BYTES == 12 {
             by::<STORE, u32>(own.add(8), guest.wrapping_add(8));

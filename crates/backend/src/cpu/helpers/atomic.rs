@@ -54,10 +54,45 @@ unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
             Atomic::Add => {
                 each_lane::<ADDRESSING, WIDE, true>(context, mask, |old, operand, _| old.wrapping_add(operand))
             }
+            extreme @ (Atomic::UMax | Atomic::SMax | Atomic::UMin | Atomic::SMin)
+                if matches!(ADDRESSING, GLOBAL | INDEXED) =>
+            {
+                extremes::<ADDRESSING, WIDE>(context, mask, extreme)
+            }
             other => with_operation!(other, WIDE, |apply| each_lane::<ADDRESSING, WIDE, false>(context, mask, apply)),
         }
     }
     0
+}
+
+/// A minimum or maximum seldom changes memory, and a lane that would not only reads.
+#[inline(always)]
+unsafe fn extremes<const ADDRESSING: u8, const WIDE: bool>(context: &mut Context, mask: u64, extreme: Atomic) {
+    let (sign, ones) = if WIDE { (1 << 63, u64::MAX) } else { (1 << 31, u32::MAX.into()) };
+    // With these bits flipped, each is an unsigned maximum.
+    let flip = match extreme {
+        Atomic::UMax => 0,
+        Atomic::SMax => sign,
+        Atomic::UMin => ones,
+        _ => ones ^ sign,
+    };
+    let best = |old: u64, operand: u64| if operand ^ flip > old ^ flip { operand } else { old };
+    // The first lane's locked instruction puts the wave's earlier stores before the other lanes' reads.
+    let first = mask & mask.wrapping_neg();
+    for_each_lane(
+        mask,
+        #[inline(always)]
+        |lane| {
+            let (at, own) = (global_place::<ADDRESSING>(context, lane), operand::<WIDE>(context, lane, 0));
+            // SAFETY: the caller's promise.
+            let mut old = unsafe { current::<WIDE>(at) };
+            if best(old, own) != old || first >> lane & 1 == 1 {
+                // SAFETY: likewise.
+                old = unsafe { locked::<WIDE, false>(at, |old| best(old, own)) };
+            }
+            give::<WIDE>(context, lane, old);
+        },
+    );
 }
 
 /// `ADDS` says that `operation` is the integer sum, which needs no retry.
@@ -184,11 +219,9 @@ unsafe fn anywhere<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
 /// On memory that other threads may touch. Gives the old contents.
 #[inline(always)]
 unsafe fn locked<const WIDE: bool, const ADDS: bool>(at: *mut u8, update: impl Fn(u64) -> u64) -> u64 {
-    let at = (at as usize & if WIDE { !7 } else { !3 }) as *mut u8;
     // SAFETY: the caller's promise.
     unsafe {
-        // A bad address faults here, before anything takes it for a reference.
-        at.read_volatile();
+        let at = aligned::<WIDE>(at);
         match (WIDE, ADDS) {
             (true, true) => AtomicU64::from_ptr(at.cast()).fetch_add(update(0), SeqCst),
             (false, true) => AtomicU32::from_ptr(at.cast()).fetch_add(update(0) as u32, SeqCst).into(),
@@ -196,6 +229,28 @@ unsafe fn locked<const WIDE: bool, const ADDS: bool>(at: *mut u8, update: impl F
             (false, _) => AtomicU32::from_ptr(at.cast()).update(SeqCst, SeqCst, |old| update(old.into()) as u32).into(),
         }
     }
+}
+
+#[inline(always)]
+unsafe fn current<const WIDE: bool>(at: *mut u8) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let at = aligned::<WIDE>(at);
+        if WIDE {
+            AtomicU64::from_ptr(at.cast()).load(SeqCst)
+        } else {
+            AtomicU32::from_ptr(at.cast()).load(SeqCst).into()
+        }
+    }
+}
+
+/// A bad address faults here, before anything takes it for a reference.
+#[inline(always)]
+unsafe fn aligned<const WIDE: bool>(at: *mut u8) -> *mut u8 {
+    let at = (at as usize & if WIDE { !7 } else { !3 }) as *mut u8;
+    // SAFETY: the caller's promise.
+    unsafe { at.read_volatile() };
+    at
 }
 
 /// On memory that only this thread touches, given as the places of its words.

@@ -10,6 +10,7 @@ pub fn access<const STORE: bool>(addressing: Addressing, bytes: u8) -> Function 
         match bytes {
             1 => fastest::<STORE, ADDRESSING, 1>(),
             2 => fastest::<STORE, ADDRESSING, 2>(),
+            3 => fastest::<STORE, ADDRESSING, 3>(),
             4 => fastest::<STORE, ADDRESSING, 4>(),
             8 => fastest::<STORE, ADDRESSING, 8>(),
             12 => fastest::<STORE, ADDRESSING, 12>(),

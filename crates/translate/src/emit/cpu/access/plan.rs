@@ -167,6 +167,9 @@ impl Planner<'_> {
         if let Some(words) = request.bundle {
             return Ok(Moves::Bundles(words));
         }
+        if bytes == 3 {
+            return Ok(Moves::Quads);
+        }
         let is_wide = bytes % 8 == 0 && request.data.iter().all(|&value| self.function[value].width == Width::B64);
         let cut = |element| Some((element, pieces(spread, bytes, element, self.cpu.register_lanes())?));
         let cuts = is_wide.then(|| cut(8)).flatten().or_else(|| cut(bytes.min(4)));

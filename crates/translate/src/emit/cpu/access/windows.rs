@@ -181,10 +181,19 @@ pub fn store_singles(w: &mut Writer, words: &[Val], bytes: u32, lanes: u64, poin
 
 /// Stores the low `bytes` of every lane's word, where each quad's lie together.
 pub fn store_quads(w: &mut Writer, word: &Val, bytes: u32, pointer: LanePointer) {
-    let narrow = w.resize(word, 8 * bytes);
-    for first in (0..word.ty.lanes).step_by(QUAD) {
-        let (quad, to) = (w.slice(&narrow, first..first + QUAD), pointer(w, first));
-        w.store(&quad, &to, 1);
+    let bytes = bytes as usize;
+    for first in (0..word.ty.lanes).step_by(2 * QUAD) {
+        let eight = w.slice(word, first..first + 2 * QUAD);
+        let eight = w.bitcast(&eight, Type::int(8).times(PAIR_BYTES));
+        let to_the_front = |at: usize| {
+            at / WINDOW_BYTES * WINDOW_BYTES + (at % WINDOW_BYTES / bytes).min(QUAD - 1) * 4 + at % WINDOW_BYTES % bytes
+        };
+        let packed = w.shuffle(&eight, None, (0..PAIR_BYTES).map(to_the_front));
+        let packed = w.bitcast(&packed, Type::int(32).times(2 * QUAD));
+        for quad in [0, QUAD] {
+            let (own, to) = (w.slice(&packed, quad..quad + bytes), pointer(w, first + quad));
+            w.store(&own, &to, 1);
+        }
     }
 }
 
