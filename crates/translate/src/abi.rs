@@ -166,8 +166,9 @@ pub struct HeldSums {
     /// Some words of the stretch that the copies all have. Compiled code lists terms for those by itself.
     pub run_start: u64,
     pub run_end: u64,
-    /// An index into [`ATOMICS`].
-    pub operation: u32,
+    /// The size of the integers, if all terms add to such. Their sums can be added to whatever memory holds by then.
+    /// Otherwise 0.
+    pub integer_bytes: u32,
     /// How many waves' terms are listed, in the order in which they came. Only whole batches have been added.
     pub listed: u32,
     pub terms: [Terms; Self::MOST_LISTED],
@@ -195,7 +196,12 @@ impl HeldSums {
 pub struct Terms {
     pub operands: [u32; 64],
     pub words: [u32; 64],
+    /// Of wide operands.
+    pub high_words: [u32; 64],
     pub lanes: u64,
+    /// An index into [`ATOMICS`].
+    pub operation: u32,
+    pub bytes: u32,
 }
 
 impl Context {
@@ -256,6 +262,8 @@ pub enum Helper {
 
 /// Added to an atomic helper's `detail` if it may add to [`Context::held`] instead.
 pub const MAY_HOLD: u32 = 1 << 8;
+/// Added to that, if all the held sums of the kernel add integers of one size.
+pub const ONLY_INTEGERS: u32 = 1 << 9;
 
 #[rustfmt::skip]
 pub const ATOMICS: [Atomic; 25] = {

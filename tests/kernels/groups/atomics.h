@@ -198,3 +198,76 @@ SCENARIO(float_sums_of_two_streams_are_all_made) {
   for (u32 bin = 0; bin < got.size(); bin++) EXPECT_EQ(got[bin], bin % 30000 < 64 ? 2 * 256 * 2 * 10.f : 0.f);
   for (hipStream_t stream : streams) CHECK(hipStreamDestroy(stream));
 }
+
+// Some bins lie too far from the others to be held with them. The integers carry into their high words.
+CASE(wide_histograms_in_global_memory, 5, 128) {
+  for (u32 i = t.id; i < 1000 * gridDim.x; i += t.count) {
+    u32 key = t.input<u32>()[i];
+    atomicAdd(t.memory<u64>() + key % 50 + (key % 7 == 0) * 20000, u64(key) << 5);
+  }
+}
+
+__global__ void count_in_doubles(f64* bins, u32 turns) {
+  u32 id = blockIdx.x * blockDim.x + threadIdx.x;
+  for (u32 turn = 0; turn < turns; turn++) atomicAdd(bins + (id * 7 + turn) % 64, 0x1p30 + 1);
+}
+
+// Each wave's words are consecutive, and too far from the first wave's to be held.
+__global__ void count_in_rows(f32* rows, u32* olds, u32 turns) {
+  for (u32 turn = 0; turn < turns; turn++) atomicAdd(rows + turn % 2 * 30000 + threadIdx.x + 1, 1.f);
+  atomicAdd(olds + threadIdx.x, atomicAdd(olds + 128 + threadIdx.x, 1u));
+}
+
+SCENARIO(wide_and_consecutive_sums_of_two_streams_are_all_made) {
+  DeviceArray<f64> bins(64);
+  DeviceArray<f32> rows(30200);
+  DeviceArray<u32> olds(256);
+  hipStream_t streams[2];
+  for (hipStream_t& stream : streams) CHECK(hipStreamCreate(&stream));
+  for (hipStream_t stream : streams) count_in_doubles<<<256, 128, 0, stream>>>(bins.data, 20);
+  for (hipStream_t stream : streams) count_in_rows<<<256, 128, 0, stream>>>(rows.data, olds.data, 20);
+  for (f64 bin : bins.read()) EXPECT_EQ(bin, 2 * 256 * 2 * 20 * (0x1p30 + 1));
+  std::vector<f32> got = rows.read();
+  for (u32 at = 0; at < got.size(); at++) EXPECT_EQ(got[at], at % 30000 - 1 < 128 ? 2 * 256 * 10.f : 0.f);
+  std::vector<u32> sums_of_olds = olds.read();
+  for (u32 at = 0; at < 256; at++) EXPECT_EQ(sums_of_olds[at], at < 128 ? 512 * 511 / 2 : 512);
+  for (hipStream_t stream : streams) CHECK(hipStreamDestroy(stream));
+}
+
+// The flag lies too far from the sums to be held with them, and must not get there first. The last wave runs next.
+__global__ void announce_sums(u32* sums, u32* flag, u32* seen) {
+  if (threadIdx.x < 64) {
+    atomicAdd(sums + threadIdx.x, 5u);
+    __hip_atomic_fetch_add(flag, 1u, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_WORKGROUP);
+    return;
+  }
+  while (__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_WORKGROUP) < 64) {
+  }
+  seen[threadIdx.x - 64] = __hip_atomic_load(sums + threadIdx.x - 64, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
+SCENARIO(a_released_sum_follows_earlier_ones) {
+  DeviceArray<u32> words(40001), seen(64);
+  announce_sums<<<1, 128>>>(words.data, words.data + 40000, seen.data);
+  for (u32 sum : seen.read()) EXPECT_EQ(sum, 5);
+}
+
+// As in k-means: sums of three kinds, on neighbouring words.
+__global__ void sum_and_count(f32* sums, u32* counts, u64* totals) {
+  u32 id = blockIdx.x * blockDim.x + threadIdx.x, cluster = id * 7 % 16;
+  atomicAdd(sums + 2 * cluster, 3.f);
+  atomicAdd(counts + 2 * cluster, 1u);
+  atomicAdd(totals + cluster, 0xffffffffull);
+}
+
+SCENARIO(sums_of_several_kinds_are_all_made) {
+  DeviceArray<u64> pairs(32);
+  hipStream_t streams[2];
+  for (hipStream_t& stream : streams) CHECK(hipStreamCreate(&stream));
+  for (hipStream_t stream : streams)
+    sum_and_count<<<1024, 128, 0, stream>>>((f32*)pairs.data, (u32*)pairs.data + 1, pairs.data + 16);
+  std::vector<u64> got = pairs.read();
+  u64 each = 2 * 1024 * 128 / 16;
+  for (u32 at = 0; at < 32; at++) EXPECT_EQ(got[at], at < 16 ? each << 32 | as<u32>(3.f * each) : each * 0xffffffff);
+  for (hipStream_t stream : streams) CHECK(hipStreamDestroy(stream));
+}

@@ -112,6 +112,11 @@ impl Builder {
             (Op::Or, Some(k)) if self.possible_bits(a) & !k == 0 => return Some(b),
             _ => {}
         }
+        if *op == Op::And
+            && let Some(&(bits, _)) = [(a, b), (b, a)].iter().find(|&&(bits, mask)| self.clears_lowest_bit(bits, mask))
+        {
+            return Some(self.and(bits, self.add(bits, -1)));
+        }
         let is_ballot = |value| self.operands::<1>(value, Op::Ballot).is_some();
         if (is_ballot(a) || is_ballot(b)) && [a, b].iter().all(|&value| self.function()[value].scalar) {
             return Some(self.ballot(self.make(op.clone(), Width::Bool, &[self.lanes(a), self.lanes(b)])));
@@ -121,6 +126,20 @@ impl Builder {
             return Some(self.make(op.clone(), width, &[x, self.make(op.clone(), width, &[inner, b])]));
         }
         self.without_bits_outside(a, k).filter(|_| *op == Op::And).map(|kept| self.and(kept, b))
+    }
+
+    /// Whether `mask` has all bits but the lowest that is set in `bits`, as in a loop over the active lanes.
+    fn clears_lowest_bit(&self, bits: Value, mask: Value) -> bool {
+        let lowest_of = || {
+            let [bit, _] =
+                self.operands(mask, Op::Xor).filter(|&[_, ones]| self.known(ones) == Some(self.width(mask).ones()))?;
+            let [_, count] = self.operands(bit, Op::Shl).filter(|&[one, _]| self.known(one) == Some(1))?;
+            let [is_empty, _, zeros] = self.operands(count, Op::Select)?;
+            let [of] = self.operands(self.operands(zeros, Op::Low).map_or(zeros, |[wide]| wide), Op::TrailingZeros)?;
+            let [tested, zero] = self.operands(is_empty, Op::Compare(Compare::Eq))?;
+            (tested == of && self.known(zero) == Some(0)).then_some(of)
+        };
+        lowest_of() == Some(bits)
     }
 
     /// A simpler value that agrees with `value` on the bits `wanted`.

@@ -2,13 +2,15 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use anygpu_translate::abi::{ATOMICS, Addressing, Context, MAY_HOLD, shared};
+use anygpu_translate::abi::{ATOMICS, Addressing, Context, MAY_HOLD, ONLY_INTEGERS, shared};
 use anygpu_translate::ir::Atomic;
 
 use super::access::{
     FLAT, GLOBAL, INDEXED, Location, PRIVATE, SHARED, global_place, locate, narrow_addresses, private_byte,
 };
-use super::operations::with_operation;
+#[cfg(target_arch = "x86_64")]
+use super::atomic_quads::{in_quads, is_in_quads};
+use super::operations::{apply, with_operation};
 use super::{Function, for_each_lane, held};
 
 pub fn function(addressing: Addressing, bytes: u8) -> Function {
@@ -46,18 +48,19 @@ unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
     operation: u32,
 ) -> u64 {
     let may_hold = matches!(ADDRESSING, GLOBAL | INDEXED) && operation & MAY_HOLD != 0;
-    let operation = operation & !MAY_HOLD;
+    let (operation, has_only_integers) = (operation & !(MAY_HOLD | ONLY_INTEGERS), operation & ONLY_INTEGERS != 0);
     // SAFETY: the caller's promise.
     unsafe {
-        let mask = if may_hold { held::hold::<ADDRESSING>(context, mask, operation) } else { mask };
+        let mask =
+            if may_hold { held::hold::<ADDRESSING, WIDE>(context, mask, operation, has_only_integers) } else { mask };
+        if matches!(ADDRESSING, GLOBAL | INDEXED)
+            && settling::<ADDRESSING, WIDE>(context, mask, ATOMICS[operation as usize])
+        {
+            return 0;
+        }
         match ATOMICS[operation as usize] {
             Atomic::Add => {
                 each_lane::<ADDRESSING, WIDE, true>(context, mask, |old, operand, _| old.wrapping_add(operand))
-            }
-            extreme @ (Atomic::UMax | Atomic::SMax | Atomic::UMin | Atomic::SMin)
-                if matches!(ADDRESSING, GLOBAL | INDEXED) =>
-            {
-                extremes::<ADDRESSING, WIDE>(context, mask, extreme)
             }
             other => with_operation!(other, WIDE, |apply| each_lane::<ADDRESSING, WIDE, false>(context, mask, apply)),
         }
@@ -65,18 +68,51 @@ unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
     0
 }
 
-/// A minimum or maximum seldom changes memory, and a lane that would not only reads.
+/// Does the operation if it is one that soon stops changing memory, such as a maximum, and says whether it is.
 #[inline(always)]
-unsafe fn extremes<const ADDRESSING: u8, const WIDE: bool>(context: &mut Context, mask: u64, extreme: Atomic) {
+unsafe fn settling<const ADDRESSING: u8, const WIDE: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: Atomic,
+) -> bool {
+    use Atomic::*;
     let (sign, ones) = if WIDE { (1 << 63, u64::MAX) } else { (1 << 31, u32::MAX.into()) };
-    // With these bits flipped, each is an unsigned maximum.
-    let flip = match extreme {
-        Atomic::UMax => 0,
-        Atomic::SMax => sign,
-        Atomic::UMin => ones,
-        _ => ones ^ sign,
+    // With these bits flipped, the operation is an unsigned maximum, an `or`, or a maximum of floats.
+    let flip = match operation {
+        SMax | FMin | FMinSignalling => sign,
+        UMin | And => ones,
+        SMin => ones ^ sign,
+        _ => 0,
     };
-    let best = |old: u64, operand: u64| if operand ^ flip > old ^ flip { operand } else { old };
+    let float = |bits: u64| if WIDE { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+    // SAFETY: the caller's promise.
+    unsafe {
+        match operation {
+            UMax | SMax | UMin | SMin => {
+                unless_kept::<ADDRESSING, WIDE>(context, mask, operation, |old, own| old ^ flip >= own ^ flip)
+            }
+            Or | And => {
+                unless_kept::<ADDRESSING, WIDE>(context, mask, operation, |old, own| (own ^ flip) & !(old ^ flip) == 0)
+            }
+            FMax | FMin | FMaxSignalling | FMinSignalling => {
+                unless_kept::<ADDRESSING, WIDE>(context, mask, operation, |old, own| {
+                    float(old ^ flip) > float(own ^ flip)
+                })
+            }
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// A lane only reads, where `keeps` says that the old value would stay against its operand.
+#[inline(always)]
+unsafe fn unless_kept<const ADDRESSING: u8, const WIDE: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: Atomic,
+    keeps: impl Fn(u64, u64) -> bool,
+) {
     // The first lane's locked instruction puts the wave's earlier stores before the other lanes' reads.
     let first = mask & mask.wrapping_neg();
     for_each_lane(
@@ -86,9 +122,9 @@ unsafe fn extremes<const ADDRESSING: u8, const WIDE: bool>(context: &mut Context
             let (at, own) = (global_place::<ADDRESSING>(context, lane), operand::<WIDE>(context, lane, 0));
             // SAFETY: the caller's promise.
             let mut old = unsafe { current::<WIDE>(at) };
-            if best(old, own) != old || first >> lane & 1 == 1 {
+            if !keeps(old, own) || first >> lane & 1 == 1 {
                 // SAFETY: likewise.
-                old = unsafe { locked::<WIDE, false>(at, |old| best(old, own)) };
+                old = unsafe { locked::<WIDE, false>(at, |old| apply::<WIDE>(operation, old, own, 0)) };
             }
             give::<WIDE>(context, lane, old);
         },
@@ -106,6 +142,10 @@ unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
     unsafe {
         match ADDRESSING {
             SHARED if is_all_allocated::<WIDE>(context) => in_shared::<WIDE>(context, mask, operation),
+            #[cfg(target_arch = "x86_64")]
+            GLOBAL | INDEXED if !WIDE && is_in_quads::<ADDRESSING>(context, mask) => {
+                in_quads::<ADDRESSING>(context, mask, operation)
+            }
             GLOBAL | INDEXED => in_runs::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
             _ => anywhere::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
         }

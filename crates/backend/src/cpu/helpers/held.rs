@@ -4,26 +4,33 @@
 //! has run for a claim's time. Float sums depend on their order, so a word that has changed meanwhile gets its terms
 //! again, one by one.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use anygpu_translate::abi::{ATOMICS, Context, HeldSums, Terms};
 use anygpu_translate::ir::Atomic;
 
 use super::access::{INDEXED, global_place, narrow_addresses};
 use super::for_each_lane;
-use super::operations::with_operation;
+use super::operations::{float_sum, with_operation};
 
 /// Fewer would not repay a copy.
 const FEWEST_LANES: u32 = 8;
 const LINE: usize = HeldSums::LINE_WORDS;
 
-/// Gives the lanes that are still to do. `operation` is an index into [`ATOMICS`], and the same throughout a launch.
+/// Gives the lanes that are still to do. `operation` is an index into [`ATOMICS`].
 ///
 /// # Safety
 /// Only translated code may call this: it trusts guest addresses, and relies on the fault handler.
 #[inline(always)]
-pub unsafe fn hold<const ADDRESSING: u8>(context: &mut Context, mask: u64, operation: u32) -> u64 {
-    let word_of = |context: &Context, lane: usize| global_place::<ADDRESSING>(context, lane) as u64 & !3;
+pub unsafe fn hold<const ADDRESSING: u8, const WIDE: bool>(
+    context: &mut Context,
+    mask: u64,
+    operation: u32,
+    has_only_integers: bool,
+) -> u64 {
+    let bytes = if WIDE { 8 } else { 4 };
+    let word_of =
+        |context: &Context, lane: usize| global_place::<ADDRESSING>(context, lane) as u64 & if WIDE { !7 } else { !3 };
     // Once any is held, a thread's later sums must not overtake it.
     if context.held.start == 0 {
         let [first, last] =
@@ -35,14 +42,24 @@ pub unsafe fn hold<const ADDRESSING: u8>(context: &mut Context, mask: u64, opera
         // The nearest that is not 0.
         let line_bytes = 4 * LINE as u64;
         context.held.start = (first.saturating_sub(HeldSums::BYTES as u64 / 2) / line_bytes).max(1) * line_bytes;
-        context.held.operation = operation;
+        context.held.integer_bytes = if has_only_integers { bytes } else { 0 };
         context.held.run_start = first.saturating_sub(context.held.start) / line_bytes * LINE as u64;
         context.held.run_end = context.held.run_start;
     }
     let start = context.held.start;
+    let is_outside = |lane: usize| word_of(context, lane).wrapping_sub(start) >= HeldSums::BYTES as u64;
+    if is_outside(mask.trailing_zeros() as usize) {
+        let mut are_all_outside = true;
+        for_each_lane(mask, |lane| are_all_outside &= is_outside(lane));
+        if are_all_outside {
+            return mask;
+        }
+    }
+    let entry = &mut context.held.terms[context.held.listed as usize % HeldSums::MOST_LISTED];
+    (entry.operation, entry.bytes) = (operation, bytes);
     // SAFETY: the caller's promise. A bad address faults now, in the workgroup that is to blame.
     unsafe {
-        if ADDRESSING == INDEXED && context.index_scale == 4 {
+        if ADDRESSING == INDEXED && !WIDE && context.index_scale == 4 {
             let at_base = (context.index_base.wrapping_sub(start) as i64 >> 2) as u64;
             list(context, mask, move |context, lane| at_base.wrapping_add(narrow_addresses(context)[lane & 63].into()))
         } else {
@@ -82,12 +99,15 @@ unsafe fn list(context: &mut Context, mask: u64, word: impl Fn(&Context, usize) 
         }
     }
     widen_run(&mut context.held);
-    let Terms { operands, lanes, .. } = &mut context.held.terms[entry];
+    let Terms { operands, lanes, high_words, bytes, .. } = &mut context.held.terms[entry];
     *lanes = mask & !outside;
     // A fixed count gives vector moves.
     operands[..32].copy_from_slice(&context.data[0][..32]);
     if context.wave_size == 64 {
         operands[32..].copy_from_slice(&context.data[0][32..]);
+    }
+    if *bytes == 8 {
+        *high_words = context.data[1];
     }
     context.held.listed += 1;
     if (context.held.listed as usize).is_multiple_of(HeldSums::BATCH) {
@@ -104,8 +124,8 @@ unsafe fn list(context: &mut Context, mask: u64, word: impl Fn(&Context, usize) 
 pub unsafe extern "C" fn add_batch(context: &mut Context, _: u64, _: u32) -> u64 {
     let held = &mut context.held;
     add_listed(held, HeldSums::BATCH);
-    if ATOMICS[held.operation as usize] == Atomic::Add {
-        // Integers are never added again, since their sums can be added to whatever is there.
+    if held.integer_bytes != 0 {
+        // They are never added again.
         held.listed = 0;
     } else if held.listed as usize == HeldSums::MOST_LISTED {
         // SAFETY: the caller's promise.
@@ -119,9 +139,28 @@ pub unsafe extern "C" fn add_batch(context: &mut Context, _: u64, _: u32) -> u64
 fn add_listed(held: &mut HeldSums, count: usize) {
     let HeldSums { terms, after, .. } = held;
     let latest = &terms[held.listed as usize - count..held.listed as usize];
-    with_operation!(ATOMICS[held.operation as usize], false, |sum| for entry in latest {
-        add_terms(entry, after, sum);
-    })
+    for entry in latest {
+        match (ATOMICS[entry.operation as usize], entry.bytes) {
+            (operation, 4) => with_operation!(operation, false, |sum| add_terms(entry, after, sum)),
+            (Atomic::Add, _) => add_wide_terms(entry, after, u64::wrapping_add),
+            _ => add_wide_terms(entry, after, float_sum::<true>),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_wide_terms(terms: &Terms, after: &mut [u32; HeldSums::WORDS], sum: impl Fn(u64, u64) -> u64) {
+    let (pairs, _) = after.as_chunks_mut::<2>();
+    for_each_lane(terms.lanes, |lane| {
+        let pair = &mut pairs[terms.words[lane] as usize % HeldSums::WORDS / 2];
+        let new = sum(joined(*pair), joined([terms.operands[lane], terms.high_words[lane]]));
+        *pair = [new as u32, (new >> 32) as u32];
+    });
+}
+
+#[inline(always)]
+fn joined([low, high]: [u32; 2]) -> u64 {
+    u64::from(low) | u64::from(high) << 32
 }
 
 #[inline(always)]
@@ -224,40 +263,39 @@ unsafe fn add_again(held: &mut HeldSums, is_refused: &[u16; HeldSums::LINES]) {
 #[inline(always)]
 unsafe fn commit_line(held: &HeldSums, line: usize, is_fresh: bool) -> u16 {
     let mut refused = 0;
-    for first in (line * LINE..(line + 1) * LINE).step_by(2) {
-        let pair = |copy: &[u32; HeldSums::WORDS]| u64::from(copy[first]) | u64::from(copy[first + 1]) << 32;
-        let (before, after) = (pair(&held.before), pair(&held.after));
+    for first in (0..LINE).step_by(2) {
         // SAFETY: the caller's promise.
-        let memory = unsafe { AtomicU64::from_ptr((held.start as *mut u32).wrapping_add(first).cast()) };
-        // Mostly no other thread has come between, and one locked instruction serves two words.
-        if before != after && memory.compare_exchange(before, after, SeqCst, SeqCst).is_ok() {
-            continue;
-        }
-        for word in [first, first + 1] {
-            // SAFETY: the caller's promise.
-            refused |= u16::from(!unsafe { commit(held, word, is_fresh) }) << (word % LINE);
+        if !unsafe { commit(held, line * LINE + first, is_fresh) } {
+            refused |= 0b11 << first;
         }
     }
     refused
 }
 
-/// Gives memory a word's sum, unless the word has changed. `is_fresh` says that it was copied after all its terms came.
+/// Gives memory the sums of two words from the `first`, unless those have changed. `is_fresh` says that they were copied
+/// after all their terms came.
 ///
 /// # Safety
-/// Its line has been copied, and faults are being caught.
+/// Their line has been copied, and faults are being caught.
 #[inline(always)]
-unsafe fn commit(held: &HeldSums, word: usize, is_fresh: bool) -> bool {
-    let (before, after) = (held.before[word], held.after[word]);
+unsafe fn commit(held: &HeldSums, first: usize, is_fresh: bool) -> bool {
+    let pair = |copy: &[u32; HeldSums::WORDS]| joined([copy[first], copy[first + 1]]);
+    let (before, after) = (pair(&held.before), pair(&held.after));
     // SAFETY: the caller's promise.
-    let memory = unsafe { AtomicU32::from_ptr((held.start as *mut u32).wrapping_add(word)) };
-    match ATOMICS[held.operation as usize] {
-        Atomic::Add if before == after => true,
-        Atomic::Add => {
-            memory.fetch_add(after.wrapping_sub(before), SeqCst);
-            true
-        }
+    let memory = unsafe { AtomicU64::from_ptr((held.start as *mut u32).wrapping_add(first).cast()) };
+    match held.integer_bytes {
         // Terms that are lost in one number may count in another.
-        _ if before == after => is_fresh || memory.load(SeqCst) == before,
-        _ => memory.compare_exchange(before, after, SeqCst, SeqCst).is_ok(),
+        0 if before == after => return is_fresh || memory.load(SeqCst) == before,
+        0 => return memory.compare_exchange(before, after, SeqCst, SeqCst).is_ok(),
+        _ if before == after => {}
+        8 => _ = memory.fetch_add(after.wrapping_sub(before), SeqCst),
+        _ => {
+            let add_to_word = |now: u64, word: usize| {
+                let sum = held.after[first + word].wrapping_sub(held.before[first + word]);
+                sum.wrapping_add((now >> (32 * word)) as u32)
+            };
+            memory.update(SeqCst, SeqCst, |now| joined([add_to_word(now, 0), add_to_word(now, 1)]));
+        }
     }
+    true
 }

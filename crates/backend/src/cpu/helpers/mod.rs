@@ -4,6 +4,8 @@
 
 mod access;
 mod atomic;
+#[cfg(target_arch = "x86_64")]
+mod atomic_quads;
 mod check;
 mod choice;
 mod chunks;

@@ -38,6 +38,11 @@ impl Emitter<'_> {
                 self.slice_of_mask(&bits)
             }
             (Op::Any, &[mask]) => self.any(mask),
+            (Op::ReadLane, &[from, lane]) if self.function.constant(lane).is_none() && self.is_at_home(from) => {
+                let ((home, _), lane, ty) = (self.place(from, false), self.integer(lane), self.type_of(from).times(0));
+                let word = self.w.define(Type::POINTER, format_args!("getelementptr {ty}, {home}, {lane}"));
+                self.w.load(ty, &word, 4)
+            }
             (Op::ReadLane, &[from, lane]) => {
                 let (from, lane) = (self.get(from), self.integer(lane));
                 self.w.extract(&from, &lane)

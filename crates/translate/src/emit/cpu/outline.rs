@@ -117,10 +117,16 @@ impl<'a> Outline<'a> {
         let values = self.function.blocks.iter().flat_map(|block| &block.insts).copied();
         let products = values.filter(|&value| matches!(self.function[value].op, Op::Matrix(_)));
         let of_products = products.flat_map(|product| self.function[product].args.iter().chain(self.parts_of(product)));
+        // LLVM would store the whole vector for each lane that a loop reads of it.
+        let looped = self.in_loops.iter().flat_map(|&id| &self.function.blocks[id].insts);
+        let read_by_lane = looped.filter_map(|&value| self.function.operands(value, Op::ReadLane));
+        let read_by_lane =
+            read_by_lane.filter(|&[_, lane]| self.function.constant(lane).is_none()).map(|[from, _]| from);
         let at_borders = self
             .regions
             .at_borders()
             .chain(of_products.copied())
+            .chain(read_by_lane)
             .filter(needs_home)
             .chain(self.late.iter().copied())
             .collect();

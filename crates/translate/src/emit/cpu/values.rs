@@ -65,8 +65,13 @@ impl Emitter<'_> {
 
     /// Where a value is as a vector: at home, or else on the stack at `spare`.
     pub fn in_memory(&mut self, value: Value, spare: &mut usize) -> Home {
-        let is_at_home = self.outline.varying[value.index()] && !self.sources.contains_key(&value);
-        self.outline.homes.resident(value).filter(|_| is_at_home).unwrap_or_else(|| self.copy_to_stack(value, spare))
+        if self.is_at_home(value) { self.outline.homes.of[&value] } else { self.copy_to_stack(value, spare) }
+    }
+
+    /// Whether a value is a vector in its home.
+    pub fn is_at_home(&self, value: Value) -> bool {
+        let is_vector = self.outline.varying[value.index()] && !self.is_mask(value);
+        is_vector && !self.sources.contains_key(&value) && self.outline.homes.resident(value).is_some()
     }
 
     pub fn copy_to_stack(&mut self, value: Value, spare: &mut usize) -> Home {

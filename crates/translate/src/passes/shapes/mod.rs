@@ -102,16 +102,18 @@ impl<'a> Pass<'a> {
         let (op, address) = (&self.function[access].op, self.function[access].args[1]);
         let is_wide = self.function[address].width == Width::B64;
         let spread = || self.spread(r, address, if is_wide { row_lanes } else { |shape| shape.group });
-        let tabled = || swizzles::tabled(r, &self.shapes, address);
+        let tabled = |bytes| swizzles::tabled(r, &self.shapes, address, bytes);
         match op {
             // A matrix product's helper takes one base for all lanes.
-            Op::Load(Access { space: Space::Shared, .. })
+            Op::Load(Access { space: Space::Shared, bytes, .. })
                 if self.factors.contains(&access)
                     && self.shapes.of(address).is_some_and(|shape| shape.group < self.size()) =>
             {
-                tabled().or_else(spread)
+                tabled(*bytes).or_else(spread)
             }
-            Op::Load(access) | Op::Store(access) if access.space == Space::Shared => spread().or_else(tabled),
+            Op::Load(access) | Op::Store(access) if access.space == Space::Shared => {
+                spread().or_else(|| tabled(access.bytes))
+            }
             Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)
                 if access.space == Space::Global && !access.has_room =>
             {

@@ -9,11 +9,15 @@ use crate::passes::rebuild::Rebuilder;
 const SEARCH_DEPTH: u32 = 4;
 
 /// An old 32-bit address as an [`Op::Tabled`]. Addresses that differ by a uniform amount get the same table.
-pub fn tabled(r: &Rebuilder, shapes: &Shapes, address: Value) -> Option<Value> {
+pub fn tabled(r: &Rebuilder, shapes: &Shapes, address: Value, bytes: u8) -> Option<Value> {
     let mut uniform_terms = Vec::new();
     let table = shapes.tables.of(varying_term(r, shapes, address, &mut uniform_terms, SEARCH_DEPTH)?)?;
     let least = *table.iter().min()?;
-    if table.iter().any(|entry| entry - least > shared::OFFSET_REACH) {
+    let is_consecutive = |lanes: &&[u64]| lanes.windows(2).all(|pair| pair[1] == pair[0] + u64::from(bytes));
+    let waves = table.chunks(r.wave_size as usize);
+    // As when only the first and the last thread clamp an index. A test at run time serves those better.
+    let is_usually_consecutive = 2 * waves.clone().filter(is_consecutive).count() >= waves.len();
+    if is_usually_consecutive || table.iter().any(|entry| entry - least > shared::OFFSET_REACH) {
         return None;
     }
     let base = uniform_terms.into_iter().fold(r.word(least as u32), |sum, term| r.add(sum, r.get(term)));

@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use super::Request;
 use super::held_sums::Holding;
 use super::plan::{LARGEST_WITH_SINGLES, Planner};
-use crate::abi::{ATOMICS, Context, Helper, MAY_HOLD, shared};
+use crate::abi::{ATOMICS, Context, Helper, shared};
 use crate::emit::arithmetic::lanewise;
 use crate::emit::cpu::Emitter;
 use crate::emit::writer::{Type, Val};
@@ -29,11 +29,11 @@ impl AtomicPlan {
         let address = inst.args[1];
         let is_shared_word = access.space == Space::Shared && access.bytes == 4;
         let is_worth_it = planner.varying[address.index()] && function.insts.len() <= LARGEST_WITH_SINGLES;
-        let indexes_words = function[address].op == Op::Indexed { scale: 4 };
+        let indexes_elements = function[address].op == Op::Indexed { scale: access.bytes.into() };
         Some(match atomic {
             Atomic::Add if is_shared_word && is_worth_it => Self::SharedSums(Op::Add),
             Atomic::FAdd if is_shared_word && is_worth_it => Self::SharedSums(Op::FAdd),
-            _ if indexes_words && holding.sums.contains(&value) => Self::HeldSums,
+            _ if indexes_elements && holding.sums.contains(&value) => Self::HeldSums,
             _ => Self::Helper,
         })
     }
@@ -53,7 +53,7 @@ impl Emitter<'_> {
     pub fn atomic(&mut self, value: Value, atomic: Atomic) -> Val {
         let request = self.request(value);
         let index = ATOMICS.iter().position(|&known| known == atomic).expect("all are listed");
-        let held = if self.outline.holding.sums.contains(&value) { MAY_HOLD } else { 0 };
+        let held = self.outline.holding.flags(value);
         let in_helper = |e: &mut Self| {
             let addressing = e.stage_addresses(&request);
             e.stage_data(request.data);
@@ -68,7 +68,7 @@ impl Emitter<'_> {
             }
             AtomicPlan::HeldSums => {
                 let is_copied = self.can_list_inline(&request);
-                self.usually(&is_copied, |e| e.list_inline(&request), in_helper);
+                self.usually(&is_copied, |e| e.list_inline(&request, index), in_helper);
             }
             AtomicPlan::Helper => in_helper(self),
         }

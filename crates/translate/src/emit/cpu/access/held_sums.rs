@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use rustc_hash::FxHashSet;
 
 use super::Request;
-use crate::abi::{Context, HeldSums, Helper, Terms};
+use crate::abi::{Context, HeldSums, Helper, MAY_HOLD, ONLY_INTEGERS, Terms};
 use crate::emit::cpu::Emitter;
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Atomic, Fence, Function, Op, Space, Value};
@@ -22,10 +22,20 @@ pub struct Holding {
     pub sums: FxHashSet<Value>,
     /// The global loads that may follow one.
     pub loads: FxHashSet<Value>,
+    has_only_integers: bool,
+}
+
+/// How far a wave may have come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Start,
+    Summed,
+    /// What it does next may count on its sums having been made.
+    Released,
 }
 
 impl Holding {
-    /// For a function that waves never leave. It holds all such sums, if they are of one kind, or none.
+    /// For a function that waves never leave. It holds all such sums or none.
     pub fn find(function: &Function, varying: &[bool], uses: &[u32]) -> Option<Self> {
         let is_sum = |value: Value| {
             use Atomic::{Add, AddBfloats, AddHalves, FAdd, FAddFlushing};
@@ -33,7 +43,7 @@ impl Holding {
             else {
                 return false;
             };
-            access.space == Space::Global && access.bytes == 4 && uses[value.index()] == 0
+            access.space == Space::Global && uses[value.index()] == 0
         };
         let (mut holding, mut seen) = (Self::default(), FxHashSet::default());
         let first_sum = |id: usize| Some((id, function.blocks[id].insts.iter().position(|&value| is_sum(value))?));
@@ -62,7 +72,54 @@ impl Holding {
             let next = function.blocks[id].exit.successors().into_iter().filter(|&next| seen.insert(next));
             to_visit.extend(next.map(|next| (next, 0)));
         }
-        the_same(holding.sums.iter().map(|&sum| &function[sum].op)).is_some().then_some(holding)
+        let only_kind = the_same(holding.sums.iter().map(|&sum| &function[sum].op));
+        holding.has_only_integers = matches!(only_kind, Some(Op::Atomic(_, Atomic::Add)));
+        (!holding.sums.is_empty() && !holding.may_announce(function, uses)).then_some(holding)
+    }
+
+    /// What an atomic adds to its helper's `detail`.
+    pub fn flags(&self, atomic: Value) -> u32 {
+        match self.sums.contains(&atomic) {
+            true if self.has_only_integers => MAY_HOLD | ONLY_INTEGERS,
+            true => MAY_HOLD,
+            false => 0,
+        }
+    }
+
+    /// Whether a wave may tell others of a sum, through shared memory or a sum on a flag. On many targets a release is no
+    /// more than a wait, and within a workgroup it may be no instruction at all.
+    fn may_announce(&self, function: &Function, uses: &[u32]) -> bool {
+        let listens = |value: Value| match function[value].op {
+            Op::Load(access) => access.coherent && access.space != Space::Shared,
+            Op::Atomic(..) => uses[value.index()] > 0,
+            ref op => matches!(op, Op::Poll { .. }),
+        };
+        let after_a_sum = if function.ordered().into_iter().any(listens) { Stage::Released } else { Stage::Summed };
+        // Sums into one array by irregular indices are taken for a histogram's, and so none for a flag.
+        let counter_of = |sum: Value| {
+            let address = &function[function[sum].args[1]];
+            if matches!(address.op, Op::Indexed { .. }) { address.args[0] } else { sum }
+        };
+        let has_one_counter = the_same(self.sums.iter().map(|&sum| counter_of(sum))).is_some();
+        let (mut stages, mut changed) = (vec![Stage::Start; function.blocks.len()], true);
+        while std::mem::take(&mut changed) {
+            for (id, block) in function.blocks.iter().enumerate() {
+                let mut stage = block.preds.iter().map(|&pred| stages[pred]).max().unwrap_or(Stage::Start);
+                for value in &block.insts {
+                    let (op, is_sum) = (&function[*value].op, self.sums.contains(value));
+                    let writes_shared = op.may_change_shared() && !op.suspends();
+                    match stage {
+                        Stage::Start if is_sum => stage = after_a_sum,
+                        Stage::Summed | Stage::Released if writes_shared => return true,
+                        Stage::Summed if *op == Op::Fence(Fence::Wait) => stage = Stage::Released,
+                        Stage::Released if is_sum && !has_one_counter => return true,
+                        _ => {}
+                    }
+                }
+                changed |= std::mem::replace(&mut stages[id], stage) != stage;
+            }
+        }
+        false
     }
 }
 
@@ -88,12 +145,13 @@ impl Emitter<'_> {
         self.unless(&is_clear, |e| e.call_helper(Helper::ReleaseSums, None, 0));
     }
 
-    /// Whether the copy has the words of all active lanes, for a sum whose address is an index of words.
+    /// Whether the copy has the words of all active lanes, for a sum whose address is an index of its elements.
     pub fn can_list_inline(&mut self, request: &Request) -> Val {
-        let base_word = self.held_word_at_base(request);
+        let base_element = self.held_element_at_base(request);
         let [lowest, end] = [offset_of!(HeldSums, run_start), offset_of!(HeldSums, run_end)].map(|field| {
             let word = self.read_held(field, 64);
-            let index = self.w.binary("sub", &word, &base_word);
+            let element = self.w.with_constant("udiv", &word, request.access.words() as i64);
+            let index = self.w.binary("sub", &element, &base_element);
             let index = self.w.intrinsic("smax", &[&index, &index.ty.constant(0)]);
             let index = self.w.intrinsic("smin", &[&index, &index.ty.constant(u32::MAX.into())]);
             self.w.resize(&index, 32)
@@ -108,26 +166,29 @@ impl Emitter<'_> {
         self.w.compare_to("icmp eq", &strays, 0)
     }
 
-    /// Lists the terms of such a sum, as the helper would.
-    pub fn list_inline(&mut self, request: &Request) {
+    /// Lists the terms of such a sum, as the helper would. `operation` is an index into the atomics.
+    pub fn list_inline(&mut self, request: &Request, operation: usize) {
         let listed = self.read_held(offset_of!(HeldSums, listed), 32);
         let earlier = self.w.with_constant("mul", &listed, size_of::<Terms>() as i64);
         let list = self.field(HELD + offset_of!(HeldSums, terms));
         let entry = self.w.offset(&list, &earlier);
 
-        let base_word = self.held_word_at_base(request);
-        let base_word = self.w.resize(&base_word, 32);
-        let base_word = self.w.splat(&base_word, self.lanes);
+        let base_element = self.held_element_at_base(request);
+        let base_element = self.w.resize(&base_element, 32);
+        let base_element = self.w.splat(&base_element, self.lanes);
         let indices = self.integer_vector(self.function[request.address].args[1]);
-        let active = self.mask_bits(request.mask);
-        let fields = [
-            (offset_of!(Terms, words), self.w.binary("add", &indices, &base_word)),
-            (offset_of!(Terms, operands), self.integer_vector(request.data[0])),
+        let (elements, active) = (self.w.binary("add", &indices, &base_element), self.mask_bits(request.mask));
+        let places = [
+            (offset_of!(Terms, words), self.w.with_constant("mul", &elements, request.access.words() as i64)),
             (offset_of!(Terms, lanes), self.w.resize(&active, 64)),
+            (offset_of!(Terms, operation), Type::int(32).constant(operation as i64)),
+            (offset_of!(Terms, bytes), Type::int(32).constant(request.access.bytes.into())),
         ];
-        for (offset, contents) in fields {
+        let operands =
+            [offset_of!(Terms, operands), offset_of!(Terms, high_words)].into_iter().zip(self.words(request.data[0]));
+        for (offset, contents) in places.into_iter().chain(operands) {
             let field = self.w.offset_by(&entry, offset as i64);
-            self.w.store(&contents, &field, 64);
+            self.w.store(&contents, &field, contents.ty.bytes().min(64));
         }
 
         let listed = self.w.with_constant("add", &listed, 1);
@@ -137,12 +198,12 @@ impl Emitter<'_> {
         self.unless(&has_room, |e| e.call_helper(Helper::AddBatch, None, 0));
     }
 
-    /// Which word of the stretch has the index 0. It may lie far outside.
-    fn held_word_at_base(&mut self, request: &Request) -> Val {
+    /// Which element of the stretch has the index 0. It may lie far outside.
+    fn held_element_at_base(&mut self, request: &Request) -> Val {
         let base = self.integer(self.function[request.address].args[0]);
         let start = self.read_held(offset_of!(HeldSums, start), 64);
         let bytes = self.w.binary("sub", &base, &start);
-        self.w.with_constant("ashr", &bytes, 2)
+        self.w.with_constant("ashr", &bytes, request.access.bytes.ilog2().into())
     }
 
     fn read_held(&mut self, field: usize, bits: u32) -> Val {
