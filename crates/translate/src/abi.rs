@@ -248,8 +248,8 @@ pub enum Helper {
     Permute,
     Scatter,
     /// Reorders the rows of data, `detail` at a time, so that each lane's words are together; and back.
-    Bundle,
-    Unbundle,
+    Parcel,
+    Unparcel,
     Clock,
     /// `mask` is the address of a [`MatrixPlan`].
     Matrix(Number),
@@ -285,8 +285,8 @@ impl Helper {
         let others = [
             Self::Permute,
             Self::Scatter,
-            Self::Bundle,
-            Self::Unbundle,
+            Self::Parcel,
+            Self::Unparcel,
             Self::Clock,
             Self::Guard,
             Self::Suspect,

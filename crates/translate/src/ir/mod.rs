@@ -20,6 +20,7 @@ mod print;
 mod register;
 mod site;
 mod verify;
+mod wide;
 mod width;
 
 use serde::{Deserialize, Serialize};

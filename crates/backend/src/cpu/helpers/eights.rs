@@ -65,10 +65,9 @@ impl<const ADDRESSING: u8> Eight<ADDRESSING> {
             }
             let first = self.numbers.cast::<__m256i>();
             let wrong = if Self::IS_NARROW {
-                let [lowest, .., highest] = *self.numbers.cast::<[u32; 8]>();
-                let step = _mm256_set1_epi32((highest.wrapping_sub(lowest) / 7) as i32);
+                let step = _mm256_set1_epi32((bytes as u64 / self.scale) as i32);
                 let steps = _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), step);
-                _mm256_xor_si256(*first, _mm256_add_epi32(_mm256_set1_epi32(lowest as i32), steps))
+                _mm256_xor_si256(*first, _mm256_add_epi32(_mm256_set1_epi32(*self.numbers.cast()), steps))
             } else {
                 let step = bytes as i64;
                 let lower = _mm256_add_epi64(

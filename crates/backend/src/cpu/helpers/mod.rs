@@ -4,8 +4,6 @@
 
 mod access;
 mod atomic;
-#[cfg(target_arch = "x86_64")]
-mod atomic_quads;
 mod check;
 mod choice;
 mod chunks;
@@ -60,8 +58,8 @@ pub fn function(helper: Helper) -> Function {
         Helper::AddBatch => held::add_batch,
         Helper::ReleaseSums => held::release,
         Helper::Scatter => scatter,
-        Helper::Bundle => reorder::<true>,
-        Helper::Unbundle => reorder::<false>,
+        Helper::Parcel => reorder::<true>,
+        Helper::Unparcel => reorder::<false>,
         Helper::Clock => clock,
         Helper::Matrix(number) => matrix::function(number),
         Helper::Guard => check::guard,
@@ -102,13 +100,13 @@ extern "C" fn scatter(context: &mut Context, mask: u64, _: u32) -> u64 {
     0
 }
 
-extern "C" fn reorder<const BUNDLES: bool>(context: &mut Context, _: u64, words: u32) -> u64 {
-    fn by<const BUNDLES: bool, const WORDS: usize>(data: &mut [[u32; 64]; 4], lanes: usize) {
+extern "C" fn reorder<const PARCELS: bool>(context: &mut Context, _: u64, words: u32) -> u64 {
+    fn by<const PARCELS: bool, const WORDS: usize>(data: &mut [[u32; 64]; 4], lanes: usize) {
         for rows in data.as_chunks_mut::<WORDS>().0 {
             let old = *rows;
             for (row, first) in (0..lanes).step_by(lanes / WORDS).enumerate() {
                 for (lane, word) in (0..lanes / WORDS).flat_map(|lane| (0..WORDS).map(move |word| (lane, word))) {
-                    match BUNDLES {
+                    match PARCELS {
                         true => rows[row][lane * WORDS + word] = old[word][first + lane],
                         false => rows[word][first + lane] = old[row][lane * WORDS + word],
                     }
@@ -118,9 +116,9 @@ extern "C" fn reorder<const BUNDLES: bool>(context: &mut Context, _: u64, words:
     }
     let lanes = context.wave_size as usize;
     if words == 2 {
-        by::<BUNDLES, 2>(&mut context.data, lanes)
+        by::<PARCELS, 2>(&mut context.data, lanes)
     } else {
-        by::<BUNDLES, 4>(&mut context.data, lanes)
+        by::<PARCELS, 4>(&mut context.data, lanes)
     }
     0
 }

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::access::atomics::AtomicPlan;
 use super::access::held_sums::Holding;
 use super::access::plan::Planner;
-use super::access::{Request, bundles, fetches, late_loads, rereads};
+use super::access::{Request, fetches, late_loads, parcels, rereads};
 use super::homes::Homes;
 use super::invariants::Invariants;
 use super::regions::Regions;
@@ -40,8 +40,8 @@ pub struct Outline<'a> {
     pub reread: FxHashSet<Value>,
     /// Those that matrix products make.
     pub fetched: FxHashSet<Value>,
-    /// The accesses whose data are only copied, with the words in each bundle.
-    bundles: FxHashMap<Value, usize>,
+    /// The accesses whose data are only copied, with the words in each parcel.
+    parcels: FxHashMap<Value, usize>,
     in_loops: FxHashSet<BlockId>,
     /// For each barrier, the waves that have nothing to do after it.
     pub idle_after: FxHashMap<Value, u32>,
@@ -92,7 +92,7 @@ impl<'a> Outline<'a> {
             late,
             reread,
             in_loops: (0..function.blocks.len()).flat_map(|head| loop_body(function, head)).collect(),
-            bundles: bundles::find(function, &regions, &parts, &uses),
+            parcels: parcels::find(function, &regions, &parts, &uses),
             fetched: fetches::find(function, &parts, &uses),
             varying,
             uses,
@@ -158,7 +158,7 @@ impl<'a> Outline<'a> {
     pub fn request(&self, value: Value) -> Option<Request<'_>> {
         let request = Request::of(self.function, value, self.parts_of(value))?;
         let is_in_loop = self.in_loops.contains(&self.function[value].block);
-        Some(Request { bundle: self.bundles.get(&value).copied(), is_in_loop, ..request })
+        Some(Request { parcel: self.parcels.get(&value).copied(), is_in_loop, ..request })
     }
 
     pub fn planner(&self, lanes: usize) -> Planner<'_> {

@@ -80,8 +80,8 @@ impl Emitter<'_> {
             Plan::Helper(_) | Plan::Tabled | Plan::Vectors(Vectors { moves: Moves::Singles(_) | Moves::Quads, .. }) => {
                 unreachable!("no load is inline so")
             }
-            Plan::Vectors(Vectors { moves: Moves::Bundles(words), spread, .. }) => {
-                self.load_bundled(request, *words, longest_run(spread, bytes.into()), &|w, lane| {
+            Plan::Vectors(Vectors { moves: Moves::Parcels(words), spread, .. }) => {
+                self.load_parcelled(request, *words, longest_run(spread, bytes.into()), &|w, lane| {
                     lane_pointer(w, spread, bases, lane)
                 })
             }
@@ -189,15 +189,15 @@ impl Emitter<'_> {
             Plan::Helper(_) | Plan::Vectors(Vectors { moves: Moves::Windows(_), .. }) => {
                 unreachable!("no store is inline so")
             }
-            Plan::Tabled if request.bundle.is_some() => {
-                self.store_bundled(request.data, 1, &|w, lane| tabled_pointer(w, bases, lane));
+            Plan::Tabled if request.parcel.is_some() => {
+                self.store_parcelled(request.data, 1, &|w, lane| tabled_pointer(w, bases, lane));
             }
             Plan::Tabled => {
                 let words = words(self);
                 store_singles(&mut self.w, &words, bytes, u64::MAX, &|w, lane| tabled_pointer(w, bases, lane));
             }
-            Plan::Vectors(Vectors { moves: Moves::Bundles(_), spread, .. }) => {
-                self.store_bundled(request.data, longest_run(spread, bytes.into()), &|w, lane| {
+            Plan::Vectors(Vectors { moves: Moves::Parcels(_), spread, .. }) => {
+                self.store_parcelled(request.data, longest_run(spread, bytes.into()), &|w, lane| {
                     lane_pointer(w, spread, bases, lane)
                 });
             }

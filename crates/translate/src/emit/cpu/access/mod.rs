@@ -7,14 +7,16 @@
 //! inline       emits its moves
 //! staging      emits the call of a helper
 //! ```
+//!
+//! Some loads are left to their users (`late_loads`, `rereads`, `fetches`), and words that are only copied stay in `parcels`.
 
 pub mod atomics;
-pub mod bundles;
 mod conditions;
 pub mod fetches;
 pub mod held_sums;
 mod inline;
 pub mod late_loads;
+pub mod parcels;
 mod pieces;
 pub mod plan;
 pub mod rereads;
@@ -41,8 +43,8 @@ pub struct Request<'a> {
     pub data: &'a [Value],
     pub room: Option<Value>,
     pub stores: bool,
-    /// If its data are only [copied](bundles), the words in each bundle.
-    pub bundle: Option<usize>,
+    /// If its data are only [copied](parcels), the words in each parcel.
+    pub parcel: Option<usize>,
     pub is_in_loop: bool,
 }
 
@@ -60,7 +62,7 @@ impl<'a> Request<'a> {
             data: if stores { data } else { parts },
             room: room.first().copied(),
             stores,
-            bundle: None,
+            parcel: None,
             is_in_loop: false,
         })
     }
@@ -118,12 +120,12 @@ impl<'a> Emitter<'a> {
             // It may end a release whose wait for loads left no fence. Only x86 keeps those before it unasked.
             self.w.line("fence acquire");
         }
-        let plan = self.outline.planner(self.lanes).plan(&request);
-        if self.outline.varying[request.mask.index()] || self.function.constant(request.mask).is_some() {
+        let planner = self.outline.planner(self.lanes);
+        let plan = planner.plan(&request);
+        if !planner.is_skipped_or_whole(&request) {
             self.access(&request, &plan);
             return;
         }
-        // All lanes are on, or none.
         let [stores, join] = ["store", "join"].map(|name| self.w.fresh(name));
         let is_on = self.get(request.mask);
         self.w.line(format_args!("br {is_on}, label %{stores}, label %{join}"));

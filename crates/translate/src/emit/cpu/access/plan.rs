@@ -49,8 +49,8 @@ pub enum Moves {
     Singles(u64),
     /// A store for each four lanes.
     Quads,
-    /// A move for each lane's [bundle](super::bundles) of so many words.
-    Bundles(usize),
+    /// A move for each lane's [parcel](super::parcels) of so many words.
+    Parcels(usize),
 }
 
 /// What is done about inactive lanes.
@@ -121,10 +121,15 @@ impl Planner<'_> {
             vectors,
             Ok(Vectors { moves: Moves::Pieces { .. }, masking: Masking::Needless | Masking::Exact, .. })
         );
-        let narrowed = (!is_plain && !is_guess && request.bundle.is_none())
+        let narrowed = (!is_plain && !is_guess && request.parcel.is_none())
             .then(|| self.for_known_lanes(request, &spread))
             .flatten();
         narrowed.map_or(vectors, Ok).map_or_else(Plan::Helper, Plan::Vectors)
+    }
+
+    /// Whether it is a store with all lanes on or none. Its plan is for the first case, and a branch serves the second.
+    pub fn is_skipped_or_whole(self, request: &Request) -> bool {
+        request.stores && !self.varying[request.mask.index()] && self.function.constant(request.mask).is_none()
     }
 
     /// Moves for just the active lanes, where those are known. Each other lane takes the place of an active one.
@@ -144,7 +149,7 @@ impl Planner<'_> {
 
     fn plan_tabled(self, request: &Request) -> Plan {
         let is_whole_store = request.stores && self.function.constant(request.mask) == Some(1);
-        let is_affordable = request.bundle.is_some() || self.affords_singles(request);
+        let is_affordable = request.parcel.is_some() || self.affords_singles(request);
         if is_whole_store && is_affordable { Plan::Tabled } else { Plan::Helper(Obstacle::DiffersByWave) }
     }
 
@@ -164,8 +169,8 @@ impl Planner<'_> {
         if spread.offsets.iter().any(|offset| offset.unsigned_abs() > reach) {
             return Err(Obstacle::TooFarApart);
         }
-        if let Some(words) = request.bundle {
-            return Ok(Moves::Bundles(words));
+        if let Some(words) = request.parcel {
+            return Ok(Moves::Parcels(words));
         }
         if bytes == 3 {
             return Ok(Moves::Quads);
@@ -197,8 +202,10 @@ impl Planner<'_> {
 
     fn masking(self, request: &Request, spread: &Spread, moves: &Moves, is_guess: bool) -> Masking {
         let (bytes, is_shared) = (usize::from(request.access.bytes), request.access.space == Space::Shared);
-        let is_skipped_or_whole = request.stores && !self.varying[request.mask.index()];
-        if self.function.constant(request.mask) == Some(1) || is_skipped_or_whole || (is_shared && !request.stores) {
+        if self.function.constant(request.mask) == Some(1)
+            || self.is_skipped_or_whole(request)
+            || (is_shared && !request.stores)
+        {
             return Masking::Needless;
         }
         if let Moves::Pieces { pieces, element } = moves
@@ -226,7 +233,7 @@ impl fmt::Display for Plan {
         match moves {
             Moves::Pieces { pieces, .. } => write!(out, "vectors of {} lanes", pieces[0].lanes.len())?,
             Moves::Windows(windows) => write!(out, "shuffles of {} windows", windows.count())?,
-            Moves::Bundles(_) => out.write_str("a copy for each lane")?,
+            Moves::Parcels(_) => out.write_str("a copy for each lane")?,
             Moves::Quads => out.write_str("a store for each four lanes")?,
             Moves::Singles(_) => out.write_str("a store for each lane")?,
         }

@@ -14,12 +14,12 @@ impl Emitter<'_> {
         let (addressing, bytes) = (self.stage_addresses(request), request.access.bytes);
         if request.stores {
             self.stage_data(request.data);
-            self.reorder_staged(request, Helper::Unbundle);
+            self.reorder_staged(request, Helper::Unparcel);
             self.call_helper(Helper::Store(addressing, bytes), Some(request.mask), 0);
             return Vec::new();
         }
         self.call_helper(Helper::Load(addressing, bytes), Some(request.mask), request.access.coherent.into());
-        self.reorder_staged(request, Helper::Bundle);
+        self.reorder_staged(request, Helper::Parcel);
         request.data.iter().map(|&part| self.staged_part(request, part)).collect()
     }
 

@@ -1,5 +1,9 @@
 //! Atomic read-modify-write operations, lane after lane.
 
+#[cfg(target_arch = "x86_64")]
+mod quads;
+mod settling;
+
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use anygpu_translate::abi::{ATOMICS, Addressing, Context, MAY_HOLD, ONLY_INTEGERS, shared};
@@ -8,9 +12,7 @@ use anygpu_translate::ir::Atomic;
 use super::access::{
     FLAT, GLOBAL, INDEXED, Location, PRIVATE, SHARED, global_place, locate, narrow_addresses, private_byte,
 };
-#[cfg(target_arch = "x86_64")]
-use super::atomic_quads::{in_quads, is_in_quads};
-use super::operations::{apply, with_operation};
+use super::operations::with_operation;
 use super::{Function, for_each_lane, held};
 
 pub fn function(addressing: Addressing, bytes: u8) -> Function {
@@ -54,7 +56,7 @@ unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
         let mask =
             if may_hold { held::hold::<ADDRESSING, WIDE>(context, mask, operation, has_only_integers) } else { mask };
         if matches!(ADDRESSING, GLOBAL | INDEXED)
-            && settling::<ADDRESSING, WIDE>(context, mask, ATOMICS[operation as usize])
+            && settling::try_settling::<ADDRESSING, WIDE>(context, mask, ATOMICS[operation as usize])
         {
             return 0;
         }
@@ -66,69 +68,6 @@ unsafe extern "C" fn atomic<const ADDRESSING: u8, const WIDE: bool>(
         }
     }
     0
-}
-
-/// Does the operation if it is one that soon stops changing memory, such as a maximum, and says whether it is.
-#[inline(always)]
-unsafe fn settling<const ADDRESSING: u8, const WIDE: bool>(
-    context: &mut Context,
-    mask: u64,
-    operation: Atomic,
-) -> bool {
-    use Atomic::*;
-    let (sign, ones) = if WIDE { (1 << 63, u64::MAX) } else { (1 << 31, u32::MAX.into()) };
-    // With these bits flipped, the operation is an unsigned maximum, an `or`, or a maximum of floats.
-    let flip = match operation {
-        SMax | FMin | FMinSignalling => sign,
-        UMin | And => ones,
-        SMin => ones ^ sign,
-        _ => 0,
-    };
-    let float = |bits: u64| if WIDE { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
-    // SAFETY: the caller's promise.
-    unsafe {
-        match operation {
-            UMax | SMax | UMin | SMin => {
-                unless_kept::<ADDRESSING, WIDE>(context, mask, operation, |old, own| old ^ flip >= own ^ flip)
-            }
-            Or | And => {
-                unless_kept::<ADDRESSING, WIDE>(context, mask, operation, |old, own| (own ^ flip) & !(old ^ flip) == 0)
-            }
-            FMax | FMin | FMaxSignalling | FMinSignalling => {
-                unless_kept::<ADDRESSING, WIDE>(context, mask, operation, |old, own| {
-                    float(old ^ flip) > float(own ^ flip)
-                })
-            }
-            _ => return false,
-        }
-    }
-    true
-}
-
-/// A lane only reads, where `keeps` says that the old value would stay against its operand.
-#[inline(always)]
-unsafe fn unless_kept<const ADDRESSING: u8, const WIDE: bool>(
-    context: &mut Context,
-    mask: u64,
-    operation: Atomic,
-    keeps: impl Fn(u64, u64) -> bool,
-) {
-    // The first lane's locked instruction puts the wave's earlier stores before the other lanes' reads.
-    let first = mask & mask.wrapping_neg();
-    for_each_lane(
-        mask,
-        #[inline(always)]
-        |lane| {
-            let (at, own) = (global_place::<ADDRESSING>(context, lane), operand::<WIDE>(context, lane, 0));
-            // SAFETY: the caller's promise.
-            let mut old = unsafe { current::<WIDE>(at) };
-            if !keeps(old, own) || first >> lane & 1 == 1 {
-                // SAFETY: likewise.
-                old = unsafe { locked::<WIDE, false>(at, |old| apply::<WIDE>(operation, old, own, 0)) };
-            }
-            give::<WIDE>(context, lane, old);
-        },
-    );
 }
 
 /// `ADDS` says that `operation` is the integer sum, which needs no retry.
@@ -143,8 +82,8 @@ unsafe fn each_lane<const ADDRESSING: u8, const WIDE: bool, const ADDS: bool>(
         match ADDRESSING {
             SHARED if is_all_allocated::<WIDE>(context) => in_shared::<WIDE>(context, mask, operation),
             #[cfg(target_arch = "x86_64")]
-            GLOBAL | INDEXED if !WIDE && is_in_quads::<ADDRESSING>(context, mask) => {
-                in_quads::<ADDRESSING>(context, mask, operation)
+            GLOBAL | INDEXED if !WIDE && quads::is_in_quads::<ADDRESSING>(context, mask) => {
+                quads::in_quads::<ADDRESSING>(context, mask, operation)
             }
             GLOBAL | INDEXED => in_runs::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
             _ => anywhere::<ADDRESSING, WIDE, ADDS>(context, mask, operation),
@@ -267,19 +206,6 @@ unsafe fn locked<const WIDE: bool, const ADDS: bool>(at: *mut u8, update: impl F
             (false, true) => AtomicU32::from_ptr(at.cast()).fetch_add(update(0) as u32, SeqCst).into(),
             (true, _) => AtomicU64::from_ptr(at.cast()).update(SeqCst, SeqCst, update),
             (false, _) => AtomicU32::from_ptr(at.cast()).update(SeqCst, SeqCst, |old| update(old.into()) as u32).into(),
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn current<const WIDE: bool>(at: *mut u8) -> u64 {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let at = aligned::<WIDE>(at);
-        if WIDE {
-            AtomicU64::from_ptr(at.cast()).load(SeqCst)
-        } else {
-            AtomicU32::from_ptr(at.cast()).load(SeqCst).into()
         }
     }
 }

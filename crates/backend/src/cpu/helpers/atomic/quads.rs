@@ -2,7 +2,7 @@
 
 use anygpu_translate::abi::Context;
 
-use super::access::global_place;
+use crate::cpu::helpers::access::global_place;
 
 /// The first lane of each four.
 const FIRSTS: u64 = 0x1111_1111_1111_1111;

@@ -1,7 +1,7 @@
 //! Leaves the words that lanes only copy in the order of memory.
 //!
 //! A wide load would otherwise be transposed into a vector for each word, and its store would transpose that back. The
-//! values of a *bundle*, which are two or four words that one store takes, hold instead the first lane's words, then the
+//! values of a *parcel*, which are two or four words that one store takes, hold instead the first lane's words, then the
 //! second's, and so on.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,15 +14,15 @@ use crate::emit::cpu::regions::Regions;
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Function, Op, Space, Value, Width};
 
-type Bundle = Vec<Value>;
+type Parcel = Vec<Value>;
 
-/// A store, and the bundles that its data may have been.
+/// A store, and the parcels that its data may have been.
 struct Copy {
     store: Value,
-    bundles: FxHashSet<Bundle>,
+    parcels: FxHashSet<Parcel>,
 }
 
-/// The loads and stores that work in bundles, each with the words of one.
+/// The loads and stores that work in parcels, each with the words of one.
 pub fn find(
     function: &Function,
     regions: &Regions,
@@ -32,29 +32,29 @@ pub fn find(
     let values = function.blocks.iter().flat_map(|block| &block.insts);
     let mut copies: Vec<_> = values.filter_map(|&store| trace(function, regions, store)).collect();
     loop {
-        let bundles: FxHashSet<_> = copies.iter().flat_map(|copy| copy.bundles.iter().cloned()).collect();
+        let parcels: FxHashSet<_> = copies.iter().flat_map(|copy| copy.parcels.iter().cloned()).collect();
         let mut places = FxHashMap::<Value, Vec<usize>>::default();
         let mut copying_uses = FxHashMap::<Value, u32>::default();
         let stored = copies.iter().flat_map(|copy| data(function, copy.store));
-        let phis = bundles.iter().flatten().filter(|&&value| function[value].op == Op::Phi);
+        let phis = parcels.iter().flatten().filter(|&&value| function[value].op == Op::Phi);
         stored
             .chain(phis.flat_map(|&phi| &function[phi].args))
             .for_each(|&used| *copying_uses.entry(used).or_default() += 1);
-        for bundle in &bundles {
-            bundle.iter().for_each(|&value| places.entry(value).or_default().push(bundle.len()));
+        for parcel in &parcels {
+            parcel.iter().for_each(|&value| places.entry(value).or_default().push(parcel.len()));
         }
         let is_only_copied = |value: &Value, words: usize| {
             places.get(value).is_some_and(|places| *places == [words]) && copying_uses[value] == uses[value.index()]
         };
-        let holds = |bundle: &Bundle| match function[bundle[0]].op {
-            Op::Part(_) => parts[&function[bundle[0]].args[0]].iter().all(|part| is_only_copied(part, bundle.len())),
-            _ => bundle.iter().all(|phi| is_only_copied(phi, bundle.len())),
+        let holds = |parcel: &Parcel| match function[parcel[0]].op {
+            Op::Part(_) => parts[&function[parcel[0]].args[0]].iter().all(|part| is_only_copied(part, parcel.len())),
+            _ => parcel.iter().all(|phi| is_only_copied(phi, parcel.len())),
         };
         let before = copies.len();
-        copies.retain(|copy| copy.bundles.iter().all(holds));
+        copies.retain(|copy| copy.parcels.iter().all(holds));
         if copies.len() == before {
-            let loaded = bundles.iter().filter(|bundle| function[bundle[0]].op != Op::Phi);
-            let loads = loaded.map(|bundle| (function[bundle[0]].args[0], bundle.len()));
+            let loaded = parcels.iter().filter(|parcel| function[parcel[0]].op != Op::Phi);
+            let loads = loaded.map(|parcel| (function[parcel[0]].args[0], parcel.len()));
             return loads.chain(copies.iter().map(|copy| (copy.store, data(function, copy.store).len()))).collect();
         }
     }
@@ -71,32 +71,32 @@ fn trace(function: &Function, regions: &Regions, store: Value) -> Option<Copy> {
     if !matches!(function[store].op, Op::Store(_)) || !is_wide || !has_known_offsets(function, store) {
         return None;
     }
-    let (mut bundles, mut to_visit) = (FxHashSet::default(), vec![first.to_vec()]);
-    while let Some(bundle) = to_visit.pop() {
-        let inst = &function[bundle[0]];
+    let (mut parcels, mut to_visit) = (FxHashSet::default(), vec![first.to_vec()]);
+    while let Some(parcel) = to_visit.pop() {
+        let inst = &function[parcel[0]];
         if regions.loop_around(inst.block).is_some() {
             return None;
         }
         match inst.op {
-            _ if bundles.contains(&bundle) => continue,
-            Op::Phi if bundle.iter().all(|&phi| function[phi].op == Op::Phi && function[phi].block == inst.block) => {
-                let on_edge = |edge: usize| bundle.iter().map(|&phi| function[phi].args[edge]).collect();
+            _ if parcels.contains(&parcel) => continue,
+            Op::Phi if parcel.iter().all(|&phi| function[phi].op == Op::Phi && function[phi].block == inst.block) => {
+                let on_edge = |edge: usize| parcel.iter().map(|&phi| function[phi].args[edge]).collect();
                 to_visit.extend((0..inst.args.len()).map(on_edge));
             }
-            Op::Part(start) if usize::from(start) % bundle.len() == 0 => {
+            Op::Part(start) if usize::from(start) % parcel.len() == 0 => {
                 let load = inst.args[0];
                 let is_next = |(&part, word): (&Value, u8)| function.operands(part, Op::Part(word)) == Some([load]);
                 let is_plain = matches!(function[load].op, Op::Load(access) if access.bytes % 8 == 0)
                     && has_known_offsets(function, load);
-                if !is_plain || !bundle.iter().zip(start..).all(is_next) {
+                if !is_plain || !parcel.iter().zip(start..).all(is_next) {
                     return None;
                 }
             }
             _ => return None,
         }
-        bundles.insert(bundle);
+        parcels.insert(parcel);
     }
-    Some(Copy { store, bundles })
+    Some(Copy { store, parcels })
 }
 
 fn has_known_offsets(function: &Function, value: Value) -> bool {
@@ -110,10 +110,10 @@ fn has_known_offsets(function: &Function, value: Value) -> bool {
 }
 
 impl Emitter<'_> {
-    /// What stands for each part of a load, in bundles of so many `words`. Each `run` of lanes is one move.
-    pub fn load_bundled(&mut self, request: &Request, words: usize, run: usize, pointer: LanePointer) -> Vec<Val> {
+    /// What stands for each part of a load, in parcels of so many `words`. Each `run` of lanes is one move.
+    pub fn load_parcelled(&mut self, request: &Request, words: usize, run: usize, pointer: LanePointer) -> Vec<Val> {
         let (loaded_words, w) = (request.access.words(), &mut self.w);
-        let mut bundles = vec![Vec::new(); loaded_words / words];
+        let mut parcels = vec![Vec::new(); loaded_words / words];
         for first in (0..self.lanes).step_by(run.max(QUAD)) {
             let read = |lane: usize| {
                 let start = pointer(w, lane);
@@ -121,24 +121,24 @@ impl Emitter<'_> {
             };
             let runs: Vec<_> = (first..first + run.max(QUAD)).step_by(run).map(read).collect();
             let lanes = w.concat(&runs);
-            for (index, pieces) in bundles.iter_mut().enumerate() {
+            for (index, pieces) in parcels.iter_mut().enumerate() {
                 let picks = (0..lanes.ty.lanes).filter(|at| at % loaded_words / words == index);
                 pieces.push(w.shuffle(&lanes, None, picks));
             }
         }
         let of_part = |&part: &Value| {
             let word = self.first_word(part);
-            let pieces = &bundles[word / words];
+            let pieces = &parcels[word / words];
             self.w.concat(&pieces[word % words * pieces.len() / words..][..pieces.len() / words])
         };
         request.data.iter().map(of_part).collect()
     }
 
     /// The highest lane wins.
-    pub fn store_bundled(&mut self, bundle: &[Value], run: usize, pointer: LanePointer) {
-        let (words, lanes_each, mut spare) = (bundle.len(), self.lanes / bundle.len(), self.outline.homes.stack_bytes);
-        // From memory, since LLVM would keep the whole bundle in registers across the stores.
-        let homes: Vec<_> = bundle.iter().map(|&value| self.in_memory(value, &mut spare)).collect();
+    pub fn store_parcelled(&mut self, parcel: &[Value], run: usize, pointer: LanePointer) {
+        let (words, lanes_each, mut spare) = (parcel.len(), self.lanes / parcel.len(), self.outline.homes.stack_bytes);
+        // From memory, since LLVM would keep the whole parcel in registers across the stores.
+        let homes: Vec<_> = parcel.iter().map(|&value| self.in_memory(value, &mut spare)).collect();
         self.stack_bytes = self.stack_bytes.max(spare);
         for lane in (0..self.lanes).step_by(run) {
             let home = homes[lane / lanes_each];
@@ -148,9 +148,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// Reorders a helper's data, if the access works in bundles.
+    /// Reorders a helper's data, if the access works in parcels.
     pub fn reorder_staged(&mut self, request: &Request, helper: Helper) {
-        if let Some(words) = request.bundle {
+        if let Some(words) = request.parcel {
             self.call_helper(helper, None, words);
         }
     }
