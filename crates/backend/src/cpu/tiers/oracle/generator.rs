@@ -35,7 +35,8 @@ const LANEWISE: &[&str] = &[
     "$a; global_load_dword $v, v4, s[4:5] offset:8", "$a; global_load_sbyte $v, v4, s[4:5] offset:$k",
     "$a; global_load_dwordx2 $w, v4, s[4:5]", "$a; global_load_dword $f, v4, s[4:5]",
     "$a; v_mov_b32 v6, s4; v_mov_b32 v7, s5; v_mad_u64_u32 v[6:7], VCC, v4, 1, v[6:7]; flat_load_dword $v, v[6:7]",
-    "$a; v_and_b32 v4, 0xfc, v4; ds_read_b32 $v, v4",
+    "$a; v_and_b32 v4, 0xfc, v4; ds_read_b32 $v, v4", "v_sub_co_u32 v18, VCC, v18, $v; SUBB v19, VCC, v19, $v, VCC",
+    "v_lshrrev_b32 v4, 6, v2; v_and_b32 v4, 0x1c, v4; v_xor_b32 v4, v4, v2; ds_read_b32 $v, v4",
 ];
 
 /// A lane's result depends on others, so a divergent loop has none of these: see `passes::free_loops`.
@@ -47,7 +48,7 @@ const WAVEWIDE: &[&str] = &[
     "s_and_b32 s6, $s, 0xffc; s_load_dword $s, s[4:5], s6", "v_mov_b32_dpp $v, $v row_shr:1 bound_ctrl:1",
     "v_xor_b32_dpp $v, $v, $v quad_perm:[1,0,3,3]", "v_mov_b32_dpp $v, $v row_mirror bank_mask:5", "ds_bpermute_b32 $v, $v, $v",
     "ds_permute_b32 $v, $v, $v", "ds_swizzle_b32 $v, $v offset:0x41f", "v_mbcnt_lo_u32_b32 $v, exec_lo, $v",
-    "s_and_b32 m0, $s, 3; READ_INDEXED",
+    "s_and_b32 m0, $s, 3; READ_INDEXED", "FIRST_ONE s6, s20; s_lshl_b32 s6, 1, s6; s_andn2_b32 s20, s20, s6",
 ];
 
 #[rustfmt::skip]
@@ -222,6 +223,8 @@ fn spell(code: &str, lanes: usize) -> String {
         ("exec_,", ["exec_lo,", "exec,"]),
         ("exec_;", ["exec_lo;", "exec;"]),
         ("MASK", ["b32", "b64"]),
+        ("SUBB", ["v_sub_co_ci_u32", "v_subb_co_u32"]),
+        ("FIRST_ONE", ["s_ctz_i32_b32", "s_ff1_i32_b32"]),
         ("ADDC", ["v_add_co_ci_u32", "v_addc_co_u32"]),
         (
             "READ_INDEXED",
