@@ -227,11 +227,17 @@ unsafe fn gather<const ADDRESSING: u8, const BYTES: usize>(eight: Eight<ADDRESSI
             lanes[lane] = read::<ADDRESSING, BYTES>(eight, active, lane);
         }
         if BYTES <= 4 {
-            let mut words = [0; 8];
+            // In their own width, each goes from memory straight to its place in a register.
+            let (mut bytes, mut halves, mut words) = ([0u8; 16], [0u16; 8], [0; 8]);
             for lane in 0..8 {
                 words[lane] = _mm_cvtsi128_si32(lanes[lane]);
+                (bytes[lane], halves[lane]) = (words[lane] as u8, words[lane] as u16);
             }
-            return data.write_volatile(std::mem::transmute::<[i32; 8], __m256i>(words));
+            return data.write_volatile(match BYTES {
+                1 => _mm256_cvtepu8_epi32(std::mem::transmute::<[u8; 16], __m128i>(bytes)),
+                2 => _mm256_cvtepu16_epi32(std::mem::transmute::<[u16; 8], __m128i>(halves)),
+                _ => std::mem::transmute::<[i32; 8], __m256i>(words),
+            });
         }
         let [a, b, c, d, e, f, g, h] = lanes;
         let words =
