@@ -161,6 +161,17 @@ void two_launches() {
   CHECK(hipDeviceSynchronize());
 }
 
+// Its stream's thread may still be in the driver when the process ends.
+void exit_after_an_event() {
+  hipEvent_t event;
+  CHECK(hipEventCreate(&event));
+  unsigned* rows;
+  CHECK(hipMalloc(&rows, sizeof *rows));
+  number_rows<<<1, 1>>>(rows);
+  CHECK(hipEventRecord(event));
+  CHECK(hipEventSynchronize(event));
+}
+
 void fault_before_an_event() {
   hipEvent_t event;
   CHECK(hipEventCreate(&event));
@@ -215,6 +226,7 @@ int main(int argc, char** argv) {
                                                     {"shortcuts", shortcuts},
                                                     {"every_approximation", [] { approximations(1); }},
                                                     {"two_launches", two_launches},
+                                                    {"exit_after_an_event", exit_after_an_event},
                                                     {"too_much_memory", too_much_memory},
                                                     {"too_many_cooperating_blocks", too_many_cooperating_blocks},
                                                     {"fault_before_an_event", fault_before_an_event}};

@@ -1,8 +1,9 @@
 //! The tests that need an NVIDIA card, which `scripts/test-card` runs, and what can be asked of its code without one.
 
+use std::path::Path;
 use std::process::Command;
 
-use anygpu_e2e::{Build, DIFFERENTIAL_PROGRAMS, Outcome, Run, TEXTURE_TARGETS, anygpu, has_card, words};
+use anygpu_e2e::{Build, DIFFERENTIAL_PROGRAMS, Outcome, Run, TEXTURE_TARGETS, anygpu, compile_c, has_card, words};
 
 const GPUS: [&str; 2] = ["mi300x", "rx7900xtx"];
 
@@ -106,6 +107,15 @@ fn the_cpu_gives_the_answers_that_the_card_is_asked_for() {
             own_case(Run::on(gpu), case).succeeded().printed("right");
         }
     }
+}
+
+#[test]
+fn a_driver_that_shuts_down_under_a_streams_thread_is_no_failure() {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stand-in-driver");
+    compile_c("tests/command/card/driver.c", folder.join("libcuda.so.1"), &["-shared", "-fPIC"]);
+    let outcome = own_case(on("mi300x").env("LD_LIBRARY_PATH", &folder), "exit_after_an_event");
+    outcome.succeeded().printed("right").printed("the driver has shut down under a waiting thread");
+    assert!(!outcome.stderr.contains("CUDA error"), "{outcome}");
 }
 
 card_tests! {
