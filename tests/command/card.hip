@@ -217,6 +217,7 @@ void shortcuts() {
   rows_of_a_sector<uint32_t>();
   rows_of_a_sector<uint64_t>();
   ways_out_of_a_loop();
+  halves_alone_and_in_pairs();
   approximations(10007);
   products();
 }

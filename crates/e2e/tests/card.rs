@@ -101,6 +101,14 @@ fn only_code_that_uses_tensor_cores_needs_a_later_card() {
 }
 
 #[test]
+fn halves_are_not_widened_for_their_arithmetic() {
+    for gpu in GPUS {
+        let ptx = ptx(own_cases(), gpu, "square_and_add");
+        assert!(ptx.contains("fma.rn.f16x2") && !ptx.contains("cvt.f32.f16"), "{ptx}");
+    }
+}
+
+#[test]
 fn the_cpu_gives_the_answers_that_the_card_is_asked_for() {
     for gpu in GPUS {
         for case in ["hidden_differences", "shortcuts"] {

@@ -182,3 +182,17 @@ inline void approximations(unsigned step) {
   CHECK(hipDeviceSynchronize());
   EXPECT(counts[0] == 0 && counts[1] == 0 && counts[2] == 0);
 }
+
+template <typename T> __global__ void square_and_add(T* values) {
+  values[threadIdx.x] = __builtin_elementwise_fma(values[threadIdx.x], values[threadIdx.x], -values[threadIdx.x]);
+}
+
+// Whole numbers up to 2048 are exact. The lone halves are followed by others, which must stay.
+inline void halves_alone_and_in_pairs() {
+  _Float16* values = zeroed<_Float16>(96);
+  for (int at = 0; at < 96; at++) values[at] = at % 40;
+  square_and_add<<<1, 31>>>(values);
+  square_and_add<<<1, 32>>>((Vector<_Float16, 2>*)(values + 32));
+  CHECK(hipDeviceSynchronize());
+  for (int at = 0; at < 96; at++) EXPECT(values[at] == (at == 31 ? 31 : at % 40 * (at % 40 - 1)));
+}

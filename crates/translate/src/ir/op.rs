@@ -98,7 +98,7 @@ pub enum Op {
     /// Between the low 16 bits, as a half, and single precision. The high bits are ignored, or zero.
     HalfToFloat,
     FloatToHalf,
-    /// On both halves of each word, rounding once. Only a pass for the CPU makes it.
+    /// On both halves of each word, rounding once. Only the last passes make it.
     OnHalves(HalfOperation),
     /// The steps of the hardware's division, which last until it is known whether they form a whole one.
     Division(DivisionStep),

@@ -4,7 +4,7 @@ use super::tables::Pattern;
 use super::{Emitter, WORD, truth_of};
 use crate::emit::arithmetic::lanewise;
 use crate::emit::writer::{Element, Val};
-use crate::ir::{Compare, Factor, Native, Op, Value, Width};
+use crate::ir::{Compare, Factor, HalfOperation, Native, Op, Value, Width};
 use crate::lift::math::Format;
 
 /// One step of Newton's after the card's estimate. Its correction is NaN where the estimate is 0 or infinite, and exact.
@@ -65,6 +65,15 @@ impl Emitter<'_> {
             Op::Native(Native::Reciprocal) => self.pure_assembly(RECIPROCAL, args),
             Op::Native(Native::ReciprocalRoot) => self.pure_assembly(RECIPROCAL_ROOT, args),
             Op::Native(Native::Root) => self.pure_assembly("sqrt.rn.ftz.f32 $0, $1;", args),
+            Op::OnHalves(operation) => {
+                // A named rounding keeps the driver's compiler from fusing two of them.
+                let ptx = match operation {
+                    HalfOperation::Add => "add.rn.f16x2 $0, $1, $2;",
+                    HalfOperation::Mul => "mul.rn.f16x2 $0, $1, $2;",
+                    HalfOperation::Fma => "fma.rn.f16x2 $0, $1, $2, $3;",
+                };
+                self.pure_assembly(ptx, args)
+            }
             Op::Native(Native::PickBytes(digits)) => {
                 self.w.call_for("llvm.nvvm.prmt", WORD, &[&args[0], &args[1], &WORD.constant(digits.into())])
             }
@@ -115,12 +124,22 @@ impl Emitter<'_> {
         let factor = self.w.with_constant("shl", &wide, fraction_bits.into());
         let factor = self.w.float(&factor);
         let product = self.w.binary("fmul", &x, &factor);
-        if self.function[inst.args[1]].possible_bits <= bias as u64 {
+        if self.gives_a_normal_factor(inst.args[1], bias) {
             return product;
         }
         let above_least = self.w.with_constant("add", power, bias - 1);
         let is_extreme = self.w.compare_to("icmp uge", &above_least, 2 * bias);
         self.only_if(&is_extreme, &[product], |e| vec![e.extreme_ldexp(&x, power, bias)]).remove(0)
+    }
+
+    /// As where `exp2f` scales a small result down by a constant.
+    fn gives_a_normal_factor(&self, power: Value, bias: i64) -> bool {
+        let is_normal = |power: Value| match self.function.constant(power) {
+            Some(bits) => (1 - bias..=bias).contains(&Width::B32.signed(bits)),
+            None => self.function[power].possible_bits <= bias as u64,
+        };
+        is_normal(power)
+            || self.function.operands(power, Op::Select).is_some_and(|[_, a, b]| is_normal(a) && is_normal(b))
     }
 
     /// Three multiplications, of which only the last can round a result that is not zero.
