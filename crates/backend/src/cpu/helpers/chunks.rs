@@ -38,7 +38,7 @@ pub unsafe fn halves(words: Chunk) -> [Chunk; 2] {
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
 pub unsafe fn halves(words: Chunk) -> [Chunk; 2] {
-    [0, 16].map(|start| each(words, |word| half::f16::from_bits((word >> start) as u16).to_f32().to_bits()))
+    [0, 16].map(|start| words.map(|word| half::f16::from_bits((word >> start) as u16).to_f32().to_bits()))
 }
 
 /// Each lane's two or four words, at its offset from `base`.

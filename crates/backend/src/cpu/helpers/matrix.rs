@@ -10,6 +10,7 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
+#[cfg(target_arch = "x86_64")]
 use anygpu_translate::Cpu;
 use anygpu_translate::abi::{Context, FactorPlan, FactorSource, MatrixPlan, OperandPlace};
 use anygpu_translate::ir::Number;
