@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::loops::{SimpleLoop, body};
+use super::loops::body;
 use super::prune::reorder_blocks;
 use super::rebuild::{Rebuilder, rebuild};
 use crate::ir::{Block, BlockId, Exit, Function, Input, Inst, Op, Space, Value, Width};
@@ -28,7 +28,7 @@ const STREAM_STEPS: RangeInclusive<u64> = 1024..=8192;
 const MANY_WORKGROUPS: u64 = 64;
 const LEAST_SHARE: u64 = 32;
 /// In workgroups.
-const LARGE_GRID: i64 = 4096;
+const LARGE_GRID: i64 = 2048;
 
 /// How much a uniform value grows for each turn of the loop with that head, or for head 0, each workgroup.
 #[derive(Clone, Copy)]
@@ -97,16 +97,18 @@ pub fn prefetch(function: &Function, waves: usize) -> Function {
 /// Has the waves take each turn of these loops one after another. Alone, a wave would touch a line or two at each stride.
 fn give_way(function: &mut Function, heads: &BTreeSet<BlockId>) {
     for &head in heads {
-        let Some([_, back]) = SimpleLoop::at(function, head).and_then(|found| found.entry_and_back_edge(function))
-        else {
-            continue;
-        };
-        let (latch, between) = (function.blocks[head].preds[back], function.blocks.len());
-        function.blocks.push(Block { preds: vec![latch], exit: Exit::Jump(head), ..Block::default() });
-        function.append(between, Inst::new(Op::GiveWay, Width::Void, &[]));
-        function.blocks[latch].exit =
-            function.blocks[latch].exit.map(|value| value, |to| if to == head { between } else { to });
-        function.blocks[head].preds[back] = between;
+        for (edge, &latch) in function.blocks[head].preds.clone().iter().enumerate() {
+            let ways_round = function.blocks[head].preds.iter().filter(|&&pred| pred == latch).count();
+            if latch < head || ways_round > 1 {
+                continue;
+            }
+            let between = function.blocks.len();
+            function.blocks.push(Block { preds: vec![latch], exit: Exit::Jump(head), ..Block::default() });
+            function.append(between, Inst::new(Op::GiveWay, Width::Void, &[]));
+            function.blocks[latch].exit =
+                function.blocks[latch].exit.map(|value| value, |to| if to == head { between } else { to });
+            function.blocks[head].preds[edge] = between;
+        }
     }
     if !heads.is_empty() {
         reorder_blocks(function);
