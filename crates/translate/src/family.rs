@@ -55,6 +55,11 @@ impl Family {
         matches!(self, Self::Gfx942 | Self::Gfx950 | Self::Gfx12)
     }
 
+    /// Whether a release to other workgroups always has a `buffer_wbl2`. Elsewhere it may be no more than a wait.
+    pub fn releases_by_writing_back(self) -> bool {
+        matches!(self, Self::Gfx942 | Self::Gfx950)
+    }
+
     /// Shared memory is allocated in multiples of this many bytes.
     pub fn shared_granule(self) -> u32 {
         match self {

@@ -68,7 +68,7 @@ fn damaged_instruction_text_never_panics() {
                 function = pass.run(function, launches);
             }
             assert!(
-                emit::cpu::lower(&emit::cpu::Outline::new(&mut function, Cpu::Avx2, whole.guest.kernel, true))
+                emit::cpu::lower(&emit::cpu::Outline::new(&mut function, Cpu::Avx2, whole.guest, true))
                     .llvm_ir
                     .starts_with("define")
             );

@@ -126,7 +126,7 @@ impl<'a> Program<'a> {
 
     fn outline<'f>(&self, function: &'f mut Function, cpu: Cpu) -> Outline<'f> {
         let is_whole_kernel = self.is_whole_kernel(function);
-        Outline::new(function, cpu, self.guest.kernel, is_whole_kernel)
+        Outline::new(function, cpu, self.guest, is_whole_kernel)
     }
 
     /// How the CPU makes each memory access, as text.

@@ -252,6 +252,25 @@ SCENARIO(a_released_sum_follows_earlier_ones) {
   for (u32 sum : seen.read()) EXPECT_EQ(sum, 5);
 }
 
+// One instruction makes both the sums and the flag, and the later wave looks only once.
+__global__ void announce_by_index(u32* words, u32* seen, u32 turns, u32 flag) {
+  if (threadIdx.x < 64) {
+    for (u32 turn = 0; turn < turns; turn++) {
+      u32 at = turn * flag + threadIdx.x * threadIdx.x % 61;
+      __hip_atomic_fetch_add(words + at, 1u, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_WORKGROUP);
+    }
+    return;
+  }
+  u32 announced = __hip_atomic_load(words + flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_WORKGROUP);
+  seen[threadIdx.x - 64] = announced <= __hip_atomic_load(words, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
+SCENARIO(a_sum_follows_those_of_earlier_turns) {
+  DeviceArray<u32> words(40064), seen(64);
+  announce_by_index<<<1, 128>>>(words.data, seen.data, 2, 40000);
+  for (u32 is_in_order : seen.read()) EXPECT_EQ(is_in_order, 1);
+}
+
 // As in k-means: sums of three kinds, on neighbouring words.
 __global__ void sum_and_count(f32* sums, u32* counts, u64* totals) {
   u32 id = blockIdx.x * blockDim.x + threadIdx.x, cluster = id * 7 % 16;

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use anygpu_binary::Kernel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::access::atomics::AtomicPlan;
@@ -16,6 +15,7 @@ use super::{Cpu, idle_waves, turns};
 use crate::abi;
 use crate::emit::writer::Type;
 use crate::ir::{BlockId, Function, Op, Space, Value, Width, address_in_object};
+use crate::lift::Guest;
 use crate::passes::loop_body;
 
 pub struct Outline<'a> {
@@ -52,7 +52,8 @@ pub struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     /// `function` has no dead values, and is reordered. `is_whole_kernel` says that waves start in it and never leave it.
-    pub fn new(function: &'a mut Function, cpu: Cpu, kernel: &Kernel, is_whole_kernel: bool) -> Self {
+    pub fn new(function: &'a mut Function, cpu: Cpu, guest: Guest, is_whole_kernel: bool) -> Self {
+        let Guest { kernel, family } = guest;
         let releases_barriers = is_whole_kernel && turns::has_only_plain_barriers(function);
         if !releases_barriers {
             turns::drop_hints(function);
@@ -60,6 +61,8 @@ impl<'a> Outline<'a> {
         let varying = function.varying();
         let uses = function.use_counts();
         let regions = Regions::choose(function, &varying, &uses, cpu);
+        let may_hold = is_whole_kernel && !turns::is_checked(function);
+        let holding = may_hold.then(|| Holding::find(function, family, &varying, &uses)).flatten().unwrap_or_default();
         if cpu == Cpu::Neon {
             super::waits::classify(function, is_whole_kernel);
         }
@@ -78,9 +81,8 @@ impl<'a> Outline<'a> {
         // Otherwise the function is called again after each barrier.
         let is_called_once =
             releases_barriers || (is_whole_kernel && !function.insts.iter().any(|inst| inst.op == Op::Barrier));
-        let may_hold = is_whole_kernel && !turns::is_checked(function);
         let mut outline = Self {
-            holding: may_hold.then(|| Holding::find(function, &varying, &uses)).flatten().unwrap_or_default(),
+            holding,
             invariants: if is_called_once { Invariants::find(function) } else { Invariants::default() },
             function,
             cpu,

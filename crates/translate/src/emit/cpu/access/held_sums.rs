@@ -12,6 +12,7 @@ use super::Request;
 use crate::abi::{Context, HeldSums, Helper, MAY_HOLD, ONLY_INTEGERS, Terms};
 use crate::emit::cpu::Emitter;
 use crate::emit::writer::{Type, Val};
+use crate::family::Family;
 use crate::ir::{Atomic, Fence, Function, Op, Space, Value};
 use crate::passes::the_same;
 
@@ -20,23 +21,14 @@ const HELD: usize = offset_of!(Context, held);
 #[derive(Default)]
 pub struct Holding {
     pub sums: FxHashSet<Value>,
-    /// The global loads that may follow one.
+    /// The global loads that may have to see one.
     pub loads: FxHashSet<Value>,
     has_only_integers: bool,
 }
 
-/// How far a wave may have come.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    Start,
-    Summed,
-    /// What it does next may count on its sums having been made.
-    Released,
-}
-
 impl Holding {
     /// For a function that waves never leave. It holds all such sums or none.
-    pub fn find(function: &Function, varying: &[bool], uses: &[u32]) -> Option<Self> {
+    pub fn find(function: &Function, family: Family, varying: &[bool], uses: &[u32]) -> Option<Self> {
         let is_sum = |value: Value| {
             use Atomic::{Add, AddBfloats, AddHalves, FAdd, FAddFlushing};
             let Op::Atomic(access, Add | FAdd | FAddFlushing { .. } | AddHalves | AddBfloats) = function[value].op
@@ -45,36 +37,54 @@ impl Holding {
             };
             access.space == Space::Global && uses[value.index()] == 0
         };
-        let (mut holding, mut seen) = (Self::default(), FxHashSet::default());
-        let first_sum = |id: usize| Some((id, function.blocks[id].insts.iter().position(|&value| is_sum(value))?));
-        let mut to_visit: Vec<_> = (0..function.blocks.len()).filter_map(first_sum).collect();
-        while let Some((id, start)) = to_visit.pop() {
-            for &value in &function.blocks[id].insts[start..] {
-                let inst = &function[value];
-                match inst.op {
-                    _ if is_sum(value) => _ = holding.sums.insert(value),
-                    Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)
-                        if matches!(access.space, Space::Shared | Space::Private) => {}
-                    Op::Load(access) => {
-                        let is_regular =
-                            !varying[inst.args[1].index()] || matches!(function[inst.args[1]].op, Op::Spread(_));
-                        (is_regular && !access.coherent).then(|| holding.loads.insert(value))?;
-                    }
-                    Op::Fence(Fence::Wait | Fence::WaitForLoads)
-                    | Op::Prefetch
-                    | Op::GiveWay
-                    | Op::Poll { .. }
-                    | Op::StopIf(_) => {}
-                    ref op if op.has_effect() => return None,
-                    _ => {}
+        let all = function.ordered();
+        let mut holding =
+            Self { sums: all.iter().copied().filter(|&value| is_sum(value)).collect(), ..Self::default() };
+        let later = after_any(function, &holding.sums);
+        for &value in &later {
+            let op = &function[value].op;
+            let may_announce = op.may_change_shared() && !op.suspends();
+            if may_announce || !holding.admit(function, value, varying) {
+                return None;
+            }
+        }
+        // A later sum may be a flag that announces an earlier one, and any wave may be the one that acts on it.
+        if later.iter().any(|&value| is_sum(value)) {
+            for &value in &all {
+                let is_safe = match function[value].op {
+                    Op::Fence(Fence::Wait) => family.releases_by_writing_back(),
+                    Op::Barrier | Op::Fence(Fence::Workgroup) => true,
+                    _ => holding.admit(function, value, varying),
+                };
+                if !is_safe {
+                    return None;
                 }
             }
-            let next = function.blocks[id].exit.successors().into_iter().filter(|&next| seen.insert(next));
-            to_visit.extend(next.map(|next| (next, 0)));
         }
         let only_kind = the_same(holding.sums.iter().map(|&sum| &function[sum].op));
         holding.has_only_integers = matches!(only_kind, Some(Op::Atomic(_, Atomic::Add)));
-        (!holding.sums.is_empty() && !holding.may_announce(function, uses)).then_some(holding)
+        Some(holding)
+    }
+
+    /// Whether an instruction may run while sums are held. A load that may is noted.
+    fn admit(&mut self, function: &Function, value: Value, varying: &[bool]) -> bool {
+        let inst = &function[value];
+        match inst.op {
+            _ if self.sums.contains(&value) => true,
+            Op::Load(access) | Op::Store(access) | Op::Atomic(access, _)
+                if matches!(access.space, Space::Shared | Space::Private) =>
+            {
+                true
+            }
+            Op::Load(access) => {
+                self.loads.insert(value);
+                let is_regular = !varying[inst.args[1].index()] || matches!(function[inst.args[1]].op, Op::Spread(_));
+                is_regular && !access.coherent
+            }
+            Op::Fence(Fence::Wait | Fence::WaitForLoads) => true,
+            Op::Prefetch | Op::GiveWay | Op::Poll { .. } | Op::StopIf(_) => true,
+            ref op => !op.has_effect(),
+        }
     }
 
     /// What an atomic adds to its helper's `detail`.
@@ -85,42 +95,20 @@ impl Holding {
             false => 0,
         }
     }
+}
 
-    /// Whether a wave may tell others of a sum, through shared memory or a sum on a flag. On many targets a release is no
-    /// more than a wait, and within a workgroup it may be no instruction at all.
-    fn may_announce(&self, function: &Function, uses: &[u32]) -> bool {
-        let listens = |value: Value| match function[value].op {
-            Op::Load(access) => access.coherent && access.space != Space::Shared,
-            Op::Atomic(..) => uses[value.index()] > 0,
-            ref op => matches!(op, Op::Poll { .. }),
-        };
-        let after_a_sum = if function.ordered().into_iter().any(listens) { Stage::Released } else { Stage::Summed };
-        // Sums into one array by irregular indices are taken for a histogram's, and so none for a flag.
-        let counter_of = |sum: Value| {
-            let address = &function[function[sum].args[1]];
-            if matches!(address.op, Op::Indexed { .. }) { address.args[0] } else { sum }
-        };
-        let has_one_counter = the_same(self.sums.iter().map(|&sum| counter_of(sum))).is_some();
-        let (mut stages, mut changed) = (vec![Stage::Start; function.blocks.len()], true);
-        while std::mem::take(&mut changed) {
-            for (id, block) in function.blocks.iter().enumerate() {
-                let mut stage = block.preds.iter().map(|&pred| stages[pred]).max().unwrap_or(Stage::Start);
-                for value in &block.insts {
-                    let (op, is_sum) = (&function[*value].op, self.sums.contains(value));
-                    let writes_shared = op.may_change_shared() && !op.suspends();
-                    match stage {
-                        Stage::Start if is_sum => stage = after_a_sum,
-                        Stage::Summed | Stage::Released if writes_shared => return true,
-                        Stage::Summed if *op == Op::Fence(Fence::Wait) => stage = Stage::Released,
-                        Stage::Released if is_sum && !has_one_counter => return true,
-                        _ => {}
-                    }
-                }
-                changed |= std::mem::replace(&mut stages[id], stage) != stage;
-            }
-        }
-        false
+/// The instructions that a wave may reach after one of these.
+fn after_any(function: &Function, sums: &FxHashSet<Value>) -> Vec<Value> {
+    let past_first_sum =
+        |id: usize| Some((id, function.blocks[id].insts.iter().position(|value| sums.contains(value))? + 1));
+    let mut to_visit: Vec<_> = (0..function.blocks.len()).filter_map(past_first_sum).collect();
+    let (mut later, mut seen) = (Vec::new(), FxHashSet::default());
+    while let Some((id, start)) = to_visit.pop() {
+        later.extend(&function.blocks[id].insts[start..]);
+        let next = function.blocks[id].exit.successors().into_iter().filter(|&next| seen.insert(next));
+        to_visit.extend(next.map(|next| (next, 0)));
     }
+    later
 }
 
 impl Emitter<'_> {
