@@ -73,7 +73,11 @@ fn half_of(r: &Rebuilder, single: Value) -> Option<Value> {
     if let Some([half]) = r.old.operands(single, Op::HalfToFloat) {
         return Some(r.get(half));
     }
-    let bits = r.old.constant(single)? as u32;
+    Some(r.word(exact_half(r.old.constant(single)? as u32)?.into()))
+}
+
+/// The bits of the half that is equal to the single with those bits, if there is one.
+pub fn exact_half(bits: u32) -> Option<u16> {
     let half = half::f16::from_f32_const(f32::from_bits(bits));
-    (half.to_f32_const().to_bits() == bits).then(|| r.word(half.to_bits().into()))
+    (half.to_f32_const().to_bits() == bits).then(|| half.to_bits())
 }

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loops::body;
-use super::prune::reorder_blocks;
+use super::prune::{redirect, reorder_blocks};
 use super::rebuild::{Rebuilder, rebuild};
 use crate::ir::{Block, BlockId, Exit, Function, Input, Inst, Op, Space, Value, Width};
 
@@ -105,8 +105,7 @@ fn give_way(function: &mut Function, heads: &BTreeSet<BlockId>) {
             let between = function.blocks.len();
             function.blocks.push(Block { preds: vec![latch], exit: Exit::Jump(head), ..Block::default() });
             function.append(between, Inst::new(Op::GiveWay, Width::Void, &[]));
-            function.blocks[latch].exit =
-                function.blocks[latch].exit.map(|value| value, |to| if to == head { between } else { to });
+            redirect(function, latch, head, between);
             function.blocks[head].preds[edge] = between;
         }
     }

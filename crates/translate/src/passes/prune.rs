@@ -1,6 +1,6 @@
 //! Removes the branches that can go only one way, the blocks that nothing then reaches, and the jumps between the rest.
 
-use crate::ir::{Block, Exit, Function, Op, reverse_postorder};
+use crate::ir::{Block, BlockId, Exit, Function, Op, reverse_postorder};
 
 pub fn prune_branches(function: &mut Function) {
     let mut pruned = false;
@@ -63,4 +63,10 @@ pub fn reorder_blocks(function: &mut Function) {
         block
     };
     function.blocks = order.iter().enumerate().map(renumber).collect();
+}
+
+/// Changes a block's exit, but no block's list of predecessors.
+pub fn redirect(function: &mut Function, block: BlockId, from: BlockId, to: BlockId) {
+    let exit = &mut function.blocks[block].exit;
+    *exit = exit.map(|value| value, |next| if next == from { to } else { next });
 }

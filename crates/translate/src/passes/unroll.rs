@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::copies::duplicate;
 use super::loops::SimpleLoop;
-use super::prune::reorder_blocks;
+use super::prune::{redirect, reorder_blocks};
 use super::tables::{Tables, the_same};
 use crate::ir::{Block, BlockId, Exit, Function, Inst, Op, Value, Width};
 
@@ -138,10 +138,4 @@ fn close(function: &mut Function, found: &SimpleLoop) -> Option<()> {
         blocks[id].exit = blocks[id].exit.map(seen, |to| to);
     }
     Some(())
-}
-
-/// Changes a block's exit, but no block's list of predecessors.
-fn redirect(function: &mut Function, block: BlockId, from: BlockId, to: BlockId) {
-    let exit = &mut function.blocks[block].exit;
-    *exit = exit.map(|value| value, |next| if next == from { to } else { next });
 }

@@ -37,10 +37,9 @@ pub struct LoopPlan {
 
 impl LoopPlan {
     pub fn new(function: &Function, dominators: &Dominators, free: SimpleLoop) -> Self {
-        let is_inside = |block: BlockId| free.blocks.binary_search(&block).is_ok();
-        let outside = function.blocks.iter().enumerate().filter(|(id, _)| !is_inside(*id));
+        let outside = function.blocks.iter().enumerate().filter(|(id, _)| !free.contains(*id));
         let used = outside.flat_map(|(_, block)| &block.insts).flat_map(|&user| function[user].args.iter().copied());
-        let mut results: Vec<_> = used.filter(|&value| is_inside(function[value].block)).collect();
+        let mut results: Vec<_> = used.filter(|&value| free.contains(function[value].block)).collect();
         results.sort_unstable();
         results.dedup();
         let mut plan = Self { free, results, active: None, bypass: None, departures: FxHashMap::default() };

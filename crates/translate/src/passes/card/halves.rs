@@ -3,6 +3,7 @@
 //! The lifter computes in singles and rounds. For a sum, a product and a multiply-add, that is the correctly rounded half.
 
 use crate::ir::{Builder, Function, HalfOperation, Op, Value, Width};
+use crate::passes::halves::exact_half;
 use crate::passes::rebuild::rebuild;
 
 const SIGN: i64 = 0x8000;
@@ -35,10 +36,7 @@ fn as_half(b: &Builder, single: Value) -> Option<Value> {
         Op::HalfToFloat => Some(inst.args[0]),
         Op::FNeg => Some(b.xor(as_half(b, inst.args[0])?, SIGN)),
         Op::FAbs => Some(b.and(as_half(b, inst.args[0])?, SIGN - 1)),
-        Op::Const(bits) => {
-            let half = half::f16::from_f32_const(f32::from_bits(bits as u32));
-            (half.to_f32_const().to_bits() == bits as u32).then(|| b.word(half.to_bits().into()))
-        }
+        Op::Const(bits) => Some(b.word(exact_half(bits as u32)?.into())),
         _ => None,
     }
 }

@@ -6,6 +6,7 @@
 use super::threads::{THREADS, choose, exchange, per_thread, place, split};
 use crate::ir::{Access, Builder, Factor, Function, Matrix, Number, Op, Space, Value, Width};
 use crate::passes::card::known_lanes::KnownLanes;
+use crate::passes::halves::exact_half;
 use crate::passes::packed::{field, whole_word};
 use crate::passes::rebuild::Rebuilder;
 
@@ -37,9 +38,7 @@ fn fits(function: &Function, element: Value, factor: Factor, depth: u32) -> bool
         (Factor::Bfloat, _) if inst.possible_bits & 0xffff == 0 => true,
         (Factor::Half, _) if inst.possible_bits & i32::MAX as u64 == 0 => true,
         (Factor::Half, Op::HalfToFloat) => true,
-        (Factor::Half, &Op::Const(bits)) => {
-            half::f16::from_f32_const(f32::from_bits(bits as u32)).to_f32_const().to_bits() == bits as u32
-        }
+        (Factor::Half, &Op::Const(bits)) => exact_half(bits as u32).is_some(),
         (Factor::Half | Factor::Bfloat, Op::FNeg) => all_fit(&inst.args),
         (Factor::SignedByte, &Op::Const(bits)) => i8::try_from(bits as i32).is_ok(),
         (Factor::SignedByte, Op::AShr) => function.constant(inst.args[1]).is_some_and(|count| count % 32 >= 24),
