@@ -111,12 +111,24 @@ fn tiles_get_the_plans_that_are_meant_for_them() {
     };
     for (gpu, kernel, block, fetches) in [
         ("mi300x", "tiles_mfma_i8", 256, 4),
-        ("mi300x", "tiles_mfma_f16_stored_by_one_wave", 256, 8),
+        ("mi300x", "tiles_mfma_f16_negated", 256, 8),
         ("mi300x", "tiles_mfma_f16_overwritten", 256, 8),
-        ("rx7900xtx", "tiles_wmma_f16", 128, 16),
+        ("rx7900xtx", "tiles_wmma_f16_negated", 128, 16),
     ] {
         let plans = plans("groups", gpu, kernel, block);
         assert_eq!(plans.matches("left to a matrix product").count(), fetches, "{plans}");
+    }
+    for (gpu, kernel, block, product) in [
+        ("mi300x", "tiles_mfma_f16_stored_by_one_wave", 256, "16 × 16 sums: 64 terms from widened copies"),
+        ("mi300x", "tiles_mfma_f32", 256, "16 × 16 sums: 64 terms from shared memory"),
+        ("mi300x", "accumulate_doubles", 128, "16 × 64 sums: 4 terms"),
+        ("mi300x", "accumulate_twice", 128, "16 × 64 sums: 4 terms"),
+        ("rx7900xtx", "tiles_wmma_bf16", 128, "16 × 16 sums: 64 terms from widened copies"),
+        ("rx7900xtx", "accumulate_read_ahead", 128, "8 × 64 sums: 4 terms"),
+        ("rx7900xtx", "accumulate_from_two_buffers", 128, "8 × 64 sums: 4 terms"),
+    ] {
+        let plans = plans("groups", gpu, kernel, block);
+        assert_eq!(plans.matches("accumulates").count(), plans.matches(product).count().max(1), "{plans}");
     }
     let copies = plans("threads", "mi300x", "tiles_are_copied_ahead", 128);
     assert_eq!(copies.matches("reads 16 global bytes: a copy for each lane").count(), 4, "{copies}");

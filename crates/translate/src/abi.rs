@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use crate::ir::{Atomic, Input, Number, Register};
+use crate::ir::{Atomic, Factor, Input, Number, Register, Widening};
 pub use crate::matrix_plan::{FactorPlan, FactorSource, Fetch, MatrixPlan, OperandPlace};
 
 /// The name of the one [`Turns`] in a translation.
@@ -115,7 +115,8 @@ pub struct Context {
     /// Its data, word by word.
     pub data: [[u32; 64]; 4],
     pub room: [u32; 64],
-    /// Where the interpreter puts the operands of a matrix product. The largest has 80 values of doubles.
+    /// Where the interpreter puts the operands of a matrix product, of which the largest has 80 values of doubles. An
+    /// accumulator's sums pass through it too.
     pub matrix: [u64; 80 * 64],
     /// Where the helper lays out A and B.
     pub matrix_factors: [u8; MatrixPlan::FACTOR_BYTES],
@@ -125,6 +126,8 @@ pub struct Context {
     pub resume: [u32; MOST_WAVES],
     /// What an [`OperandPlace`] counts from.
     pub matrix_areas: [u64; 2],
+    /// Where the running wave's is.
+    pub accumulator: u64,
     /// For [`Addressing::Indexed`].
     pub index_base: u64,
     pub index_scale: u64,
@@ -156,6 +159,20 @@ pub struct Context {
     pub sleeping: u32,
     pub checking: check::Checking,
     pub held: HeldSums,
+    pub copies: Copies,
+}
+
+/// The [widened](Widening) factors that a workgroup's waves share.
+#[repr(C, align(64))]
+pub struct Copies {
+    pub contents: [[u8; Widening::MOST_BYTES]; Self::COUNT],
+    pub sources: [Fetch; Self::COUNT],
+    /// A bit for each that was made since shared memory last changed.
+    pub are_current: u32,
+}
+
+impl Copies {
+    pub const COUNT: usize = 8;
 }
 
 /// Atomic sums that have not yet been made.
@@ -253,6 +270,13 @@ pub enum Helper {
     Clock,
     /// `mask` is the address of a [`MatrixPlan`].
     Matrix(Number),
+    /// From [`Context::matrix`] and to it, with the bytes of a sum. `mask` is the address of an arrangement's places,
+    /// and `detail` their number.
+    FillAccumulator(u8),
+    ReadAccumulator(u8),
+    /// With the words that each lane reads, at the first of the [`Context::matrix_fetches`]. `mask` says which of the
+    /// [`Copies`] is to have them, and `detail` how many blocks there are. Gives its address.
+    Widen(Factor, u8),
     /// `detail` is an index into the ranges. Gives the lanes that are refused, and the unwritten bits as data.
     Guard,
     /// `detail` is the instruction's address.
@@ -292,7 +316,11 @@ impl Helper {
             Self::Suspect,
             Self::LogFull,
         ];
-        accesses.chain(Number::ALL.map(Self::Matrix)).chain(sums).chain(others)
+        let moves = [4, 8].into_iter().flat_map(|bytes| [Self::FillAccumulator(bytes), Self::ReadAccumulator(bytes)]);
+        let widenings = [2, 4]
+            .into_iter()
+            .flat_map(|words| [Factor::Half, Factor::Bfloat].map(|factor| Self::Widen(factor, words)));
+        accesses.chain(Number::ALL.map(Self::Matrix)).chain(moves).chain(widenings).chain(sums).chain(others)
     }
 
     pub fn symbol(self) -> String {

@@ -19,7 +19,7 @@ impl OperandPlace {
 }
 
 /// A load of shared memory, as two pointers: each lane reads at `base` plus its own of the `offsets`, which are `i32`s.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Fetch {
     pub base: u64,
@@ -103,7 +103,7 @@ impl MatrixPlan {
     }
 
     fn row_bytes(matrix: &Matrix) -> usize {
-        matrix.stride() * matrix.number.width().bits() as usize / 8
+        matrix.stride() * matrix.number.bytes()
     }
 
     fn steps(matrix: &Matrix) -> usize {

@@ -1,11 +1,15 @@
 //! What code can be *tailored* to: the arguments on which its addresses and branches depend, and the grid's extent.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use anygpu_binary::Kernel;
 use serde::{Deserialize, Serialize};
 
 use crate::ir::{Function, Input, Op};
+
+/// Of the addresses that mappings get, which lie just below 2⁴⁷.
+const HIGH_WORDS: Range<u32> = 0x7000..0x8000;
 
 /// Where such arguments are.
 #[derive(Default, Serialize, Deserialize)]
@@ -59,12 +63,13 @@ impl SteeringArguments {
     }
 
     /// For a launch with these arguments and so many workgroups. `None` if there is nothing to know but addresses, which
-    /// are taken to be the pairs that need their high words.
+    /// are taken to be the pairs that need their high words, and the words that look like half of one.
     pub fn read(&self, arguments: &[u8], groups: [u64; 3]) -> Option<Steering> {
         let word = |offset: u16| Some((offset, u32::from_le_bytes(*arguments.get(offset.into()..)?.first_chunk()?)));
         let small_pair =
             |&offset: &u16| Some([word(offset)?, word(offset.checked_add(4)?).filter(|high| high.1 == 0)?]);
-        let singles = self.words.iter().filter_map(|&offset| word(offset));
+        let is_in_address = |offset: u16| word(offset | 4).is_some_and(|(_, high)| HIGH_WORDS.contains(&high));
+        let singles = self.words.iter().filter(|&&offset| !is_in_address(offset)).filter_map(|&offset| word(offset));
         let words: Vec<_> = singles.chain(self.pairs.iter().filter_map(small_pair).flatten()).collect();
         (!words.is_empty()).then(|| Steering::new(words, groups))
     }
@@ -81,5 +86,18 @@ impl Steering {
 
     pub(crate) fn group_id_bits(&self, axis: u8) -> u32 {
         self.group_id_bits[usize::from(axis)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_that_is_read_as_two_words_does_not_steer() {
+        let places = SteeringArguments { words: [0, 4, 8, 12].into(), pairs: BTreeSet::new() };
+        let arguments = [0x7f1e_a180_0000u64, 16_384 << 32 | 1024].map(u64::to_le_bytes);
+        let expected = Steering::new(vec![(8, 1024), (12, 16_384)], [1; 3]);
+        assert_eq!(places.read(arguments.as_flattened(), [1; 3]), Some(expected));
     }
 }

@@ -19,6 +19,10 @@ impl Number {
     pub fn width(self) -> Width {
         if self == Self::Double { Width::B64 } else { Width::B32 }
     }
+
+    pub fn bytes(self) -> usize {
+        self.width().bits() as usize / 8
+    }
 }
 
 /// `D = A × B + C` for each of several square blocks, whose elements are spread over values and lanes.

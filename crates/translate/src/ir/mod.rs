@@ -5,6 +5,7 @@
 //! EXEC is an ordinary mask: a write under it is an [`Op::Merge`], and a memory operation takes it as an operand.
 
 mod access;
+mod accumulator;
 mod build;
 mod evaluate;
 mod fold;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 pub use access::{Access, PRIVATE_APERTURE, SHARED_APERTURE, Space};
+pub use accumulator::{Accumulation, Arrangement, OuterProducts, Widening};
 pub use build::{Builder, Operand};
 pub use evaluate::{evaluate, evaluate_float};
 pub use graph::{Dominators, reverse_postorder};

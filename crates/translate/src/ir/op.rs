@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Matrix, Native, Register, Site, Space, Substitute, Suspicion, Width};
+use super::{Access, Accumulation, Matrix, Native, Register, Site, Space, Substitute, Suspicion, Width};
 
 /// Operands have the result's width unless said otherwise. Float operations work in the format of that
 /// width, round to nearest even and keep denormals: the lifter spells out any other mode.
@@ -131,6 +131,8 @@ pub enum Op {
     TestedRoom,
     /// In all lanes. Each [`Op::Part`] of it is one value of D.
     Matrix(Rc<Matrix>),
+    /// Only the CPU's last pass makes it.
+    Accumulator(Rc<Accumulation>),
     Native(Native),
 
     /// `mask, address` and perhaps `room`. Lanes outside the mask get unspecified values.
@@ -218,6 +220,7 @@ impl Op {
             self,
             Op::Store(_)
                 | Op::Atomic(..)
+                | Op::Accumulator(_)
                 | Op::Prefetch
                 | Op::Barrier
                 | Op::GiveWay
@@ -254,7 +257,7 @@ impl Op {
         use Op::*;
         match self {
             LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Matrix(_) | Load(_) | Atomic(..) => Some(true),
-            Tabled(_) | Guard(_) | Native(self::Native::Product(_)) => Some(true),
+            Tabled(_) | Accumulator(_) | Guard(_) | Native(self::Native::Product(_)) => Some(true),
             ReadRegister(register) => Some(register.is_vector()),
             Ballot | Any | ReadLane | FirstLane => Some(false),
             _ => None,

@@ -1,6 +1,6 @@
 //! Checks the rules that every pass may rely on, and must keep.
 
-use super::{Access, Atomic, BlockId, DivisionStep, Dominators, Exit, Function, Op, Space, Value, Width};
+use super::{Access, Accumulation, Atomic, BlockId, DivisionStep, Dominators, Exit, Function, Op, Space, Value, Width};
 
 type Result = std::result::Result<(), String>;
 
@@ -109,6 +109,7 @@ impl Verifier<'_> {
         }
         let uniform = match inst.op {
             Op::Lanes | Op::LoadConstant | Op::Prefetch | Op::SleepWhile | Op::Spread(_) => &inst.args[..],
+            Op::Accumulator(ref step) if matches!(**step, Accumulation::Add(_)) => &inst.args[..],
             Op::ReadLane | Op::WriteLane => &inst.args[1..],
             Op::Tabled(_) | Op::Indexed { .. } | Op::TestedRoom => &inst.args[..1],
             Op::WriteRegister(register) if !register.is_vector() => &inst.args[..],
@@ -118,7 +119,7 @@ impl Verifier<'_> {
         if let Op::Part(_) = inst.op {
             let whole = &self.function[inst.args[0]].op;
             require(
-                matches!(whole, Op::Load(_) | Op::Matrix(_) | Op::Native(_) | Op::Guard(_)),
+                matches!(whole, Op::Load(_) | Op::Matrix(_) | Op::Accumulator(_) | Op::Native(_) | Op::Guard(_)),
                 "its operand has no parts",
             )?;
         }
@@ -180,6 +181,13 @@ impl Verifier<'_> {
                 let sums = matrix.rows.iter().map(|row| row.0 + 1).max().unwrap_or(0);
                 (Void, vec![matrix.number.width(); 2 * matrix.factor_values() + sums])
             }
+            Accumulator(step) => match &**step {
+                Accumulation::Fill(sums) => {
+                    (Void, vec![sums.number.width(); sums.places.len() / self.function.wave_size as usize])
+                }
+                Accumulation::Add(_) => (Void, vec![B32; 2]),
+                Accumulation::Read(_) => (Void, vec![]),
+            },
             Native(native) => (if inst.op.is_lanewise() { B32 } else { Void }, vec![B32; native.operands(found.len())]),
             Load(load) => (Void, access(*load, vec![])),
             Store(store) if found.get(2) == Some(&B64) => (Void, access(*store, vec![B64; store.words() / 2])),

@@ -25,7 +25,7 @@ pub fn hoist_terms(mut function: Function) -> Function {
 }
 
 /// Whether it is a matrix product or a part of one, or a multiply-add that continues another.
-fn is_term(function: &Function, value: Value) -> bool {
+pub fn is_term(function: &Function, value: Value) -> bool {
     let inst = &function[value];
     match inst.op {
         Op::Matrix(_) => true,

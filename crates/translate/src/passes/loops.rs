@@ -13,6 +13,15 @@ pub fn body(function: &Function, head: BlockId) -> FxHashSet<BlockId> {
     body
 }
 
+/// For each block, the head of the smallest loop around it.
+pub fn innermost_loops(function: &Function) -> Vec<Option<BlockId>> {
+    let mut loops = vec![None; function.blocks.len()];
+    for head in 0..loops.len() {
+        body(function, head).into_iter().for_each(|block| loops[block] = Some(head));
+    }
+    loops
+}
+
 /// A loop with one way in and one way out.
 pub struct SimpleLoop {
     /// In order, so the head is first.

@@ -1,5 +1,6 @@
 //! Passes over the wave IR. Each keeps the meaning of every effect.
 
+mod accumulate;
 mod buffers;
 mod card;
 mod check;
@@ -34,6 +35,7 @@ mod tables;
 mod tailor;
 mod triples;
 mod truths;
+mod unchanged;
 mod unroll;
 
 use anygpu_binary::Kernel;
@@ -47,6 +49,7 @@ pub use midway::{Handover, start_at};
 pub(crate) use polling::polling_blocks;
 pub(crate) use tables::the_same;
 pub(crate) use truths::Truths;
+pub(crate) use unchanged::Unchanged;
 
 use crate::Steering;
 use crate::ir::{Function, Op, Value};
@@ -93,6 +96,7 @@ pub enum Pass {
     Sink,
     Finish,
     MarkPollingLoops,
+    Accumulate,
 }
 
 /// What the passes may assume of the launches that a function serves.
@@ -141,6 +145,7 @@ pub fn for_cpu(has_ldexp: bool, launches: Launches) -> Vec<Pass> {
             Sink,
             Finish,
             MarkPollingLoops,
+            Accumulate,
         ],
     ]
     .concat()
@@ -243,6 +248,9 @@ impl Pass {
             Self::Sink => function = sink::sink(&function),
             Self::Finish => function = finish(&function),
             Self::MarkPollingLoops => polling::mark_polling_loops(&mut function),
+            Self::Accumulate => {
+                function = accumulate::accumulate(&function, most_waves).as_ref().map_or(function, finish)
+            }
         }
         function
     }

@@ -10,9 +10,9 @@ use std::ops::RangeInclusive;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loops::body;
-use super::prune::{redirect, reorder_blocks};
+use super::prune::{reorder_blocks, split_edge};
 use super::rebuild::{Rebuilder, rebuild};
-use crate::ir::{Block, BlockId, Exit, Function, Input, Inst, Op, Space, Value, Width};
+use crate::ir::{BlockId, Function, Input, Inst, Op, Space, Value, Width};
 
 const LINE: i64 = 64;
 const MOST_LINES: usize = 16;
@@ -102,11 +102,8 @@ fn give_way(function: &mut Function, heads: &BTreeSet<BlockId>) {
             if latch < head || ways_round > 1 {
                 continue;
             }
-            let between = function.blocks.len();
-            function.blocks.push(Block { preds: vec![latch], exit: Exit::Jump(head), ..Block::default() });
+            let between = split_edge(function, head, edge);
             function.append(between, Inst::new(Op::GiveWay, Width::Void, &[]));
-            redirect(function, latch, head, between);
-            function.blocks[head].preds[edge] = between;
         }
     }
     if !heads.is_empty() {

@@ -65,6 +65,15 @@ pub fn reorder_blocks(function: &mut Function) {
     function.blocks = order.iter().enumerate().map(renumber).collect();
 }
 
+/// Puts an empty block on the edge to `to` from its predecessor with that index. The blocks must then be reordered.
+pub fn split_edge(function: &mut Function, to: BlockId, edge: usize) -> BlockId {
+    let between = function.blocks.len();
+    let from = std::mem::replace(&mut function.blocks[to].preds[edge], between);
+    function.blocks.push(Block { preds: vec![from], exit: Exit::Jump(to), ..Block::default() });
+    redirect(function, from, to, between);
+    between
+}
+
 /// Changes a block's exit, but no block's list of predecessors.
 pub fn redirect(function: &mut Function, block: BlockId, from: BlockId, to: BlockId) {
     let exit = &mut function.blocks[block].exit;

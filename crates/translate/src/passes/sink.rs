@@ -3,7 +3,7 @@
 //! A GPU compiler reads every argument at the kernel's start, and works out addresses long before their use. The CPU has
 //! few scalar registers, and would keep all that in memory, even for a wave that turns out to have nothing to do.
 
-use super::loops::body;
+use super::loops::innermost_loops;
 use super::rebuild::rebuild;
 use crate::ir::{BlockId, Dominators, Function, Input, Op, Value};
 
@@ -65,17 +65,8 @@ fn read_arguments_where_used(function: &Function) -> Function {
     })
 }
 
-/// For each block, the head of the smallest loop around it.
-fn innermost_loops(function: &Function) -> Vec<Option<BlockId>> {
-    let mut loops = vec![None; function.blocks.len()];
-    for head in 0..loops.len() {
-        body(function, head).into_iter().for_each(|block| loops[block] = Some(head));
-    }
-    loops
-}
-
 /// Puts each block's arrivals, which are listed last first, after its phis.
-fn move_values(function: &mut Function, arrivals: Vec<Vec<Value>>) {
+pub fn move_values(function: &mut Function, arrivals: Vec<Vec<Value>>) {
     for (id, values) in arrivals.iter().enumerate() {
         values.iter().for_each(|value| function.insts[value.index()].block = id);
     }

@@ -29,7 +29,7 @@ pub unsafe fn lay_out(context: &mut Context, plan: &MatrixPlan, side: usize) {
 }
 
 /// How a word becomes two steps. The methods need the CPU's features, and `fetch` what [`gather`] does.
-trait Packing {
+pub trait Packing {
     unsafe fn widen(words: Chunk) -> [Chunk; 2];
 
     #[inline(always)]
@@ -46,8 +46,8 @@ trait Packing {
     }
 }
 
-struct Halves;
-struct Bfloats;
+pub struct Halves;
+pub struct Bfloats;
 struct UnsignedBytes;
 struct SignedBytes;
 

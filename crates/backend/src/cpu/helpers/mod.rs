@@ -3,6 +3,7 @@
 //! A fault may abandon any of these midway, so none that touches the guest's memory takes a lock or owns anything.
 
 mod access;
+mod accumulator;
 mod atomic;
 mod check;
 mod choice;
@@ -62,6 +63,9 @@ pub fn function(helper: Helper) -> Function {
         Helper::Unparcel => reorder::<false>,
         Helper::Clock => clock,
         Helper::Matrix(number) => matrix::function(number),
+        Helper::FillAccumulator(bytes) => accumulator::mover::<true>(bytes),
+        Helper::ReadAccumulator(bytes) => accumulator::mover::<false>(bytes),
+        Helper::Widen(factor, words) => accumulator::widener(factor, words),
         Helper::Guard => check::guard,
         Helper::Suspect => check::suspect,
         Helper::LogFull => check::read_log,

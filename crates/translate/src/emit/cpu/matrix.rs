@@ -92,11 +92,7 @@ impl<'a> Emitter<'a> {
             (factor.source, factor.layout) = (source, offset as u32);
         }
         let table = Type::int(32).list(plan.words().map(i64::from));
-        let name = format!("@matrix{}", product.0);
-        self.w.declarations.insert(format!("{name} = private unnamed_addr constant {table}, align 16"));
-        let table = Type::int(64).named(format_args!("ptrtoint (ptr {name} to i64)"));
-        let args = [&Type::POINTER.named("%context"), &table, &Type::int(32).constant(0)];
-        self.w.call_for(&Helper::Matrix(matrix.number).symbol(), Type::int(64), &args);
+        self.call_with_table(Helper::Matrix(matrix.number), &table, 0);
     }
 
     /// Where the helper finds A (0) or B (1), whose `source` is that unless it is fetched.

@@ -3,11 +3,12 @@
 //!
 //! ```text
 //! outline   decides: which `regions` run a few lanes at a time, and which values have `homes` in memory
-//! blocks    emits each block: `arithmetic`, `lanes`, `access`, `matrix` and `guards`, whole or in `slices`
+//! blocks    emits each block: `arithmetic`, `lanes`, `access`, `matrix`, `accumulator` and `guards`, whole or in `slices`
 //! turns     emits the loop around them, which runs each wave up to its next suspension
 //! ```
 
 mod access;
+mod accumulator;
 mod arithmetic;
 mod blocks;
 mod dots;
@@ -111,12 +112,15 @@ pub fn lower(outline: &Outline) -> Lowered {
         abi::ENTRY,
         declarations.join("\n")
     );
-    Lowered { llvm_ir, frame_bytes: outline.homes.frame_bytes }
+    Lowered { llvm_ir, frame_bytes: outline.frame_bytes() }
 }
 
 impl Emitter<'_> {
     fn instruction(&mut self, value: Value) {
         let inst = &self.function[value];
+        if inst.op.may_change_shared() && !inst.op.suspends() {
+            self.forget_copies();
+        }
         let result = match &inst.op {
             op if op.is_made_where_used() => return,
             Op::Part(_) => return,
@@ -127,6 +131,7 @@ impl Emitter<'_> {
             Op::Store(_) => return self.store(value),
             Op::Atomic(_, atomic) => self.atomic(value, *atomic),
             Op::Matrix(matrix) => return self.matrix(value, matrix),
+            Op::Accumulator(step) => return self.accumulate(value, step),
             Op::LoadConstant => {
                 let pointer = self.pointer(inst.args[0]);
                 self.w.load(Type::int(32), &pointer, 1)
@@ -181,6 +186,21 @@ impl Emitter<'_> {
     /// The address of a field of the context.
     fn field(&mut self, offset: usize) -> Val {
         self.w.offset_by(&Type::POINTER.named("%context"), offset as i64)
+    }
+
+    /// Points to a constant.
+    fn constant_table(&mut self, table: &Val) -> Val {
+        let name = self.w.fresh("@constant");
+        self.w.declarations.insert(format!("{name} = private constant {table}, align 16"));
+        Type::POINTER.named(name)
+    }
+
+    /// Gives a helper the address of a constant.
+    fn call_with_table(&mut self, helper: Helper, table: &Val, detail: usize) {
+        let table = self.constant_table(table);
+        let address = self.w.cast("ptrtoint", &table, Type::int(64).element);
+        let args = [&Type::POINTER.named("%context"), &address, &Type::int(32).constant(detail as i64)];
+        self.w.call_for(&helper.symbol(), Type::int(64), &args);
     }
 
     fn call_helper(&mut self, helper: Helper, mask: Option<Value>, detail: usize) -> Val {

@@ -11,7 +11,7 @@ use super::access::{Request, fetches, late_loads, parcels, rereads};
 use super::homes::Homes;
 use super::invariants::Invariants;
 use super::regions::Regions;
-use super::{Cpu, idle_waves, turns};
+use super::{Cpu, accumulator, idle_waves, turns};
 use crate::abi;
 use crate::emit::writer::Type;
 use crate::ir::{BlockId, Function, Op, Space, Value, Width, address_in_object};
@@ -46,6 +46,8 @@ pub struct Outline<'a> {
     /// For each barrier, the waves that have nothing to do after it.
     pub idle_after: FxHashMap<Value, u32>,
     pub releases_barriers: bool,
+    /// Whether any product makes copies of its factors.
+    pub widens: bool,
     /// Whether a store of this kernel could be overtaken by a later coherent load.
     pub stores_globally: bool,
 }
@@ -77,6 +79,7 @@ impl<'a> Outline<'a> {
             |op: &Op| matches!(op, Op::Store(access) if matches!(access.space, Space::Global | Space::Flat));
         let reread = rereads::find(function, &regions, &parts, &uses, cpu.register_lanes());
         let mut late = late_loads::find(function, &varying, &uses, cpu.words_in_registers(function.wave_size));
+        let parcels = parcels::find(function, &regions, &parts, &uses);
         late.retain(|&part| !reread.contains(&function[part].args[0]));
         // Otherwise the function is called again after each barrier.
         let is_called_once =
@@ -94,7 +97,7 @@ impl<'a> Outline<'a> {
             late,
             reread,
             in_loops: (0..function.blocks.len()).flat_map(|head| loop_body(function, head)).collect(),
-            parcels: parcels::find(function, &regions, &parts, &uses),
+            parcels,
             fetched: fetches::find(function, &parts, &uses),
             varying,
             uses,
@@ -103,6 +106,7 @@ impl<'a> Outline<'a> {
             parts,
             idle_after: idle_waves::find(function),
             releases_barriers,
+            widens: accumulator::widens(function),
             // Code that it shares the kernel with may store too.
             stores_globally: !is_whole_kernel || function.insts.iter().any(|inst| is_global_store(&inst.op)),
         };
@@ -133,6 +137,10 @@ impl<'a> Outline<'a> {
             .chain(self.late.iter().copied())
             .collect();
         Homes::assign(self.function, at_borders, &self.invariants, &|value| whole_type(value).bytes())
+    }
+
+    pub fn frame_bytes(&self) -> usize {
+        self.homes.frame_bytes + accumulator::bytes(self.function)
     }
 
     /// Where so many lanes are emitted at a time.
@@ -167,15 +175,18 @@ impl<'a> Outline<'a> {
         Planner { function: self.function, varying: &self.varying, cpu: self.cpu, lanes }
     }
 
-    /// A line for each access, in a kernel whose entry has that address in its code object.
+    /// A line for each access and accumulated product, in a kernel whose entry has that address in its code object.
     pub fn describe_plans(&self, entry: u64) -> String {
         let mut text = String::new();
         for (id, block) in self.function.blocks.iter().enumerate() {
             let lanes =
                 self.regions.loop_around(id).map_or(self.function.wave_size as usize, |sliced| sliced.region.lanes);
             for &value in &block.insts {
-                let Some(request) = self.request(value) else { continue };
                 let address = address_in_object(entry, self.function[value].origin);
+                if let Some(outer) = accumulator::product(&self.function[value]) {
+                    writeln!(text, "{address:6x}  {outer}").expect("a String takes any text");
+                }
+                let Some(request) = self.request(value) else { continue };
                 let kind = if request.stores { "writes" } else { "reads" };
                 let (bytes, space) = (request.access.bytes, format!("{:?}", request.access.space).to_lowercase());
                 let plan = match AtomicPlan::of(self.planner(lanes), &self.holding, value) {

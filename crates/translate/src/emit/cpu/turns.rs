@@ -44,6 +44,7 @@ impl Emitter<'_> {
         self.w.line(format_args!("%shared = load ptr, {shared}, !invariant.load !{{}}"));
         let arguments = self.field(offset_of!(Context, kernarg));
         self.w.line(format_args!("%arguments = load ptr, {arguments}, !invariant.load !{{}}"));
+        self.forget_copies();
         self.w.text.push_str(invariants);
         self.w.line("br label %turn");
 
@@ -64,7 +65,7 @@ impl Emitter<'_> {
         self.w.line(format_args!("store i32 {}, ptr %patience", patience::TURN));
         self.w.line(format_args!(
             "%frame = getelementptr [{} x i8], ptr %frames, i64 %wave64",
-            self.outline.homes.frame_bytes
+            self.outline.frame_bytes()
         ));
         let points = self.field(offset_of!(Context, resume));
         self.w.line(format_args!("%resume = getelementptr i32, {points}, i64 %wave64"));

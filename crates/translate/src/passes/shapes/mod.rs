@@ -199,5 +199,8 @@ fn by_wave(b: &Builder, width: Width, values: Vec<u64>) -> Value {
         let wave = b.and(b.input(Input::Wave), values.len().next_power_of_two() as i64 - 1);
         return b.add(b.mul(wave, i64::from(step)), values[0] as i64);
     }
-    b.make(Op::WaveConstant(values.into()), width, &[])
+    // Addresses that differ by a constant then evidently do.
+    let least = if width == Width::Bool { 0 } else { values.iter().copied().min().unwrap_or(0) };
+    let above = b.make(Op::WaveConstant(values.iter().map(|value| value - least).collect()), width, &[]);
+    if least == 0 { above } else { b.add(above, least as i64) }
 }

@@ -13,6 +13,7 @@ use std::cell::LazyCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::hoist::is_term;
 use super::loops::body;
 use super::merges::strip_merges;
 use super::prune::prune_branches;
@@ -23,6 +24,8 @@ use guesses::{Guess, Guesser};
 
 /// In operations. More would make compiling much slower.
 const LARGEST_VERSION: usize = 2000;
+/// With the terms of its sums, which mostly become a small loop.
+const LARGEST_WITH_TERMS: usize = 2 * LARGEST_VERSION;
 /// Along any axis.
 const LAST_USUAL_GROUP: i64 = (1 << 20) - 1;
 const MOST_ATTEMPTS: usize = 3;
@@ -34,11 +37,12 @@ pub fn speculate(function: Function, waves: usize) -> Function {
     let (shapes, dominators) = (LazyCell::new(|| Shapes::new(&function, waves)), Dominators::new(&function.blocks));
     let is_promising = |&head: &BlockId| {
         let inside: Vec<_> = (0..function.blocks.len()).map(|block| dominators.dominates(head, block)).collect();
-        let size: usize =
-            function.blocks.iter().zip(&inside).map(|(block, &inside)| block.insts.len() * usize::from(inside)).sum();
+        let values = || function.blocks.iter().zip(&inside).filter(|block| *block.1).flat_map(|block| &block.0.insts);
+        let is_small = values().nth(LARGEST_WITH_TERMS).is_none()
+            && values().filter(|&&value| !is_term(&function, value)).nth(LARGEST_VERSION).is_none();
         let has_irregular = || irregular_addresses(&function, &shapes, &inside).next().is_some();
         let may_lose_signs = || head == 1 && takes_signs(&function) && has_irregular();
-        size <= LARGEST_VERSION && (may_lose_signs() || !choose_guesses(&function, &shapes, head, &inside).is_empty())
+        is_small && (may_lose_signs() || !choose_guesses(&function, &shapes, head, &inside).is_empty())
     };
     let mut heads = starts(&function).filter(is_promising).take(MOST_ATTEMPTS);
     let faster = heads.find_map(|head| attempt(&function, head, waves));

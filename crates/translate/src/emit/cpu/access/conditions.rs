@@ -216,12 +216,22 @@ impl Emitter<'_> {
         self.w.offset_by(&pointer, constant as i64)
     }
 
+    /// The host's pointer for loads from a uniform address of shared memory.
+    pub fn shared_source(&mut self, address: Value) -> Val {
+        let address = self.integer(address);
+        self.shared_pointer(&address, false, false)
+    }
+
     /// `is_small` says that it is evidently within shared memory.
     fn host_pointer(&mut self, request: &Request, address: &Val, is_small: bool) -> Val {
-        let window = Type::POINTER.named("%shared");
-        if request.access.space != Space::Shared {
-            return self.w.cast("inttoptr", address, Type::POINTER.element);
+        match request.access.space {
+            Space::Shared => self.shared_pointer(address, is_small, request.stores),
+            _ => self.w.cast("inttoptr", address, Type::POINTER.element),
         }
+    }
+
+    fn shared_pointer(&mut self, address: &Val, is_small: bool, stores: bool) -> Val {
+        let window = Type::POINTER.named("%shared");
         if is_small {
             let (origin, at) = (self.w.offset_by(&window, shared::ORIGIN.into()), self.w.resize(address, 64));
             return self.w.offset(&origin, &at);
@@ -229,7 +239,7 @@ impl Emitter<'_> {
         let at = self.w.with_constant("add", address, shared::ORIGIN.into());
         // A store is made only where it has been found to fit.
         let limit = at.ty.constant(shared::LOAD_LIMIT.into());
-        let at = if request.stores { at } else { self.w.intrinsic("umin", &[&at, &limit]) };
+        let at = if stores { at } else { self.w.intrinsic("umin", &[&at, &limit]) };
         let at = self.w.resize(&at, 64);
         self.w.offset(&window, &at)
     }

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Request;
-use super::unchanged::Unchanged;
 use crate::abi::{Context, FactorSource, Fetch, shared};
 use crate::emit::cpu::Emitter;
 use crate::ir::{Function, Op, Value};
+use crate::passes::Unchanged;
 
 /// The loads whose words serve only as factors, before they can have changed. A factor is fetched whole or not at all.
 pub fn find(function: &Function, parts: &FxHashMap<Value, Vec<Value>>, uses: &[u32]) -> FxHashSet<Value> {

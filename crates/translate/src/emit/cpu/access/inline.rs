@@ -80,6 +80,12 @@ impl Emitter<'_> {
             Plan::Helper(_) | Plan::Tabled | Plan::Vectors(Vectors { moves: Moves::Singles(_) | Moves::Quads, .. }) => {
                 unreachable!("no load is inline so")
             }
+            Plan::Vectors(Vectors { moves: Moves::Parcels(_), spread, .. }) if self.loads_into_homes(request) => {
+                self.load_into_homes(request.data, longest_run(spread, bytes.into()), &|w, lane| {
+                    lane_pointer(w, spread, bases, lane)
+                });
+                Vec::new()
+            }
             Plan::Vectors(Vectors { moves: Moves::Parcels(words), spread, .. }) => {
                 self.load_parcelled(request, *words, longest_run(spread, bytes.into()), &|w, lane| {
                     lane_pointer(w, spread, bases, lane)

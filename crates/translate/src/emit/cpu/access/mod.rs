@@ -21,7 +21,6 @@ mod pieces;
 pub mod plan;
 pub mod rereads;
 mod staging;
-mod unchanged;
 mod windows;
 
 use std::ops::Range;
@@ -105,6 +104,9 @@ impl<'a> Emitter<'a> {
         }
         let plan = self.outline.planner(self.lanes).plan(&request);
         let mut results = self.access(&request, &plan);
+        if self.loads_into_homes(&request) {
+            return;
+        }
         if is_ordered {
             self.w.line("fence acquire");
         }
@@ -136,7 +138,8 @@ impl<'a> Emitter<'a> {
     /// Gives the value or [source](late_loads) of each part of a load.
     fn access(&mut self, request: &Request, plan: &Plan) -> Vec<Val> {
         if let Plan::Helper(_) = plan {
-            return self.access_in_helper(request);
+            let words = self.access_in_helper(request);
+            return self.unless_homeward(request, words);
         }
         let placed = self.place_access(request, plan);
         let needs_all_lanes =
@@ -153,6 +156,7 @@ impl<'a> Emitter<'a> {
         });
         let slow = self.arm(&helper, &join, |e| {
             let words = e.access_in_helper(request);
+            let words = e.unless_homeward(request, words);
             let words = e.defer_staged(request, plan, words);
             e.with_short(request, words)
         });

@@ -10,6 +10,7 @@ use super::Request;
 use super::windows::{LanePointer, QUAD};
 use crate::abi::Helper;
 use crate::emit::cpu::Emitter;
+use crate::emit::cpu::homes::Home;
 use crate::emit::cpu::regions::Regions;
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Function, Op, Space, Value, Width};
@@ -134,17 +135,48 @@ impl Emitter<'_> {
         request.data.iter().map(of_part).collect()
     }
 
+    /// Whether a load gives one parcel, which goes straight to its homes. LLVM would take it through the stack.
+    pub fn loads_into_homes(&self, request: &Request) -> bool {
+        let is_one_parcel = request.parcel == Some(request.access.words()) && !request.stores;
+        is_one_parcel && request.data.iter().all(|&part| self.resident(part).is_some())
+    }
+
+    pub fn load_into_homes(&mut self, parts: &[Value], run: usize, pointer: LanePointer) {
+        let mut parcel = parts.to_vec();
+        parcel.sort_by_key(|&part| self.first_word(part));
+        let homes: Vec<_> = parcel.iter().map(|part| self.outline.homes.of[part]).collect();
+        self.copy_parcel(&homes, run, pointer, false);
+    }
+
+    /// The `words` that a helper loaded, or none if they have gone to their homes.
+    pub fn unless_homeward(&mut self, request: &Request, words: Vec<Val>) -> Vec<Val> {
+        if !self.loads_into_homes(request) {
+            return words;
+        }
+        for (&part, word) in request.data.iter().zip(&words) {
+            self.store_at_home(part, word);
+        }
+        Vec::new()
+    }
+
     /// The highest lane wins.
     pub fn store_parcelled(&mut self, parcel: &[Value], run: usize, pointer: LanePointer) {
-        let (words, lanes_each, mut spare) = (parcel.len(), self.lanes / parcel.len(), self.outline.homes.stack_bytes);
+        let mut spare = self.outline.homes.stack_bytes;
         // From memory, since LLVM would keep the whole parcel in registers across the stores.
         let homes: Vec<_> = parcel.iter().map(|&value| self.in_memory(value, &mut spare)).collect();
         self.stack_bytes = self.stack_bytes.max(spare);
+        self.copy_parcel(&homes, run, pointer, true);
+    }
+
+    fn copy_parcel(&mut self, homes: &[Home], run: usize, pointer: LanePointer, stores: bool) {
+        let (words, lanes_each) = (homes.len(), self.lanes / homes.len());
         for lane in (0..self.lanes).step_by(run) {
             let home = homes[lane / lanes_each];
-            let from = self.address_in(home.area, home.offset + lane % lanes_each * words * 4);
-            let (own, to) = (self.w.load(Type::int(32).times(run * words), &from, 1), pointer(&mut self.w, lane));
-            self.w.store(&own, &to, 1);
+            let own = self.address_in(home.area, home.offset + lane % lanes_each * words * 4);
+            let guest = pointer(&mut self.w, lane);
+            let (from, to) = if stores { (own, guest) } else { (guest, own) };
+            let data = self.w.load(Type::int(32).times(run * words), &from, 1);
+            self.w.store(&data, &to, 1);
         }
     }
 

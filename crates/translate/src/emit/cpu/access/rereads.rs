@@ -6,12 +6,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Request;
-use super::unchanged::Unchanged;
 use crate::abi::shared;
 use crate::emit::cpu::Emitter;
 use crate::emit::cpu::regions::Regions;
 use crate::emit::writer::{Type, Val};
 use crate::ir::{Function, Op, Space, Spread, Value, Width};
+use crate::passes::Unchanged;
 
 /// The loads whose words only tiles use, before they can have changed. Tiles have slices of so many `lanes`.
 pub fn find(
