@@ -48,6 +48,11 @@ impl<'a, Recruit: FnMut(u64)> Claims<'a, Recruit> {
         self.run.next()
     }
 
+    /// The next, if it needs no new claim.
+    pub fn next_claimed(&mut self) -> Option<u64> {
+        self.run.next()
+    }
+
     /// Whether the next workgroup, if any, needs a new claim.
     pub fn is_used_up(&self) -> bool {
         self.run.is_empty()

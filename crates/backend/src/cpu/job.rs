@@ -55,6 +55,8 @@ pub struct Job {
     grid: [u64; 3],
     block: [u32; 3],
     groups: [u64; 3],
+    /// How many along x are not partial.
+    whole_columns: u32,
     wave_size: u32,
     private_bytes: u32,
     shared_bytes: u32,
@@ -100,6 +102,7 @@ impl Job {
             grid: launch.grid,
             block: launch.block,
             groups,
+            whole_columns: (launch.grid[0] / u64::from(launch.block[0])).try_into().unwrap_or(0),
             wave_size: metadata.wave_size,
             // The second half holds the shadow of the first.
             private_bytes: dispatch::private_bytes(launch, metadata) << u32::from(inspection.is_some()),
@@ -172,7 +175,8 @@ impl Job {
                 Some(index) => {
                     to_start -= 1;
                     let mut workgroup = free.take().map_or_else(|| self.new_workgroup(), Ok)?;
-                    self.start(&mut workgroup, index, entry.compiled());
+                    self.place(workgroup.context(), index);
+                    self.start(&mut workgroup, entry.compiled());
                     workgroup
                 }
                 None => {
@@ -182,7 +186,8 @@ impl Job {
                     workgroup
                 }
             };
-            let outcome = self.run(&mut workgroup, meter)?;
+            let is_alone = parked.is_empty();
+            let outcome = self.run(&mut workgroup, meter, || if is_alone { claims.next_claimed() } else { None })?;
             if outcome != Outcome::Finished || claims.is_used_up() || !parked.is_empty() {
                 self.release_sums(workgroup.context())?;
             }
@@ -202,15 +207,36 @@ impl Job {
         Ok(())
     }
 
+    /// Goes on with the workgroups that `next` gives, each the one after the last, until one pauses.
     #[inline]
-    fn run(&self, workgroup: &mut Workgroup, meter: &mut Meter) -> Result<Outcome> {
-        let (scheduler, context) = workgroup.parts();
-        let mut outcome = Ok(Outcome::Finished);
-        // SAFETY: the workgroup was started for this kernel, and the launcher watches for faults.
-        let caught =
-            unsafe { faults::catch(&self.has_failed, || outcome = scheduler.run(context, &self.kernel, meter)) };
-        caught.map_err(|fault| self.explain_fault(fault, context))?;
-        outcome.map_err(|halt| self.explain_halt(*halt, context))
+    fn run(
+        &self,
+        workgroup: &mut Workgroup,
+        meter: &mut Meter,
+        mut next: impl FnMut() -> Option<u64>,
+    ) -> Result<Outcome> {
+        let (entry, mut outcome) = (&self.kernel[self.entry], Ok(Outcome::Finished));
+        let run_some = || loop {
+            let (scheduler, context) = workgroup.parts();
+            // SAFETY: the workgroup was started for this kernel, and faults are being caught.
+            match unsafe { scheduler.run(context, &self.kernel, meter) } {
+                Ok(Outcome::Finished) if !self.has_failed.load(Relaxed) => {}
+                Ok(pause) => return outcome = Ok(pause),
+                Err(halt) => return outcome = Err(halt),
+            }
+            let Some(index) = next() else { return };
+            // Most need neither a division nor a new size.
+            if context.group_id[0] + 1 < self.whole_columns {
+                context.group_id[0] += 1;
+            } else {
+                self.place(context, index);
+            }
+            self.start(workgroup, entry.compiled());
+        };
+        // SAFETY: the launcher watches for faults.
+        let caught = unsafe { faults::catch(&self.has_failed, run_some) };
+        caught.map_err(|fault| self.explain_fault(fault, workgroup.context()))?;
+        outcome.map_err(|halt| self.explain_halt(*halt, workgroup.context()))
     }
 
     #[inline]
@@ -239,8 +265,7 @@ impl Job {
         Ok(workgroup)
     }
 
-    #[inline]
-    fn start(&self, workgroup: &mut Workgroup, index: u64, compiled: Option<CompiledId>) {
+    fn place(&self, context: &mut abi::Context, index: u64) {
         let [columns, rows, _] = self.groups;
         let id = if index < columns {
             [index, 0, 0]
@@ -250,10 +275,14 @@ impl Job {
         let size = |axis: usize| {
             (self.grid[axis] - id[axis] * u64::from(self.block[axis])).min(self.block[axis].into()) as u32
         };
-        let size = [size(0), size(1), size(2)];
-        let waves = (size[0] * size[1] * size[2] + self.wave_size - 1) >> self.wave_size.ilog2();
+        (context.group_id, context.group_size) = (id.map(|id| id as u32), [size(0), size(1), size(2)]);
+    }
+
+    #[inline(always)]
+    fn start(&self, workgroup: &mut Workgroup, compiled: Option<CompiledId>) {
         let (scheduler, context) = workgroup.parts();
-        (context.group_id, context.group_size) = (id.map(|id| id as u32), size);
+        let threads: u32 = context.group_size.iter().product();
+        let waves = (threads + self.wave_size - 1) >> self.wave_size.trailing_zeros();
         scheduler.start(context, &self.kernel, self.entry, compiled, waves as usize);
         if let Some(inspection) = &self.inspection {
             inspection.start(workgroup, waves.into());

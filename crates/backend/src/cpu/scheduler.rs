@@ -99,7 +99,7 @@ impl Scheduler {
     ///
     /// # Safety
     /// It was started with this context and kernel, and faults are being caught.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn run(
         &mut self,
         context: &mut Context,
