@@ -45,8 +45,8 @@ impl Builder {
             && let Some([a, b]) = self.operands(carry, Op::Carry)
             && self.add(a, b) == low
         {
-            let crossed = self.belong_together(a, y) || self.belong_together(b, x);
-            let (x, y) = if crossed && !self.belong_together(a, x) { (y, x) } else { (x, y) };
+            let fit = |x, y| self.kinship(a, x).max(self.kinship(b, y));
+            let (x, y) = if fit(y, x) > fit(x, y) { (y, x) } else { (x, y) };
             return Some(self.add(self.pair(a, x), self.pair(b, y)));
         }
         if let Some(difference) = self.whole_difference(low, high) {
@@ -94,15 +94,27 @@ impl Builder {
         self.operands(high, Op::High).filter(|&whole| self.operands(low, Op::Low) == Some(whole)).map(|[whole]| whole)
     }
 
-    /// Whether two words are evidently the halves of one number.
-    fn belong_together(&self, low: Value, high: Value) -> bool {
+    fn kinship(&self, low: Value, high: Value) -> Kinship {
         let function = self.function();
         let (low_inst, high_inst) = (&function[low], &function[high]);
+        let adds_the_same = |carry: Value| {
+            let terms = &function[carry].args;
+            function[carry].op == Op::Carry && terms.iter().all(|term| low_inst.args.contains(term))
+        };
         match (&low_inst.op, &high_inst.op) {
-            (Op::Low, Op::High) => low_inst.args == high_inst.args,
-            (_, Op::AShr) => high_inst.args[0] == low,
-            (Op::Add, Op::AddCarry) | (Op::Phi, Op::Phi) | (Op::LoadConstant, Op::LoadConstant) => true,
-            _ => false,
+            (Op::Low, Op::High) if low_inst.args == high_inst.args => Kinship::Certain,
+            (_, Op::AShr) if high_inst.args[0] == low => Kinship::Certain,
+            (Op::Add, Op::AddCarry) if adds_the_same(high_inst.args[2]) => Kinship::Certain,
+            (Op::Add, Op::AddCarry) | (Op::Phi, Op::Phi) | (Op::LoadConstant, Op::LoadConstant) => Kinship::Likely,
+            _ => Kinship::Unknown,
         }
     }
+}
+
+/// Whether two words are the halves of one number.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Kinship {
+    Unknown,
+    Likely,
+    Certain,
 }
