@@ -5,6 +5,7 @@
 #include "threads/buffers.h"
 #include "threads/calls.h"
 #include "threads/private_memory.h"
+#include "threads/rows.h"
 #include "threads/slices.h"
 #include "threads/strides.h"
 #include "threads/usual_waves.h"

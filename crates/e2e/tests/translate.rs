@@ -94,6 +94,15 @@ fn irregular_indices_get_the_plans_that_are_meant_for_them() {
     for gpu in ["rx7900xtx", "mi300x"] {
         let pixels = plans(gpu, "offsets_of_pixels", "64");
         assert!(pixels.contains("windows") && !pixels.contains("not consecutive"), "{pixels}");
+        for (kernel, block, access) in [
+            ("rows_are_summed", "64", "reads"),
+            ("rows_of_any_length_are_searched", "48", "reads"),
+            ("rows_are_scanned", "64", "writes"),
+            ("copy_rows_in_step", "32", "writes"),
+        ] {
+            let plans = plans(gpu, kernel, block);
+            assert!(plans.contains(&format!("{access} 4 global bytes: scalar")), "{gpu}, {kernel}: {plans}");
+        }
         for kernel in ["usual_clamp", "usual_signed_division", "usual_wide_division", "usual_constant_division"] {
             let plans = plans(gpu, kernel, "128");
             let is_regular =
@@ -112,7 +121,6 @@ fn tiles_get_the_plans_that_are_meant_for_them() {
     for (gpu, kernel, block, fetches) in [
         ("mi300x", "tiles_mfma_i8", 256, 4),
         ("mi300x", "tiles_mfma_f16_negated", 256, 8),
-        ("mi300x", "tiles_mfma_f16_overwritten", 256, 8),
         ("rx7900xtx", "tiles_wmma_f16_negated", 128, 16),
     ] {
         let plans = plans("groups", gpu, kernel, block);

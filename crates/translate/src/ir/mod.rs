@@ -96,6 +96,8 @@ pub enum BranchKind {
     /// The guest branches on EXEC, as compilers do for divergent code, and not on a vote that the program asked for.
     OnExec,
     UsuallyYes,
+    /// The block is a loop by itself, in which no lane touches what another stores.
+    LanesNeverMeet,
 }
 
 impl Block {

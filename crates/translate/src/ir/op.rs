@@ -363,6 +363,20 @@ pub struct Spread {
     pub wraps: Vec<Wrap>,
 }
 
+impl Spread {
+    /// The most lines of a group that share a set of a CPU's nearest cache, which has 8 or 12 ways.
+    pub fn crowding(&self) -> usize {
+        const LINE: i64 = 64;
+        const SETS: usize = 64;
+        let mut lines: Vec<_> = self.offsets[..self.group].iter().map(|offset| offset.div_euclid(LINE)).collect();
+        lines.sort_unstable();
+        lines.dedup();
+        let mut in_set = [0; SETS];
+        lines.iter().for_each(|line| in_set[line.rem_euclid(SETS as i64) as usize] += 1);
+        in_set.into_iter().max().unwrap_or(0)
+    }
+}
+
 /// A 32-bit value that was widened. Lane `l` has wrapped if `source[l / group] + offsets[l]` overflows, unsigned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Wrap {

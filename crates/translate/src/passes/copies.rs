@@ -8,8 +8,13 @@ use crate::ir::{Block, BlockId, Dominators, Function, Inst, Value};
 ///
 /// Whatever comes later can see their values only through phis, so it needs nothing but further operands for those.
 pub fn fork(function: &mut Function, head: BlockId) -> [BlockId; 2] {
+    fork_at(function, head, function.phis(head).count())
+}
+
+/// The same, but the head keeps so many instructions.
+pub fn fork_at(function: &mut Function, head: BlockId, at: usize) -> [BlockId; 2] {
     let dominators = Dominators::new(&function.blocks);
-    let first = split(function, head, function.phis(head).count());
+    let first = split(function, head, at);
     let others = (0..first).filter(|&id| dominators.strictly_dominates(head, id));
     [first, duplicate(function, &std::iter::once(first).chain(others).collect::<Vec<_>>())]
 }

@@ -2,10 +2,15 @@
 //!
 //! Compilers turn a divergent loop into mask logic and branches on EXEC, in such a way that no lane's result depends on
 //! which others are active. So where such a loop only computes and reads, some lanes may run it as a wave with only
-//! those would. A vote that the program asks for tests no EXEC.
+//! those would. A vote that the program asks for tests no EXEC. A loop that stores is free only if its lanes [never meet](super::own_rows).
 
 use super::loops::SimpleLoop;
 use crate::ir::{BlockId, BranchKind, Fence, Function, Op, Space, Value, Width};
+
+/// Whether a loop with these values may have some lanes leave before others.
+pub fn diverges(function: &Function, values: &[Value]) -> bool {
+    values.iter().any(|&value| function[value].op == Op::Any)
+}
 
 /// The outermost ones whose values `suit` the back end.
 pub fn free_loops(function: &Function, varying: &[bool], suit: impl Fn(&[Value]) -> bool) -> Vec<SimpleLoop> {
@@ -51,16 +56,18 @@ pub fn free_loops(function: &Function, varying: &[bool], suit: impl Fn(&[Value])
                 Op::Load(access) => {
                     matches!(access.space, Space::Global | Space::Shared) && !access.coherent && !access.has_room
                 }
+                Op::Store(access) => {
+                    function.blocks[head].branch == BranchKind::LanesNeverMeet && !access.coherent && !access.has_room
+                }
                 Op::Part(_) => !outside(&function[inst.args[0]].block),
-                Op::Indexed { .. } => stays_inside(),
+                Op::Indexed { .. } | Op::Spread(_) => stays_inside(),
                 ref op => op.is_lanewise(),
             };
             // Lanes leave at different turns, so what was uniform inside would not be so after it.
             is_own && (varying[value.index()] || inst.width == Width::Void || stays_inside())
         };
         let values: Vec<_> = candidate.values(function).collect();
-        let diverges = values.iter().any(|&value| function[value].op == Op::Any);
-        if diverges && values.iter().copied().all(is_free) && suit(&values) {
+        if values.iter().copied().all(is_free) && suit(&values) {
             for &block in &candidate.blocks {
                 taken[block] = true;
             }

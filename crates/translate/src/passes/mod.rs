@@ -16,6 +16,7 @@ mod loops;
 mod merges;
 mod midway;
 mod narrow;
+mod own_rows;
 mod packed;
 mod polling;
 mod prefetch;
@@ -43,7 +44,7 @@ use anygpu_session::Checks;
 use rustc_hash::FxHashMap;
 
 pub(crate) use card::known_lanes::{KnownLanes, known_lanes};
-pub(crate) use free_loops::free_loops;
+pub(crate) use free_loops::{diverges, free_loops};
 pub(crate) use loops::{SimpleLoop, body as loop_body};
 pub use midway::{Handover, start_at};
 pub(crate) use polling::polling_blocks;
@@ -91,6 +92,7 @@ pub enum Pass {
     PairHalves,
     Speculate,
     SpreadAddresses,
+    SeparateOwnRows,
     JoinTriples,
     Prefetch,
     Sink,
@@ -140,6 +142,7 @@ pub fn for_cpu(has_ldexp: bool, launches: Launches) -> Vec<Pass> {
             Speculate,
             TestWholeWaves,
             SpreadAddresses,
+            SeparateOwnRows,
             JoinTriples,
             Prefetch,
             Sink,
@@ -243,6 +246,7 @@ impl Pass {
             }
             Self::Speculate => function = speculate::speculate(function, most_waves),
             Self::SpreadAddresses => function = shapes::spread_addresses(&function, most_waves),
+            Self::SeparateOwnRows => function = own_rows::separate_own_rows(function),
             Self::JoinTriples => function = triples::join_triples(function),
             Self::Prefetch => function = prefetch::prefetch(&function, most_waves),
             Self::Sink => function = sink::sink(&function),

@@ -87,9 +87,7 @@ impl Emitter<'_> {
             distinct.extend((!distinct.contains(&offsets)).then_some(offsets));
         }
         let kinds = by_wave.iter().map(|own| distinct.iter().take_while(|&&offsets| offsets != own).count() as i64);
-        let kinds = self.constant_table(&Type::int(64).list(kinds));
-        let own = self.w.define(Type::POINTER, format_args!("getelementptr i64, {kinds}, i64 %wave64"));
-        let kind = self.w.load(Type::int(64), &own, 8);
+        let kind = self.look_up(Type::int(64), &kinds.collect::<Vec<_>>(), &Type::int(64).named("%wave64"));
         let slot = self.w.with_constant("urem", &kind, Copies::COUNT as i64 / 2);
         let slot = self.w.with_constant("add", &slot, (side * Copies::COUNT / 2) as i64);
         let tables = self.constant_table(&Type::int(32).list(distinct.iter().copied().flatten().map(|&at| at.into())));

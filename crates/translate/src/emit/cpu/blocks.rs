@@ -127,6 +127,7 @@ impl<'a> Emitter<'a> {
                 Vec::new()
             });
             self.w.start_block(&format!("on{head}.lone"));
+            self.assume_on(lane.mask);
         }
         self.edge(sliced.free.entered_from, head);
         let way_in = std::mem::take(&mut self.w.text);

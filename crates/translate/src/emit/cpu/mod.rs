@@ -195,6 +195,12 @@ impl Emitter<'_> {
         Type::POINTER.named(name)
     }
 
+    fn look_up(&mut self, ty: Type, entries: &[i64], index: &Val) -> Val {
+        let table = self.constant_table(&ty.list(entries.iter().copied()));
+        let entry = self.w.define(Type::POINTER, format_args!("getelementptr {ty}, {table}, {index}"));
+        self.w.define(ty, format_args!("load {ty}, {entry}, !invariant.load !{{}}"))
+    }
+
     /// Gives a helper the address of a constant.
     fn call_with_table(&mut self, helper: Helper, table: &Val, detail: usize) {
         let table = self.constant_table(table);

@@ -9,11 +9,11 @@ use std::ops::RangeInclusive;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cpu;
-use super::gathers::is_loaded;
+use super::gathers::{accesses, is_loaded, is_walk};
 use super::lone_lanes::LoneLane;
 use super::tiles::{Tiling, tile};
-use crate::ir::{BlockId, Function, Op, Value, Width};
-use crate::passes::{SimpleLoop, free_loops};
+use crate::ir::{BlockId, Function, Inst, Op, Value, Width};
+use crate::passes::{SimpleLoop, diverges, free_loops};
 
 /// In operations. A shorter one does not repay the loop, and a longer is slow to compile.
 const RUN_LENGTHS: RangeInclusive<usize> = 12..=400;
@@ -114,8 +114,18 @@ struct Chooser<'a> {
 impl Chooser<'_> {
     /// The size of the slices, if they pay.
     fn lanes_for_loop(&self, values: &[Value]) -> Option<usize> {
-        let loads = values.iter().map(|&value| &self.function[value]).filter(|inst| matches!(inst.op, Op::Load(_)));
-        let gathers: Vec<_> = loads.map(|load| load.args[1]).filter(|address| self.varying[address.index()]).collect();
+        let function = self.function;
+        let gathers: Vec<_> = accesses(function, values)
+            .map(|access| access.args[1])
+            .filter(|address| self.varying[address.index()])
+            .collect();
+        if self.is_best_lane_by_lane(values, &gathers) {
+            return Some(1);
+        }
+        let has_spreads = values.iter().any(|&value| matches!(function[value].op, Op::Spread(_)));
+        if !diverges(function, values) || has_spreads {
+            return None;
+        }
         if gathers.is_empty() {
             let vectors = || values.iter().filter(|&&value| self.is_vector(value));
             let carried = vectors().filter(|&&value| self.function[value].op == Op::Phi).count();
@@ -127,6 +137,23 @@ impl Chooser<'_> {
         // Gathers go lane by lane in any case, so a loop that does little else is best as plain scalar code.
         let all_scattered = gathers.iter().all(|&address| is_loaded(self.function, self.varying, address));
         (all_scattered && values.len() <= WORK_PER_GATHER * gathers.len()).then_some(1)
+    }
+
+    /// Whether lanes go along rows of their own, and do too little else to make up for what that costs them in step.
+    fn is_best_lane_by_lane(&self, values: &[Value], gathers: &[Value]) -> bool {
+        let function = self.function;
+        let stores = accesses(function, values).any(|access| matches!(access.op, Op::Store(_)));
+        let work_spared = |&address: &Value| match &function[address].op {
+            Op::Spread(spread) if stores || is_walk(function, address, values) => {
+                Some(spread.crowding().clamp(WORK_PER_GATHER, 2 * WORK_PER_GATHER))
+            }
+            _ => is_walk(function, address, values).then_some(WORK_PER_GATHER),
+        };
+        // A lane that is off would not get the word, and might make an address of what it got.
+        let needs_any_lane =
+            |access: &Inst| !self.varying[access.args[1].index()] && self.varying[access.args[0].index()];
+        let spared: Option<usize> = gathers.iter().map(work_spared).sum();
+        spared.is_some_and(|spared| values.len() <= spared) && !accesses(function, values).any(needs_any_lane)
     }
 
     /// Puts off each operation that crosses no lanes until something else needs it, and gives the block's new order.

@@ -64,12 +64,19 @@ impl<'a> Emitter<'a> {
         self.address_in(home.area, home.offset)
     }
 
+    /// For the rest of the region, if the mask comes from outside it.
+    pub fn assume_on(&mut self, mask: Value) {
+        if let Some(whole) = self.slicing.as_mut().and_then(|slicing| slicing.inputs.get_mut(&mask)) {
+            *whole = whole.ty.constant(-1);
+        }
+    }
+
     /// The current slice of a value from outside the region.
     pub fn input_slice(&mut self, value: Value) -> Option<Val> {
         let whole = self.slicing.as_ref()?.inputs.get(&value)?.clone();
         Some(match self.outline.varying[value.index()] {
             true if self.is_mask(value) => self.slice_of_mask(&whole),
-            true if self.outline.is_reread(value) => self.reread(value, &whole, &self.slicing.as_ref()?.first_lane()),
+            true if self.outline.is_reread(value) => self.reread(value, &whole, &self.first_lane()),
             true => {
                 let (ty, pointer) = (self.type_of(value), self.slice_address(value, &whole));
                 self.w.load(ty, &pointer, ty.bytes().min(64))
@@ -86,8 +93,13 @@ impl<'a> Emitter<'a> {
         self.w.resize(&bits, self.lanes as u32)
     }
 
+    /// Of the current slice.
+    pub fn first_lane(&self) -> Val {
+        self.slicing.as_ref().expect("in a region").first_lane()
+    }
+
     fn slice_address(&mut self, value: Value, whole: &Val) -> Val {
-        let (element, lane) = (self.type_of(value).times(0), self.slicing.as_ref().expect("in a region").first_lane());
+        let (element, lane) = (self.type_of(value).times(0), self.first_lane());
         self.w.define(Type::POINTER, format_args!("getelementptr {element}, {whole}, {lane}"))
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{ATTRIBUTES, Emitter};
 use crate::abi::Context;
 use crate::emit::writer::{Type, Val, Writer};
-use crate::ir::{Spread, Value};
+use crate::ir::{Spread, Value, Wrap};
 
 /// `args` are its bases, then the sources of its wraps.
 pub fn whole(w: &mut Writer, spread: &Spread, args: &[Val]) -> Val {
@@ -20,14 +20,39 @@ pub fn whole(w: &mut Writer, spread: &Spread, args: &[Val]) -> Val {
     for (wrap, sources) in spread.wraps.iter().zip(sources.chunks(bases.len())) {
         let sources = by_group(w, sources);
         let limits = sources.ty.list(wrap.offsets.iter().map(|&offset| i64::from(!offset)));
-        let (wrapped, corrected) =
-            (w.compare("icmp ugt", &sources, &limits), w.with_constant("sub", &value, wrap.scale));
-        value = w.select(&wrapped, &corrected, &value);
+        value = unless_wrapped(w, &value, &sources, &limits, wrap);
     }
     value
 }
 
+/// Corrects `value` where the `source` is past its `limit`.
+fn unless_wrapped(w: &mut Writer, value: &Val, source: &Val, limit: &Val, wrap: &Wrap) -> Val {
+    let (wrapped, corrected) = (w.compare("icmp ugt", source, limit), w.with_constant("sub", value, wrap.scale));
+    w.select(&wrapped, &corrected, value)
+}
+
 impl Emitter<'_> {
+    /// As [`whole`], in a slice of one lane.
+    pub fn spread_in_lane(&mut self, spread: &Spread, args: &[Val]) -> Val {
+        let lane = self.first_lane();
+        let group = self.w.with_constant("udiv", &lane, spread.group as i64);
+        let own_group = |w: &mut Writer, scalars: &[Val]| {
+            (1..scalars.len()).fold(scalars[0].clone(), |earlier, index| {
+                let is_own = w.compare_to("icmp eq", &group, index as i64);
+                w.select(&is_own, &scalars[index], &earlier)
+            })
+        };
+        let (bases, sources) = args.split_at(spread.offsets.len() / spread.group);
+        let (base, offset) = (own_group(&mut self.w, bases), self.look_up(bases[0].ty, &spread.offsets, &lane));
+        let mut value = self.w.binary("add", &base, &offset);
+        for (wrap, sources) in spread.wraps.iter().zip(sources.chunks(bases.len())) {
+            let limits: Vec<_> = wrap.offsets.iter().map(|&offset| i64::from(!offset)).collect();
+            let (source, limit) = (own_group(&mut self.w, sources), self.look_up(Type::int(32), &limits, &lane));
+            value = unless_wrapped(&mut self.w, &value, &source, &limit, wrap);
+        }
+        self.w.splat(&value, 1)
+    }
+
     /// Gives a helper its addresses. Nearly every access has such a path and few shapes serve them all, so each shape
     /// is a function.
     pub fn stage_spread(&mut self, spread: &Rc<Spread>, args: &[Value]) {

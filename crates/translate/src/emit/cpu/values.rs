@@ -127,7 +127,11 @@ impl Emitter<'_> {
             }
             Op::Spread(spread) => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.integer(arg)).collect();
-                spreads::whole(&mut self.w, spread, &args)
+                if self.lanes == 1 {
+                    self.spread_in_lane(spread, &args)
+                } else {
+                    spreads::whole(&mut self.w, spread, &args)
+                }
             }
             Op::TestedRoom => self.get(inst.args[1]),
             Op::Tabled(table) => {

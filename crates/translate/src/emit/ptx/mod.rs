@@ -373,7 +373,7 @@ fn is_true(predicate: &Val) -> bool {
 /// For each block, the one that it is in.
 fn plan_free_loops(function: &Function, varying: &[bool]) -> Vec<Option<Rc<LoopPlan>>> {
     let (mut plans, dominators) = (vec![None; function.blocks.len()], Dominators::new(&function.blocks));
-    for free in passes::free_loops(function, varying, |_| true) {
+    for free in passes::free_loops(function, varying, |values| passes::diverges(function, values)) {
         let plan = Rc::new(LoopPlan::new(function, &dominators, free));
         for &block in &plan.free.blocks {
             plans[block] = Some(plan.clone());

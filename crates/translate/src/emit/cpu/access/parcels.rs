@@ -72,6 +72,9 @@ fn trace(function: &Function, regions: &Regions, store: Value) -> Option<Copy> {
     if !matches!(function[store].op, Op::Store(_)) || !is_wide || !has_known_offsets(function, store) {
         return None;
     }
+    if regions.loop_around(function[store].block).is_some() {
+        return None;
+    }
     let (mut parcels, mut to_visit) = (FxHashSet::default(), vec![first.to_vec()]);
     while let Some(parcel) = to_visit.pop() {
         let inst = &function[parcel[0]];
