@@ -180,6 +180,9 @@ impl Copies {
 pub struct HeldSums {
     /// Where the stretch of memory that they are for starts, or 0 if there are none.
     pub start: u64,
+    pub bytes: u64,
+    /// How many waves' sums have been too far apart to hold, since any were held.
+    pub scattered_waves: u64,
     /// Some words of the stretch that the copies all have. Compiled code lists terms for those by itself.
     pub run_start: u64,
     pub run_end: u64,
@@ -199,8 +202,10 @@ pub struct HeldSums {
 }
 
 impl HeldSums {
-    pub const BYTES: usize = 64 << 10;
-    pub const WORDS: usize = Self::BYTES / 4;
+    pub const USUAL_BYTES: usize = 64 << 10;
+    /// Only for integers, whose terms need not be kept.
+    pub const MOST_BYTES: usize = 1 << 20;
+    pub const WORDS: usize = Self::MOST_BYTES / 4;
     pub const LINE_WORDS: usize = 16;
     pub const LINES: usize = Self::WORDS / Self::LINE_WORDS;
     pub const MOST_LISTED: usize = 256 * Self::BATCH;

@@ -290,3 +290,25 @@ SCENARIO(sums_of_several_kinds_are_all_made) {
   for (u32 at = 0; at < 32; at++) EXPECT_EQ(got[at], at < 16 ? each << 32 | as<u32>(3.f * each) : each * 0xffffffff);
   for (hipStream_t stream : streams) CHECK(hipStreamDestroy(stream));
 }
+
+constexpr u32 kManyBins = 100'000;
+
+// A few lie far outside the rest.
+__host__ __device__ inline u32 bin_of(u32 id) { return id * 2654435761u % (id % 1000 ? kManyBins : 8 * kManyBins); }
+
+__global__ void count_in_many_bins(u32* bins) {
+  u32 id = blockIdx.x * blockDim.x + threadIdx.x;
+  atomicAdd(&bins[bin_of(id)], id);
+}
+
+SCENARIO(scattered_sums_of_two_streams_are_all_made) {
+  constexpr u32 kBlocks = 1536, kThreads = 256;
+  DeviceArray<u32> bins(8 * kManyBins);
+  hipStream_t streams[2];
+  for (hipStream_t& stream : streams) CHECK(hipStreamCreate(&stream));
+  for (hipStream_t stream : streams) count_in_many_bins<<<kBlocks, kThreads, 0, stream>>>(bins.data);
+  std::vector<u32> want(bins.size);
+  for (u32 id = 0; id < kBlocks * kThreads; id++) want[bin_of(id)] += 2 * id;
+  EXPECT_EQ(bins.read() == want, true);
+  for (hipStream_t stream : streams) CHECK(hipStreamDestroy(stream));
+}

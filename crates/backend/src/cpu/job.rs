@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use anygpu_session::costs::Cost;
-use anygpu_translate::abi::{self, Helper};
+use anygpu_translate::abi::{self, HeldSums, Helper};
 use anygpu_translate::{StopKind, dispatch_layout};
 use parking_lot::{Mutex, RwLock};
 
@@ -31,6 +31,9 @@ use crate::{Error, Launch, Result, dispatch};
 const MOST_PARKED: usize = 16_384;
 /// Parked workgroups are stuck when their pauses weigh this much on average.
 const STUCK: usize = 512;
+
+/// Making the sums that a long stretch holds takes about as long as 20 claims.
+const CLAIMS_FOR_A_LONG_STRETCH: u32 = 512;
 
 /// How much a pause says that the workgroup waits for one that has not started.
 fn weight(pause: Outcome) -> usize {
@@ -161,6 +164,8 @@ impl Job {
         let (mut parked, mut free) = (VecDeque::new(), None);
         // The weight of the pauses since the last sign of progress, and how many to start before more resume.
         let (mut waiting, mut to_start) = (0, 0);
+        // How many claims have ended since the held sums were made.
+        let mut claims_held = 0;
         while !self.has_failed.load(Relaxed) {
             if parked.is_empty() {
                 to_start = 1;
@@ -188,7 +193,11 @@ impl Job {
             };
             let is_alone = parked.is_empty();
             let outcome = self.run(&mut workgroup, meter, || if is_alone { claims.next_claimed() } else { None })?;
-            if outcome != Outcome::Finished || claims.is_used_up() || !parked.is_empty() {
+            let is_stretch_long = workgroup.context().held.bytes > HeldSums::USUAL_BYTES as u64;
+            claims_held += u32::from(claims.is_used_up());
+            let is_due = claims_held >= if is_stretch_long { CLAIMS_FOR_A_LONG_STRETCH } else { 1 };
+            if outcome != Outcome::Finished || is_due || !parked.is_empty() {
+                claims_held = 0;
                 self.release_sums(workgroup.context())?;
             }
             match outcome {
@@ -201,7 +210,8 @@ impl Job {
             }
         }
         // After a failure, it may still hold sums that must not reach a later launch's memory.
-        if let Some(workgroup) = free.filter(|_| !self.has_failed.load(Relaxed)) {
+        if let Some(mut workgroup) = free.filter(|_| !self.has_failed.load(Relaxed)) {
+            self.release_sums(workgroup.context())?;
             workgroup.retire();
         }
         Ok(())

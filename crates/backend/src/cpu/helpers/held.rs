@@ -4,6 +4,7 @@
 //! has run for a claim's time. Float sums depend on their order, so a word that has changed meanwhile gets its terms
 //! again, one by one.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use anygpu_translate::abi::{ATOMICS, Context, HeldSums, Terms};
@@ -15,7 +16,12 @@ use super::operations::{float_sum, with_operation};
 
 /// Fewer would not repay a copy.
 const FEWEST_LANES: u32 = 8;
+/// So many waves with scattered sums show that there are enough to repay a long stretch.
+const MANY_WAVES: u64 = 2048;
 const LINE: usize = HeldSums::LINE_WORDS;
+const LINE_BYTES: u64 = 4 * LINE as u64;
+/// Of a stretch with floats.
+const USUAL_LINES: usize = HeldSums::USUAL_BYTES / LINE_BYTES as usize;
 
 /// Gives the lanes that are still to do. `operation` is an index into [`ATOMICS`].
 ///
@@ -39,18 +45,29 @@ pub unsafe fn hold<const ADDRESSING: u8, const WIDE: bool>(
         if mask.count_ones() < FEWEST_LANES || share_a_lock {
             return mask;
         }
-        // The nearest that is not 0.
-        let line_bytes = 4 * LINE as u64;
-        context.held.start = (first.saturating_sub(HeldSums::BYTES as u64 / 2) / line_bytes).max(1) * line_bytes;
+        let Some(stretch) = choose_stretch(context, mask, has_only_integers, word_of) else {
+            context.held.scattered_waves += 1;
+            return mask;
+        };
+        (context.held.start, context.held.bytes) = (stretch.start, stretch.end - stretch.start);
+        context.held.scattered_waves = 0;
         context.held.integer_bytes = if has_only_integers { bytes } else { 0 };
-        context.held.run_start = first.saturating_sub(context.held.start) / line_bytes * LINE as u64;
+        context.held.run_start = first.saturating_sub(context.held.start) / LINE_BYTES * LINE as u64;
         context.held.run_end = context.held.run_start;
     }
-    let start = context.held.start;
-    let is_outside = |lane: usize| word_of(context, lane).wrapping_sub(start) >= HeldSums::BYTES as u64;
+    let (start, is_by_words) = (context.held.start, ADDRESSING == INDEXED && !WIDE && context.index_scale == 4);
+    let is_outside = |lane: usize| word_of(context, lane).wrapping_sub(start) >= context.held.bytes;
     if is_outside(mask.trailing_zeros() as usize) {
         let mut are_all_outside = true;
-        for_each_lane(mask, |lane| are_all_outside &= is_outside(lane));
+        if is_by_words {
+            // Inactive lanes count too, and so do those that are 16 GiB away, but the test is then a few vector operations.
+            let at_base = (context.index_base.wrapping_sub(start) / 4) as u32;
+            for index in &narrow_addresses(context)[..context.wave_size as usize & 96] {
+                are_all_outside &= index.wrapping_add(at_base) >= context.held.bytes as u32 / 4;
+            }
+        } else {
+            for_each_lane(mask, |lane| are_all_outside &= is_outside(lane));
+        }
         if are_all_outside {
             return mask;
         }
@@ -59,13 +76,47 @@ pub unsafe fn hold<const ADDRESSING: u8, const WIDE: bool>(
     (entry.operation, entry.bytes) = (operation, bytes);
     // SAFETY: the caller's promise. A bad address faults now, in the workgroup that is to blame.
     unsafe {
-        if ADDRESSING == INDEXED && !WIDE && context.index_scale == 4 {
+        if is_by_words {
             let at_base = (context.index_base.wrapping_sub(start) as i64 >> 2) as u64;
             list(context, mask, move |context, lane| at_base.wrapping_add(narrow_addresses(context)[lane & 63].into()))
         } else {
             list(context, mask, move |context, lane| word_of(context, lane).wrapping_sub(start) / 4)
         }
     }
+}
+
+/// Whole lines around these lanes' words. `None` if they lie so far apart that sums would seldom meet in the copy.
+#[inline(always)]
+fn choose_stretch(
+    context: &Context,
+    mask: u64,
+    has_only_integers: bool,
+    word_of: impl Fn(&Context, usize) -> u64,
+) -> Option<Range<u64>> {
+    let around = |middle: u64, bytes: u64| {
+        // It must not start at 0.
+        let start = (middle.saturating_sub(bytes / 2) / LINE_BYTES).max(1) * LINE_BYTES;
+        start..start.saturating_add(bytes)
+    };
+    let usual = around(word_of(context, mask.trailing_zeros() as usize), HeldSums::USUAL_BYTES as u64);
+    let (mut left, mut strays) = (mask, 0);
+    while left != 0 && strays <= mask.count_ones() / 8 {
+        strays += u32::from(!usual.contains(&word_of(context, left.trailing_zeros() as usize)));
+        left &= left - 1;
+    }
+    if left == 0 {
+        return Some(usual);
+    }
+    if !has_only_integers || context.held.scattered_waves % MANY_WAVES != MANY_WAVES - 1 {
+        return None;
+    }
+    let (mut lowest, mut highest) = (u64::MAX, 0);
+    for_each_lane(mask, |lane| {
+        (lowest, highest) = (lowest.min(word_of(context, lane)), highest.max(word_of(context, lane)))
+    });
+    // One wave shows most of the array's extent.
+    let (span, most) = (highest - lowest, HeldSums::MOST_BYTES as u64);
+    (span < most).then(|| around(lowest + span / 2, (2 * span).next_multiple_of(LINE_BYTES).min(most)))
 }
 
 /// `word` counts from the start of the stretch. Gives the lanes that lie outside it.
@@ -92,9 +143,9 @@ unsafe fn list(context: &mut Context, mask: u64, word: impl Fn(&Context, usize) 
     while unusual != 0 {
         let lane = unusual.trailing_zeros() as usize;
         unusual &= unusual - 1;
-        match word(context, lane) as usize {
+        match word(context, lane) {
             // SAFETY: the caller's promise.
-            word @ ..HeldSums::WORDS => unsafe { copy_line(&mut context.held, word / LINE) },
+            word if word < context.held.bytes / 4 => unsafe { copy_line(&mut context.held, word as usize / LINE) },
             _ => outside |= 1 << lane,
         }
     }
@@ -220,18 +271,18 @@ pub unsafe extern "C" fn release(context: &mut Context, _: u64, _: u32) -> u64 {
     add_listed(held, held.listed as usize % HeldSums::BATCH);
     let mut is_fresh = false;
     while held.copied_count > 0 {
-        let mut is_refused = [0u16; HeldSums::LINES];
+        let mut is_refused = [0u16; USUAL_LINES];
         for index in 0..std::mem::take(&mut held.copied_count) as usize {
             let line = usize::from(held.copied[index]);
             held.is_copied[line] = 0;
             // SAFETY: the caller's promise.
-            is_refused[line] = unsafe { commit_line(held, line, is_fresh) };
+            is_refused[line % USUAL_LINES] = unsafe { commit_line(held, line, is_fresh) };
         }
         // SAFETY: the caller's promise.
         unsafe { add_again(held, &is_refused) };
         is_fresh = true;
     }
-    (held.start, held.listed, held.run_start, held.run_end) = (0, 0, 0, 0);
+    (held.start, held.bytes, held.listed, held.run_start, held.run_end) = (0, 0, 0, 0, 0);
     0
 }
 
@@ -239,8 +290,8 @@ pub unsafe extern "C" fn release(context: &mut Context, _: u64, _: u32) -> u64 {
 ///
 /// # Safety
 /// Faults are being caught.
-unsafe fn add_again(held: &mut HeldSums, is_refused: &[u16; HeldSums::LINES]) {
-    if *is_refused == [0; HeldSums::LINES] {
+unsafe fn add_again(held: &mut HeldSums, is_refused: &[u16; USUAL_LINES]) {
+    if *is_refused == [0; USUAL_LINES] {
         return;
     }
     for entry in 0..held.listed as usize {

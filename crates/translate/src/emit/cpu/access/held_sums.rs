@@ -123,11 +123,13 @@ impl Emitter<'_> {
             _ => (Vec::new(), vec![(request.address, request.span(&[0]))]),
         };
         let start = self.read_held(offset_of!(HeldSums, start), 64);
+        let bytes = self.read_held(offset_of!(HeldSums, bytes), 64);
         for (base, span) in groups {
             let base = self.integer(base);
             let end = self.w.with_constant("add", &base, span.end);
             let past_start = self.w.binary("sub", &end, &start);
-            clear.push(self.w.compare_to("icmp ugt", &past_start, HeldSums::BYTES as i64 + span.end - span.start));
+            let reach = self.w.with_constant("add", &bytes, span.end - span.start);
+            clear.push(self.w.compare("icmp ugt", &past_start, &reach));
         }
         let is_clear = self.w.all(&clear);
         self.unless(&is_clear, |e| e.call_helper(Helper::ReleaseSums, None, 0));
