@@ -68,6 +68,11 @@ pub mod shared {
     /// The most that a lane's offset adds of that, and also a constant.
     pub const OFFSET_REACH: u64 = REACH as u64 / 2;
     pub const BUFFER_BYTES: usize = BEFORE + (LOAD_LIMIT + 2 * REACH) as usize;
+
+    /// Whether a lane may add that offset.
+    pub fn is_in_reach(offset: i64) -> bool {
+        offset.unsigned_abs() <= OFFSET_REACH
+    }
 }
 
 /// What checked code and the checker agree on.

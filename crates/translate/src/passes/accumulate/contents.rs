@@ -4,23 +4,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::products::Product;
-use crate::ir::{Arrangement, BlockId, Dominators, Function, Op, Value};
+use super::products::{Point, Product, Sums};
+use crate::ir::{BlockId, Dominators, Function, Op, Value};
 use crate::passes::loops::{body, innermost_loops};
 use crate::passes::the_same;
-
-/// Just before the value with that index in the block.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Point {
-    pub block: BlockId,
-    pub index: usize,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Sums {
-    pub values: Vec<Value>,
-    pub arrangement: Arrangement,
-}
 
 #[derive(Default)]
 pub struct Transfers {
@@ -51,7 +38,7 @@ pub fn transfers(function: &Function, products: &[Product]) -> Option<Transfers>
             |block: &BlockId| phis.contains_key(block) || products.iter().any(|product| product.block == *block);
         let incoming = || {
             let ways_in = block.preds.iter().filter(|&&pred| pred < id).map(|&pred| at_ends[pred]);
-            the_same(ways_in).flatten().filter(|_| !body(function, id).iter().any(changes))
+            the_same(ways_in).flatten().filter(|_| survives_loop(function, id, changes))
         };
         let mut held = phis.get(&id).or_else(incoming);
         at_starts.push(held);
@@ -76,6 +63,13 @@ pub fn transfers(function: &Function, products: &[Product]) -> Option<Transfers>
     let carried = phis.iter().map(|(&id, sums)| (start_of(function, id), sums));
     place_reads(function, made.chain(carried).collect(), &at_starts, &mut transfers);
     Some(transfers)
+}
+
+/// Whether what comes round to `head` is what came into it. `changes` tells the blocks that give the accumulator other sums.
+fn survives_loop(function: &Function, head: BlockId, changes: impl Fn(&BlockId) -> bool) -> bool {
+    let body = body(function, head);
+    let is_way_in = |&id: &BlockId| id != head && function.blocks[id].preds.iter().any(|pred| !body.contains(pred));
+    !body.iter().any(|id| changes(id) || is_way_in(id))
 }
 
 /// For each block, the phis that bring a product its sums.

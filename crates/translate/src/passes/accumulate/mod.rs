@@ -6,13 +6,15 @@
 //!
 //! ```text
 //! factors    finds the values that shared memory still holds, and where
-//! products   finds the multiply-adds and matrix instructions that form grids of them
-//! widening   gives packed factors places in a copy
+//! widening   gives packed ones places in a copy
+//! grid       sorts sums into rows and columns by those places
+//! products   finds the multiply-adds and matrix instructions that form such grids
 //! contents   follows which sums the accumulator has, and so where it must be filled and read
 //! ```
 
 mod contents;
 mod factors;
+mod grid;
 mod products;
 mod widening;
 
@@ -23,13 +25,14 @@ use super::prune::{reorder_blocks, split_edge};
 use super::sink::move_values;
 use super::the_same;
 use crate::ir::{Accumulation, BlockId, Function, Inst, Op, Space, Value, Width};
-use contents::{Point, Sums, Transfers};
-use products::Product;
+use contents::Transfers;
+use products::{Point, Product, Sums};
 
 /// In multiply-adds. A smaller product is as fast in lanes.
 const LEAST_WORK: usize = 2048;
 
-/// `None` if it would not pay. `original` has no dead values, and has all its suspensions. `waves` is the most that a workgroup has.
+/// `None` if it would not pay. `original` has no dead values, and has all its suspensions.
+/// `waves` is the most that a workgroup has.
 pub fn accumulate(original: &Function, waves: usize) -> Option<Function> {
     let reads_shared = |inst: &Inst| matches!(inst.op, Op::Load(access) if access.space == Space::Shared);
     let multiplies = |inst: &Inst| matches!(inst.op, Op::Fma | Op::Matrix(_));
@@ -101,12 +104,9 @@ fn rewrite(function: &mut Function, products: &[Product], transfers: &Transfers)
     // At one point, a read takes what a product left, and comes before a fill for the next.
     for product in products {
         let bases = product.roots.map(|root| root.unwrap_or_else(|| zero(function)));
-        let origin = function[product.steps[0]].origin;
-        arrivals.add(
-            function,
-            product.end(),
-            Inst { origin, ..step(Accumulation::Add(product.outer.clone()), &bases) },
-        );
+        let mut addition = step(Accumulation::Add(product.outer.clone()), &bases);
+        addition.origin = function[product.steps[0]].origin;
+        arrivals.add(function, product.end(), addition);
     }
     let mut read_as = FxHashMap::default();
     for (point, Sums { values, arrangement }) in &transfers.reads {

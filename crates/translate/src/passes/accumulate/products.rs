@@ -1,19 +1,32 @@
 //! Finds the multiply-adds and matrix instructions that together add outer products of shared memory to a grid of sums.
 
 use std::cell::LazyCell;
+use std::ops::Deref;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::contents::{Point, Sums};
 use super::factors::{Factors, Place};
-use super::widening::Copy;
-use crate::abi::shared;
-use crate::ir::{Arrangement, BlockId, Function, Matrix, Number, Op, OuterProducts, Value, Widening, Width};
+use super::grid::{Chain, Grid};
+use super::widening::WideCopy;
+use crate::ir::{Arrangement, BlockId, Function, Matrix, Number, Op, OuterProducts, Value, Width};
 use crate::passes::tables::Tables;
 use crate::passes::{Unchanged, the_same};
 
 const MOST_SUMS: usize = u8::MAX as usize;
+
+/// Just before the value with that index in the block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Point {
+    pub block: BlockId,
+    pub index: usize,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Sums {
+    pub values: Vec<Value>,
+    pub arrangement: Arrangement,
+}
 
 pub struct Product {
     pub block: BlockId,
@@ -49,14 +62,7 @@ impl Product {
 pub fn find(function: &Function, waves: usize) -> Vec<Product> {
     let (factors, uses) = (Factors::find(function), function.use_counts());
     let tables = LazyCell::new(|| Tables::new(function, waves));
-    let finish = |run: Run, block| {
-        let finish_copy = |copy: &Copy| copy.finish(&tables, function.wave_size as usize);
-        let copies = match &run.copies {
-            Some([left, right]) => Some([finish_copy(left)?, finish_copy(right)?]),
-            None => None,
-        };
-        run.into_product(function, &uses, block, copies)
-    };
+    let finish = |run: Run, block| run.into_product(function, &uses, block, &tables);
     let mut products = Vec::new();
     for (id, block) in function.blocks.iter().enumerate() {
         let (mut unchanged, mut run) = (factors.at_start(id), Run::default());
@@ -89,13 +95,7 @@ struct Run {
     /// The values that have been continued.
     inner: Vec<Value>,
     /// Of A and of B, if their elements are packed.
-    copies: Option<[Copy; 2]>,
-}
-
-/// What one sum goes through.
-struct Chain {
-    first: Value,
-    terms: Vec<[Rc<Place>; 2]>,
+    copies: Option<[WideCopy; 2]>,
 }
 
 impl Run {
@@ -147,7 +147,7 @@ impl Run {
             return (are_waves_alike && self.copies.is_none()).then(|| [left.to_vec(), right.to_vec()]);
         };
         if self.steps.is_empty() {
-            self.copies = Some([Copy::new(types[0], left)?, Copy::new(types[1], right)?]);
+            self.copies = Some([WideCopy::new(types[0], left)?, WideCopy::new(types[1], right)?]);
         }
         let copies = self.copies.as_mut()?;
         Some([copies[0].add(matrix, types[0], left)?, copies[1].add(matrix, types[1], right)?])
@@ -161,32 +161,30 @@ impl Run {
         self.chains.insert(sum, chain);
     }
 
-    fn into_product(
+    fn into_product<'a>(
         self,
         function: &Function,
         uses: &[u32],
         block: BlockId,
-        copies: Option<[(Option<Value>, Widening); 2]>,
+        tables: &impl Deref<Target = Tables<'a>>,
     ) -> Option<Product> {
-        let mut chains: Vec<_> = self.chains.into_iter().collect();
+        let (lasts, chains): (Vec<_>, Vec<_>) = self.chains.into_iter().unzip();
         let is_closed = self.inner.iter().all(|value| uses[value.index()] == 1);
         if !is_closed || chains.len() > MOST_SUMS {
             return None;
         }
-        let is_double = the_same(chains.iter().map(|(last, _)| function[*last].width))? == Width::B64;
+        let is_double = the_same(lasts.iter().map(|&last| function[last].width))? == Width::B64;
         let number = if is_double { Number::Double } else { Number::Single };
-        let mut sides = [Side::of(&chains, 0)?, Side::of(&chains, 1)?];
-        for (side, (root, widening)) in sides.iter_mut().zip(copies.into_iter().flatten()) {
-            (side.root, side.widening) = (root, Some(widening));
-        }
-        let grids = [[&sides[0], &sides[1]], [&sides[1], &sides[0]]].map(|sides| Grid::of(number, sides));
-        let Grid { roots, outer, places } = grids.into_iter().flatten().max_by_key(|grid| grid.outer.chunks.len())?;
+        let copies = self.copies.iter().flatten().map(|copy| copy.finish(tables, function.wave_size as usize));
+        let Grid { roots, outer, places } = Grid::find(number, &chains, copies.collect::<Option<_>>()?)?;
 
         // Products with the same arrangement then list their sums alike.
-        let mut by_chain: Vec<_> = places.chunks(function.wave_size as usize).zip(chains.drain(..)).collect();
-        by_chain.sort_by_key(|(places, _)| places[0]);
-        let arrangement = Arrangement { number, places: by_chain.iter().flat_map(|chain| chain.0).copied().collect() };
-        let (firsts, lasts) = by_chain.iter().map(|(_, (last, chain))| (chain.first, *last)).unzip();
+        let places: Vec<_> = places.chunks(function.wave_size as usize).collect();
+        let mut order: Vec<_> = (0..chains.len()).collect();
+        order.sort_by_key(|&chain| places[chain][0]);
+        let arrangement =
+            Arrangement { number, places: order.iter().flat_map(|&chain| places[chain]).copied().collect() };
+        let (firsts, lasts) = order.iter().map(|&chain| (chains[chain].first, lasts[chain])).unzip();
         let before = Sums { values: firsts, arrangement: arrangement.clone() };
         let after = Sums { values: lasts, arrangement };
         Some(Product { block, index: self.last_index, steps: self.steps, before, after, roots, outer })
@@ -205,75 +203,4 @@ fn matrix_terms(matrix: &Matrix, [left, right]: [&[Rc<Place>]; 2], sources: &[[u
         }
     }
     terms
-}
-
-/// One factor of every term, where each term's lie alike.
-struct Side {
-    root: Option<Value>,
-    /// Of the first term, for each lane of each chain.
-    offsets: Vec<i32>,
-    /// How much further on each term's are.
-    terms: Vec<i32>,
-    widening: Option<Widening>,
-}
-
-impl Side {
-    fn of(chains: &[(Value, Chain)], side: usize) -> Option<Self> {
-        let places = |term: usize| chains.iter().map(move |(_, chain)| &*chain.terms[term][side]);
-        let offsets = |term: usize| places(term).flat_map(|place| place.offsets.iter().copied());
-        let count = the_same(chains.iter().map(|(_, chain)| chain.terms.len()))?;
-        if (0..count).flat_map(offsets).any(|offset| offset.unsigned_abs() > shared::OFFSET_REACH) {
-            return None;
-        }
-        let further = |term| the_same(offsets(term).zip(offsets(0)).map(|(own, first)| (own - first) as i32));
-        Some(Self {
-            root: the_same((0..count).flat_map(places).map(|place| place.root))?,
-            offsets: offsets(0).map(|offset| offset as i32).collect(),
-            terms: (0..count).map(further).collect::<Option<_>>()?,
-            widening: None,
-        })
-    }
-
-    /// Each once, in order.
-    fn distinct(&self) -> Vec<i32> {
-        let mut offsets = self.offsets.clone();
-        offsets.sort_unstable();
-        offsets.dedup();
-        offsets
-    }
-}
-
-struct Grid {
-    roots: [Option<Value>; 2],
-    outer: OuterProducts,
-    /// For each lane of each chain.
-    places: Vec<u16>,
-}
-
-impl Grid {
-    /// `None` unless the columns come in whole chunks, and each meets each row in one sum.
-    fn of(number: Number, [across, down]: [&Side; 2]) -> Option<Self> {
-        let (columns, rows) = (across.distinct(), down.distinct());
-        let element = number.bytes();
-        let length = OuterProducts::CHUNK_BYTES / element;
-        let is_chunk =
-            |chunk: &[i32]| chunk.len() == length && chunk.windows(2).all(|pair| pair[1] - pair[0] == element as i32);
-        let count = across.offsets.len();
-        let fits = columns.len() * rows.len() == count && count * element <= OuterProducts::MOST_BYTES;
-        if !fits || !columns.chunks(length).all(is_chunk) || !OuterProducts::repeat(&rows, OuterProducts::BAND) {
-            return None;
-        }
-        let mut is_taken = vec![false; count];
-        let place = |(column, row): (&i32, &i32)| {
-            let (column, row) = (columns.binary_search(column).ok()?, rows.binary_search(row).ok()?);
-            let place = (column / length * rows.len() + row) * length + column % length;
-            (!std::mem::replace(&mut is_taken[place], true)).then_some(place as u16)
-        };
-        let places = across.offsets.iter().zip(&down.offsets).map(place).collect::<Option<_>>()?;
-        let terms = across.terms.iter().zip(&down.terms).map(|(&column, &row)| [column, row]).collect();
-        let widenings = across.widening.clone().zip(down.widening.clone()).map(Into::into);
-        let chunks = columns.into_iter().step_by(length).collect();
-        let outer = OuterProducts { number, chunks, rows, terms, widenings };
-        Some(Self { roots: [across.root, down.root], outer, places })
-    }
 }

@@ -11,7 +11,7 @@ use crate::passes::the_same;
 const CHUNK: i64 = OuterProducts::CHUNK_BYTES as i64;
 
 /// The copy of one side, as far as it is known.
-pub struct Copy {
+pub struct WideCopy {
     factor: Factor,
     /// That each lane reads at a time.
     words: usize,
@@ -19,7 +19,7 @@ pub struct Copy {
     blocks: Vec<(Rc<Place>, usize)>,
 }
 
-impl Copy {
+impl WideCopy {
     /// `places` are those of a first factor's words. `None` unless they lie in fours or in pairs.
     pub fn new(factor: Factor, places: &[Rc<Place>]) -> Option<Self> {
         let words = [4, 2].into_iter().find(|&words| lie_together(places, words))?;
@@ -65,7 +65,7 @@ impl Copy {
             let offset = |(place, thread): (&Rc<Place>, usize)| {
                 let start = known(place).map_or(0, |table| i64::from(table[thread] as i32));
                 let offset = start + place.offsets[thread % place.offsets.len()];
-                (offset.unsigned_abs() <= shared::OFFSET_REACH).then_some(offset as i32)
+                shared::is_in_reach(offset).then_some(offset as i32)
             };
             threads.map(offset).collect()
         };

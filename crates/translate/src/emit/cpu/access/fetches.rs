@@ -66,9 +66,7 @@ fn whole_loads(function: &Function, words: &[Value]) -> Option<Vec<Value>> {
 /// Whether so many leading lanes read at known offsets from one address.
 fn has_one_base(function: &Function, load: Value, lanes: usize) -> bool {
     match &function[function[load].args[1]].op {
-        Op::Spread(spread) => {
-            spread.group >= lanes && spread.offsets.iter().all(|offset| offset.unsigned_abs() <= shared::OFFSET_REACH)
-        }
+        Op::Spread(spread) => spread.group >= lanes && spread.offsets.iter().copied().all(shared::is_in_reach),
         Op::Tabled(_) => true,
         _ => false,
     }

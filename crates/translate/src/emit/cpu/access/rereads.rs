@@ -47,7 +47,7 @@ pub fn find(
 fn step(spread: &Spread, lanes: usize) -> Option<i64> {
     let step = spread.offsets[1];
     let is_regular = |slice: &[i64]| slice.iter().zip(0..).all(|(offset, lane)| *offset == slice[0] + lane * step);
-    let is_near = spread.offsets.iter().all(|offset| offset.unsigned_abs() <= shared::OFFSET_REACH);
+    let is_near = spread.offsets.iter().copied().all(shared::is_in_reach);
     let is_plain = [0, 4].contains(&step) && spread.offsets.chunks(lanes).all(is_regular);
     (spread.group == spread.offsets.len() && is_near && is_plain).then_some(step)
 }
