@@ -34,6 +34,12 @@ AT_OFFSETS(of_a_reversal, 4 * (63 - lane))
 AT_OFFSETS(that_repeat, lane % 3 * 2)
 AT_OFFSETS(across_pages, lane % 8 * 5000 + lane / 8 * 4)
 
+// Rows that end at other lanes in each wave, and lie pages apart.
+CASE(offsets_of_short_rows, 2, dim3(10, 10)) {
+  u32 at = threadIdx.y * 1500 + blockIdx.x * 10 + threadIdx.x;
+  t.memory<u32>()[at] = t.input<u32>()[at] + t.input<u16>()[2 * at + 7] + mix_of_record<3>(t.in + 4 * at + 1);
+}
+
 template <int Stride> __global__ void copy_bytes(const u8* first, u32 count, u32* copies) {
   if (threadIdx.x < count) copies[threadIdx.x] = first[Stride * threadIdx.x];
 }

@@ -37,6 +37,7 @@ mod tailor;
 mod triples;
 mod truths;
 mod unchanged;
+mod unlike_waves;
 mod unroll;
 
 use anygpu_binary::Kernel;
@@ -88,6 +89,7 @@ pub enum Pass {
     FoldKnownWaves,
     Unroll,
     SeparateFullWaves,
+    SeparateUnlikeWaves,
     JoinBlocks,
     PairHalves,
     Speculate,
@@ -132,7 +134,7 @@ pub fn for_cpu(has_ldexp: bool, launches: Launches) -> Vec<Pass> {
     [
         &[ForwardSpills, ReplaceRetries, RecoverRoots, Expand { has_ldexp }],
         tailoring,
-        &[Unroll, FoldKnownWaves, PruneBranches, Refold, StripMerges, JoinBlocks],
+        &[Unroll, FoldKnownWaves, PruneBranches, Refold, StripMerges, JoinBlocks, SeparateUnlikeWaves],
         by_waves,
         &[
             BatchProducts,
@@ -240,6 +242,10 @@ impl Pass {
             Self::PairHalves => function = halves::pair_halves(function),
             Self::JoinBlocks => prune::join_blocks(&mut function),
             Self::SeparateFullWaves => function = full_waves::separate_full_waves(function, most_waves),
+            Self::SeparateUnlikeWaves if let Some(block) = block => {
+                function = unlike_waves::separate_unlike_waves(function, block[0], most_waves)
+            }
+            Self::SeparateUnlikeWaves => {}
             Self::Unroll => {
                 let settle = |peeled| SETTLING.iter().fold(peeled, |function, pass| pass.run(function, launches));
                 function = unroll::unroll(function, most_waves, settle);

@@ -136,7 +136,11 @@ impl<'a> Pass<'a> {
     fn base(&'a self, r: &Rebuilder<'a>, value: Value, shape: &Shape, lane: usize) -> Value {
         let inst = &self.function[value];
         if let Some(table) = self.shapes.tables.of(value) {
-            return by_wave(r, inst.width, table.iter().skip(lane).step_by(self.size()).copied().collect());
+            let firsts = || table.iter().skip(lane).step_by(self.size()).copied();
+            // Addresses that differ by a constant then evidently do.
+            let least = firsts().min().filter(|_| inst.width != Width::Bool).unwrap_or(0);
+            let above = by_wave(r, inst.width, firsts().map(|first| first - least).collect());
+            return if least == 0 { above } else { r.add(above, least as i64) };
         }
         match inst.op {
             Op::Phi => r.new_phi(inst.width, true, move |r, edge| self.in_lane(r, inst.args[edge], lane)),
@@ -199,8 +203,5 @@ fn by_wave(b: &Builder, width: Width, values: Vec<u64>) -> Value {
         let wave = b.and(b.input(Input::Wave), values.len().next_power_of_two() as i64 - 1);
         return b.add(b.mul(wave, i64::from(step)), values[0] as i64);
     }
-    // Addresses that differ by a constant then evidently do.
-    let least = if width == Width::Bool { 0 } else { values.iter().copied().min().unwrap_or(0) };
-    let above = b.make(Op::WaveConstant(values.iter().map(|value| value - least).collect()), width, &[]);
-    if least == 0 { above } else { b.add(above, least as i64) }
+    b.make(Op::WaveConstant(values.into()), width, &[])
 }

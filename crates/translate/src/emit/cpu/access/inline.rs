@@ -200,7 +200,7 @@ impl Emitter<'_> {
             }
             Plan::Tabled => {
                 let words = words(self);
-                store_singles(&mut self.w, &words, bytes, u64::MAX, &|w, lane| tabled_pointer(w, bases, lane));
+                store_singles(&mut self.w, &words, bytes, u64::MAX, &[], &|w, lane| tabled_pointer(w, bases, lane));
             }
             Plan::Vectors(Vectors { moves: Moves::Parcels(_), spread, .. }) => {
                 self.store_parcelled(request.data, longest_run(spread, bytes.into()), &|w, lane| {
@@ -213,7 +213,9 @@ impl Emitter<'_> {
             }
             Plan::Vectors(Vectors { moves: Moves::Singles(lanes), spread, .. }) => {
                 let words = words(self);
-                store_singles(&mut self.w, &words, bytes, *lanes, &|w, lane| lane_pointer(w, spread, bases, lane));
+                store_singles(&mut self.w, &words, bytes, *lanes, &spread.offsets, &|w, lane| {
+                    lane_pointer(w, spread, bases, lane)
+                });
             }
             Plan::Vectors(Vectors { moves: Moves::Pieces { pieces, element }, masking, .. }) => {
                 let columns = if *element == 8 {

@@ -18,8 +18,6 @@ pub type LanePointer<'a> = &'a dyn Fn(&mut Writer, usize) -> Val;
 
 pub struct Windows {
     group: usize,
-    /// The bytes that are read for each window. Fewer than 16 where more might reach another page.
-    length: usize,
     /// The bytes of a lane's word that come from memory.
     word_bytes: usize,
     quads: Vec<Quad>,
@@ -29,6 +27,8 @@ struct Quad {
     /// Where each lane's data and each window starts, from the base of the group.
     lanes: [i64; QUAD],
     windows: Vec<i64>,
+    /// The bytes that are read for each window. Fewer than 16 where more might reach another page.
+    length: usize,
 }
 
 /// Where a lane's word is: in which of the windows that its quad needs for that word, and from which byte.
@@ -41,29 +41,40 @@ struct Source {
 impl Windows {
     /// For lanes that each load `bytes`, of which those `words` are used. With `may_overrun`, any byte nearby can be read.
     pub fn cover(spread: &Spread, bytes: usize, words: &[usize], may_overrun: bool) -> Self {
-        let groups = || spread.offsets.chunks(spread.group);
-        let length = if may_overrun || groups().all(|offsets| is_dense(offsets, bytes)) { WINDOW_BYTES } else { bytes };
         let word_bytes = bytes.min(4);
-        let quad = |lanes: &[i64; QUAD], group_end: i64| {
+        // Its windows stay between the first and the last byte of those `neighbours`.
+        let quad = |lanes: &[i64; QUAD], neighbours: &[i64]| {
+            let length = if may_overrun || is_dense(neighbours, bytes) { WINDOW_BYTES } else { bytes };
+            let end = neighbours.iter().max().expect("there are lanes") + bytes as i64;
             let mut wanted: Vec<_> =
                 lanes.iter().flat_map(|lane| words.iter().map(move |&word| lane + 4 * word as i64)).collect();
             wanted.sort_unstable();
             let mut windows: Vec<i64> = Vec::new();
             for start in wanted {
                 if windows.last().is_none_or(|window| start + word_bytes as i64 > window + length as i64) {
-                    windows.push(if may_overrun { start } else { start.min(group_end - length as i64) });
+                    windows.push(if may_overrun { start } else { start.min(end - length as i64) });
                 }
             }
             Quad {
                 lanes: *lanes,
                 windows: if length == WINDOW_BYTES && bytes < length { windows } else { lanes.into() },
+                length,
             }
         };
         let of_group = |offsets: &[i64]| -> Vec<_> {
-            let end = offsets.iter().max().expect("a group has lanes") + bytes as i64;
-            offsets.as_chunks().0.iter().map(|lanes| quad(lanes, end)).collect()
+            let is_one_stretch = is_dense(offsets, bytes);
+            offsets
+                .as_chunks()
+                .0
+                .iter()
+                .map(|lanes| quad(lanes, if is_one_stretch { offsets } else { lanes }))
+                .collect()
         };
-        Self { group: spread.group, length, word_bytes, quads: groups().flat_map(of_group).collect() }
+        Self {
+            group: spread.group,
+            word_bytes,
+            quads: spread.offsets.chunks(spread.group).flat_map(of_group).collect(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -85,7 +96,8 @@ impl Windows {
     fn load_pair(&self, w: &mut Writer, base: &Val, pair: &[Quad; 2], word: usize) -> Val {
         let [(lower, lower_sources), (upper, upper_sources)] = pair.each_ref().map(|quad| self.sources(quad, word));
         let both = |index: usize| {
-            let halves = [&lower, &upper].map(|starts| self.read(w, base, starts[index.min(starts.len() - 1)]));
+            let halves = [(&pair[0], &lower), (&pair[1], &upper)]
+                .map(|(quad, starts)| quad.read(w, base, starts[index.min(starts.len() - 1)]));
             w.concat(&halves)
         };
         let windows: Vec<_> = (0..lower.len().max(upper.len())).map(both).collect();
@@ -105,7 +117,7 @@ impl Windows {
         let mut needed = Vec::new();
         let sources = quad.lanes.map(|lane| {
             let start = lane + 4 * word as i64;
-            let holds = |window: &i64| (0..=(self.length - self.word_bytes) as i64).contains(&(start - window));
+            let holds = |window: &i64| (0..=(quad.length - self.word_bytes) as i64).contains(&(start - window));
             let window = needed.iter().position(holds).unwrap_or_else(|| {
                 needed.push(quad.windows.iter().copied().find(holds).expect("the windows cover every used word"));
                 needed.len() - 1
@@ -113,16 +125,6 @@ impl Windows {
             Source { window, byte: (start - needed[window]) as usize }
         });
         (needed, sources)
-    }
-
-    /// A window's 16 bytes, with zeros past those that are read.
-    fn read(&self, w: &mut Writer, base: &Val, start: i64) -> Val {
-        let (pointer, ty) = (w.offset_by(base, start), Type::int(8).times(self.length));
-        let bytes = w.load(ty, &pointer, 1);
-        match self.length {
-            WINDOW_BYTES => bytes,
-            length => w.shuffle(&bytes, Some(&ty.constant(0)), (0..WINDOW_BYTES).map(|at| at.min(length))),
-        }
     }
 
     /// Takes each lane's bytes from its window, one window after another.
@@ -142,7 +144,19 @@ impl Windows {
     }
 }
 
-/// Whether a window may start at any byte between a group's first and last without touching a further page.
+impl Quad {
+    /// A window's 16 bytes, with zeros past those that are read.
+    fn read(&self, w: &mut Writer, base: &Val, start: i64) -> Val {
+        let (pointer, ty) = (w.offset_by(base, start), Type::int(8).times(self.length));
+        let bytes = w.load(ty, &pointer, 1);
+        match self.length {
+            WINDOW_BYTES => bytes,
+            length => w.shuffle(&bytes, Some(&ty.constant(0)), (0..WINDOW_BYTES).map(|at| at.min(length))),
+        }
+    }
+}
+
+/// Whether a window may start at any byte between these lanes' first and last without touching a further page.
 fn is_dense(offsets: &[i64], bytes: usize) -> bool {
     let mut sorted = offsets.to_vec();
     sorted.sort_unstable();
@@ -161,12 +175,23 @@ fn column(w: &mut Writer, windows: &[Val], word: usize) -> Val {
 }
 
 /// The other way round: turns `words` into a window for each of `lanes`, and stores its first `bytes`. The highest lane wins.
-pub fn store_singles(w: &mut Writer, words: &[Val], bytes: u32, lanes: u64, pointer: LanePointer) {
+/// `offsets` are the lanes' own, as far as they are known.
+pub fn store_singles(w: &mut Writer, words: &[Val], bytes: u32, lanes: u64, offsets: &[i64], pointer: LanePointer) {
+    let is_in_run = |lane: usize| {
+        let first = lane / QUAD * QUAD;
+        let is_whole = bytes == 4 && lanes >> first & 0b1111 == 0b1111;
+        is_whole && offsets.get(first..first + QUAD).is_some_and(|quad| is_stretch(quad, 4))
+    };
     for first in (0..words[0].ty.lanes).step_by(2 * QUAD) {
         let rows: Vec<_> =
             (0..QUAD).map(|row| w.slice(&words[row.min(words.len() - 1)], first..first + 2 * QUAD)).collect();
         for lane in (0..2 * QUAD).filter(|lane| lanes >> (first + lane) & 1 == 1) {
-            let data = if words.len() == 1 {
+            let data = if is_in_run(first + lane) {
+                if lane % QUAD != 0 {
+                    continue;
+                }
+                w.slice(&rows[0], lane..lane + QUAD)
+            } else if words.len() == 1 {
                 let word = w.extract(&rows[0], &Type::int(32).constant(lane as i64));
                 w.resize(&word, 8 * bytes)
             } else {
@@ -199,6 +224,9 @@ pub fn store_quads(w: &mut Writer, word: &Val, bytes: u32, pointer: LanePointer)
 
 /// How many lanes at a time, of up to four, touch one stretch of memory when each takes so many `bytes`.
 pub fn longest_run(spread: &Spread, bytes: i64) -> usize {
-    let is_stretch = |offsets: &[i64]| offsets.windows(2).all(|pair| pair[1] - pair[0] == bytes);
-    [QUAD, 2].into_iter().find(|&run| spread.offsets.chunks(run).all(is_stretch)).unwrap_or(1)
+    [QUAD, 2].into_iter().find(|&run| spread.offsets.chunks(run).all(|lanes| is_stretch(lanes, bytes))).unwrap_or(1)
+}
+
+fn is_stretch(offsets: &[i64], bytes: i64) -> bool {
+    offsets.windows(2).all(|pair| pair[1] - pair[0] == bytes)
 }
