@@ -7,7 +7,6 @@ use anygpu_translate::ir::Atomic;
 
 use super::{aligned, give, locked, operand};
 use crate::cpu::helpers::access::global_place;
-use crate::cpu::helpers::for_each_lane;
 use crate::cpu::helpers::operations::apply;
 
 /// Does the operation if it is such a one, and says whether it is.
@@ -59,21 +58,36 @@ unsafe fn unless_kept<const ADDRESSING: u8, const WIDE: bool>(
     keeps: impl Fn(u64, u64) -> bool,
 ) {
     // The first lane's locked instruction puts the wave's earlier stores before the other lanes' reads.
-    let first = mask & mask.wrapping_neg();
-    for_each_lane(
-        mask,
-        #[inline(always)]
-        |lane| {
-            let (at, own) = (global_place::<ADDRESSING>(context, lane), operand::<WIDE>(context, lane, 0));
-            // SAFETY: the caller's promise.
-            let mut old = unsafe { current::<WIDE>(at) };
-            if !keeps(old, own) || first >> lane & 1 == 1 {
-                // SAFETY: likewise.
-                old = unsafe { locked::<WIDE, false>(at, |old| apply::<WIDE>(operation, old, own, 0)) };
-            }
-            give::<WIDE>(context, lane, old);
-        },
-    );
+    let mut left = mask;
+    while left != 0 {
+        let lane = left.trailing_zeros() as usize;
+        let (at, own) = (global_place::<ADDRESSING>(context, lane), operand::<WIDE>(context, lane, 0));
+        // SAFETY: the caller's promise.
+        let old = unsafe { locked::<WIDE, false>(at, |old| apply::<WIDE>(operation, old, own, 0)) };
+        give::<WIDE>(context, lane, old);
+        // SAFETY: likewise.
+        left = unsafe { read_while_kept::<ADDRESSING, WIDE>(context, left & (left - 1), &keeps) };
+    }
+}
+
+/// Gives the lanes from the first that may change memory. By itself, this loop has all the registers that it needs.
+#[inline(never)]
+unsafe fn read_while_kept<const ADDRESSING: u8, const WIDE: bool>(
+    context: &mut Context,
+    mut left: u64,
+    keeps: &impl Fn(u64, u64) -> bool,
+) -> u64 {
+    while left != 0 {
+        let lane = left.trailing_zeros() as usize;
+        // SAFETY: the caller's promise.
+        let old = unsafe { current::<WIDE>(global_place::<ADDRESSING>(context, lane)) };
+        if !keeps(old, operand::<WIDE>(context, lane, 0)) {
+            break;
+        }
+        give::<WIDE>(context, lane, old);
+        left &= left - 1;
+    }
+    left
 }
 
 #[inline(always)]
