@@ -34,6 +34,21 @@ AT_OFFSETS(of_a_reversal, 4 * (63 - lane))
 AT_OFFSETS(that_repeat, lane % 3 * 2)
 AT_OFFSETS(across_pages, lane % 8 * 5000 + lane / 8 * 4)
 
+// The masks of these tests are worked out by scalar arithmetic.
+#define BOUNDS_OF_A_BLOCK(width, height)                                                       \
+  CASE(bounds_of_##width##_by_##height, dim3(3, 3), dim3(width, height)) {                     \
+    i32 x = blockIdx.x * width + threadIdx.x, y = blockIdx.y * height + threadIdx.y;           \
+    for (i32 limit = -1; limit <= i32(gridDim.x) * width; limit += 5) {                        \
+      u32 all = (x < limit) | (x <= limit) << 1 | (x > limit) << 2 | (u32(x) < limit) << 3;    \
+      all |= (std::max(x, y) < limit) << 4 | (std::min(x, y) > limit) << 5;                    \
+      PUT(all | (std::max<u32>(x, y) <= limit) << 6 | (std::min<u32>(x, y) < limit) << 7);     \
+    }                                                                                          \
+  }
+
+BOUNDS_OF_A_BLOCK(4, 32)
+BOUNDS_OF_A_BLOCK(16, 8)
+BOUNDS_OF_A_BLOCK(32, 4)
+
 // Rows that end at other lanes in each wave, and lie pages apart.
 CASE(offsets_of_short_rows, 2, dim3(10, 10)) {
   u32 at = threadIdx.y * 1500 + blockIdx.x * 10 + threadIdx.x;

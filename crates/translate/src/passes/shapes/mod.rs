@@ -18,7 +18,7 @@ pub use analysis::{Shape, Shapes};
 
 use super::rebuild::{Rebuilder, rebuild};
 use super::tables::ballot;
-use crate::ir::{Access, Builder, Function, Input, Inst, Op, Space, Spread, Value, Width, Wrap};
+use crate::ir::{Access, Builder, Compare, Function, Input, Inst, Op, Space, Spread, Value, Width, Wrap};
 
 /// In bytes.
 const LONGEST_ROW: u64 = 2048;
@@ -87,14 +87,34 @@ impl<'a> Pass<'a> {
                 Some(r.make(Op::LaneConstant(table[..self.size()].into()), inst.width, &[]))
             }
             None if let Op::Compare(compare) = inst.op => (0..2)
-                .find_map(|side| {
-                    let (index, limit) = (inst.args[side], inst.args[1 - side]);
-                    let counting = self.shapes.of(index)?.counting().filter(|_| !self.shapes.varying[limit.index()])?;
-                    bounds::lanes_within(r, compare, counting, [self.in_lane(r, index, 0), r.get(limit)], side == 1)
-                })
+                .find_map(|side| self.lanes_within(r, compare, [inst.args[side], inst.args[1 - side]], side == 1))
                 .or_else(whole),
             _ => whole(),
         }
+    }
+
+    /// A comparison of old values, by scalar arithmetic. With `swapped`, the limit is its first operand.
+    fn lanes_within(
+        &self,
+        r: &Rebuilder,
+        compare: Compare,
+        [index, limit]: [Value; 2],
+        swapped: bool,
+    ) -> Option<Value> {
+        let inst = &self.function[index];
+        let is_signed = matches!(compare, Compare::SLt | Compare::SLe);
+        let counted = |index: Value| {
+            let counting = self.shapes.of(index)?.counting().filter(|_| !self.shapes.varying[limit.index()])?;
+            bounds::lanes_within(r, compare, counting, [self.in_lane(r, index, 0), r.get(limit)], swapped)
+        };
+        // Compilers test a row and a column at once so.
+        let extreme = match (is_signed, swapped) {
+            (true, false) => Op::SMax,
+            (true, true) => Op::SMin,
+            (false, false) => Op::UMax,
+            (false, true) => Op::UMin,
+        };
+        if inst.op == extreme { Some(r.and(counted(inst.args[0])?, counted(inst.args[1])?)) } else { counted(index) }
     }
 
     /// The address of an old access, in the form that serves it best.
