@@ -32,8 +32,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::arithmetic::lanewise;
 use super::writer::{Element, Type, Val, Writer};
 use crate::dispatch_layout::PACKET_BYTES;
-use crate::family::Family;
 use crate::ir::{Dominators, Function, Native, Op, Stop, Value, Width};
+use crate::lift::Guest;
 use crate::passes::KnownLanes;
 use crate::{Error, passes};
 use abi::{Parameters, Variant};
@@ -77,12 +77,6 @@ impl PtxKernel {
         let ptx = anygpu_llvm::compile(&Self::llvm_ir(kernels), &target, Output::Assembly)?;
         Ok(unpacking::unpack_by_shifts(&String::from_utf8_lossy(&ptx)).into_bytes())
     }
-}
-
-/// What the lowering must know of the machine code.
-pub(crate) struct Guest<'a> {
-    pub kernel: &'a Kernel,
-    pub family: Family,
 }
 
 /// What one block has made that it may need again.
@@ -136,8 +130,9 @@ struct Emitter<'a> {
 }
 
 /// `function` has no dead values. `entry` is a name that PTX allows.
-pub(crate) fn lower(function: &Function, guest: &Guest, variant: Variant, entry: &str) -> PtxKernel {
-    let (&Guest { kernel, family }, varying) = (guest, function.varying());
+pub(crate) fn lower(function: &Function, guest: Guest, variant: Variant, entry: &str) -> PtxKernel {
+    let Guest { kernel, family } = guest;
+    let varying = function.varying();
     let mut e = Emitter {
         function,
         kernel,
