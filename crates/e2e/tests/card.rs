@@ -47,7 +47,11 @@ fn own_case(run: Run, name: &str) -> Outcome {
 }
 
 fn ptx(build: Build, gpu: &str, kernel: &str) -> String {
-    let options = ["--gpu", gpu, "--emit", "ptx", "--kernel", kernel];
+    ptx_with(build, &["--gpu", gpu, "--kernel", kernel])
+}
+
+fn ptx_with(build: Build, options: &[&str]) -> String {
+    let options = [options, &["--emit", "ptx"]].concat();
     let output = Command::new(anygpu()).arg("translate").arg(build.compile()).args(options).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -97,6 +101,16 @@ fn only_code_that_uses_tensor_cores_needs_a_later_card() {
         let expected = [".target sm_80", "m16n8k16.row.col.f32.f16.f16.f32", "m16n8k16.row.col.f32.bf16.bf16.f32"];
         assert!(expected.iter().all(|text| product.contains(text)) && !product.contains("fma.rn.f32"), "{product}");
         assert!(ptx(own_cases(), gpu, "times_seven").contains(".target sm_75"));
+    }
+}
+
+#[test]
+fn a_pipelined_product_takes_wide_loads_and_hides_its_global_ones() {
+    let cases = [("rx7900xtx", "32", "ldmatrix"), ("gfx1201", "32", "ldmatrix"), ("mi300x", "64", "ld.shared.v2")];
+    for (gpu, lanes, load) in cases {
+        let product = ptx_with(own_cases(), &["--gpu", gpu, "--kernel", "pipelined_product", "--block", lanes]);
+        let expected = [load, "pmevent", "L1::no_allocate"];
+        assert!(expected.iter().all(|text| product.contains(text)) && !product.contains("ld.shared.u32"), "{product}");
     }
 }
 

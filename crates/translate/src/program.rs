@@ -157,8 +157,8 @@ impl<'a> Program<'a> {
     /// The program is a whole kernel for the variant's block size. `entry` is a name that PTX allows.
     pub fn for_card(&self, variant: ptx_abi::Variant, entry: &str) -> PtxKernel {
         let lifted = lift_graph(self.guest, &self.nodes, self.start, Outside::Stop, Checks::default());
-        let function = self.simplified_and(lifted, &passes::for_card(variant.has_tensor_cores));
-        emit::ptx::lower(&function, self.guest, variant, entry)
+        let passes = passes::for_card(variant.has_tensor_cores, variant.least_shared_bytes(self.guest.kernel));
+        emit::ptx::lower(&self.simplified_and(lifted, &passes), self.guest, variant, entry)
     }
 }
 

@@ -93,6 +93,7 @@ folders! {
     zero_unread_operands: Pass::ZeroUnreadOperands,
     use_native_arithmetic: Pass::UseNativeArithmetic,
     gather_loads: Pass::GatherLoads,
+    overlap_loads: Pass::OverlapLoads,
     spread_addresses: Pass::SpreadAddresses,
     prefetch: Pass::Prefetch,
     finish: Pass::Finish,

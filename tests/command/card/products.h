@@ -86,7 +86,78 @@ template <typename T> void product_within_its_bound(float denormal) {
   }
 }
 
+// A product as Triton writes it: the tiles are swizzled, and the next ones are read meanwhile.
+__global__ void pipelined_product(const uint4* a, const uint4* b, float* out, unsigned turns) {
+#ifdef __HIP_DEVICE_COMPILE__
+  constexpr unsigned kTiles = kSide / kTile, kLanes = kTile * kTile / kSums, kFetches = kSide * 4 / kLanes;
+  constexpr unsigned kPiece = kFactors < 8 ? kFactors : 8, kPieces = kSide / kPiece;
+  using Piece = Vector<_Float16, kPiece>;
+  __shared__ Piece staged[2][kSide * kPieces];
+  auto place = [](unsigned row, unsigned k) { return row * kPieces + (k / kPiece ^ row / 2 % kPieces); };
+  unsigned lane = threadIdx.x % kLanes, own = lane % kTile, run = lane / kTile;
+  Vector<_Float16, 8> fetched[2][kFetches];
+  auto fetch = [&](unsigned turn) {
+    for (unsigned at = 0; at < 2 * kFetches; at++)
+      __builtin_memcpy(&fetched[at % 2][at / 2], (at % 2 ? b : a) + (turn * kFetches + at / 2) * kLanes + lane, 16);
+  };
+  auto stage = [&] {
+    for (unsigned at = 0; at < 2 * kFetches; at++)
+      for (unsigned k = 0; k < 8; k += kPiece) {
+        unsigned index = at / 2 * kLanes + lane;
+        Piece piece;
+        for (unsigned element = 0; element < kPiece; element++) piece[element] = fetched[at % 2][at / 2][k + element];
+        staged[at % 2][place(index / 4, index % 4 * 8 + k)] = piece;
+      }
+  };
+  auto factor = [&](unsigned which, unsigned tile, unsigned k) {
+    Vector<_Float16, kFactors> elements;
+    for (unsigned at = 0; at < kFactors; at += kPiece) {
+      Piece piece = staged[which][place(tile * kTile + own, k + run * kFactors % kInner + at)];
+      for (unsigned element = 0; element < kPiece; element++) elements[at + element] = piece[element];
+    }
+    return elements;
+  };
+  Vector<float, kSums> sums[kTiles * kTiles] = {};
+  fetch(0), stage();
+  for (unsigned turn = 1; turn <= turns; turn++) {
+    fetch(turn);
+    __syncthreads();
+#pragma unroll
+    for (unsigned k = 0; k < kSide; k += kInner)
+      for (unsigned at = 0; at < kTiles * kTiles; at++)
+        sums[at] = HALVES(factor(0, at / kTiles, k), factor(1, at % kTiles, k), sums[at]);
+    __syncthreads();
+    stage();
+  }
+  for (unsigned at = 0; at < kTiles * kTiles; at++)
+    for (unsigned sum = 0; sum < kSums; sum++)
+      out[(at / kTiles * kTile + row_of(sum, run)) * kSide + at % kTiles * kTile + own] = sums[at][sum];
+#endif
+}
+
+// Sums of small whole numbers are exact. Each turn has a square of each factor, and one more is read but not used.
+inline void product_through_a_pipeline() {
+  constexpr int kTurns = 3, kSquare = kSide * kSide, kLength = (kTurns + 1) * kSquare;
+  _Float16 *a = zeroed<_Float16>(kLength), *b = zeroed<_Float16>(kLength);
+  float* out = zeroed<float>(kSquare);
+  std::mt19937 random(2);
+  for (int at = 0; at < kLength; at++) a[at] = int(random() % 31) - 15, b[at] = int(random() % 31) - 15;
+  hipDeviceProp_t properties;
+  CHECK(hipGetDeviceProperties(&properties, 0));
+  pipelined_product<<<1, properties.warpSize>>>((uint4*)a, (uint4*)b, out, kTurns);
+  CHECK(hipDeviceSynchronize());
+  for (int at = 0; at < kSquare; at++) {
+    double exact = 0;
+    for (int k = 0; k < kTurns * kSide; k++) {
+      int start = k / kSide * kSquare + k % kSide;
+      exact += value_of(a[start + at / kSide * kSide]) * value_of(b[start + at % kSide * kSide]);
+    }
+    EXPECT(out[at] == exact);
+  }
+}
+
 inline void products() {
+  product_through_a_pipeline();
   product_within_its_bound<_Float16>(0x1p-24f);
   product_within_its_bound<short>(0x1p-130f);
 }

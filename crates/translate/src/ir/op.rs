@@ -228,6 +228,7 @@ impl Op {
                 | Op::SleepWhile
                 | Op::Poll { .. }
                 | Op::Fence(_)
+                | Op::Native(Native::Boundary)
                 | Op::StopIf(_)
                 | Op::Attempt
                 | Op::Assume
@@ -240,7 +241,7 @@ impl Op {
 
     /// Whether the same operands always give the same value.
     pub fn is_pure(&self) -> bool {
-        !self.has_effect() && !matches!(self, Op::Phi | Op::Load(_) | Op::Clock)
+        !self.has_effect() && !matches!(self, Op::Phi | Op::Load(_) | Op::Native(Native::LoadTiles) | Op::Clock)
     }
 
     /// Whether each lane of the result depends on only the same lane of the operands.
@@ -257,7 +258,8 @@ impl Op {
         use Op::*;
         match self {
             LaneConstant(_) | Lanes | WriteLane | Scatter | Spread(_) | Matrix(_) | Load(_) | Atomic(..) => Some(true),
-            Tabled(_) | Accumulator(_) | Guard(_) | Native(self::Native::Product(_)) => Some(true),
+            Tabled(_) | Accumulator(_) | Guard(_) => Some(true),
+            Native(self::Native::Product(_) | self::Native::LoadTiles) => Some(true),
             ReadRegister(register) => Some(register.is_vector()),
             Ballot | Any | ReadLane | FirstLane => Some(false),
             _ => None,

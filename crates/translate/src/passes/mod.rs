@@ -44,7 +44,9 @@ use anygpu_binary::Kernel;
 use anygpu_session::Checks;
 use rustc_hash::FxHashMap;
 
+pub(crate) use card::bounds::highest;
 pub(crate) use card::known_lanes::{KnownLanes, known_lanes};
+pub(crate) use card::overlap::streamed_loads;
 pub(crate) use free_loops::{diverges, free_loops};
 pub(crate) use loops::{SimpleLoop, body as loop_body};
 pub use midway::{Handover, start_at};
@@ -73,12 +75,16 @@ pub enum Pass {
     ReplaceRetries,
     RecoverRoots,
     ZeroUnreadOperands,
-    UseTensorCores,
+    /// With the least shared memory that a workgroup has.
+    UseTensorCores {
+        shared_bytes: u32,
+    },
     UseHalfArithmetic,
     UseNativeArithmetic,
     SpreadOverBanks,
     FillSectors,
     GatherLoads,
+    OverlapLoads,
     ExpandMatrices,
     BatchProducts,
     ForwardSpills,
@@ -163,9 +169,10 @@ const SETTLING: &[Pass] = {
 };
 
 /// Prepares it for an NVIDIA card's.
-pub fn for_card(has_tensor_cores: bool) -> Vec<Pass> {
+pub fn for_card(has_tensor_cores: bool, shared_bytes: u32) -> Vec<Pass> {
     use Pass::*;
-    let products: &[_] = if has_tensor_cores { &[UseTensorCores, ExpandMatrices] } else { &[ExpandMatrices] };
+    let products: &[_] =
+        if has_tensor_cores { &[UseTensorCores { shared_bytes }, ExpandMatrices] } else { &[ExpandMatrices] };
     [
         &[ReplaceRetries, ZeroUnreadOperands],
         products,
@@ -178,6 +185,7 @@ pub fn for_card(has_tensor_cores: bool) -> Vec<Pass> {
             UseHalfArithmetic,
             UseNativeArithmetic,
             GatherLoads,
+            OverlapLoads,
             Finish,
         ],
     ]
@@ -223,12 +231,13 @@ impl Pass {
             Self::ReplaceRetries => function = retries::replace_retries(function),
             Self::RecoverRoots => function = roots::recover_roots(&function),
             Self::ZeroUnreadOperands => merges::zero_unread_operands(&mut function),
-            Self::UseTensorCores => function = card::tensor::use_tensor_cores(function),
+            Self::UseTensorCores { shared_bytes } => function = card::tensor::use_tensor_cores(function, shared_bytes),
             Self::UseHalfArithmetic => function = card::halves::use_half_arithmetic(function),
             Self::UseNativeArithmetic => function = card::idioms::use_native_arithmetic(&function),
             Self::SpreadOverBanks => function = card::banks::spread_over_banks(function),
             Self::FillSectors => function = card::sectors::fill_sectors(function),
             Self::GatherLoads => card::loads::gather_loads(&mut function),
+            Self::OverlapLoads => card::overlap::overlap_loads(&mut function),
             Self::ExpandMatrices => function = expand::expand_matrices(&function),
             Self::BatchProducts => function = products::batch_products(function),
             Self::ForwardSpills => function = spills::forward_spills(function, kernel.private_bytes),

@@ -35,6 +35,13 @@ pub struct Variant {
     pub has_tensor_cores: bool,
 }
 
+impl Variant {
+    /// What every workgroup has of the card's shared memory.
+    pub fn least_shared_bytes(&self, kernel: &anygpu_binary::Kernel) -> u32 {
+        self.shared_bytes.unwrap_or(kernel.shared_bytes).next_multiple_of(ALIGNMENT)
+    }
+}
+
 #[repr(C)]
 #[derive(Default)]
 pub struct Parameters {

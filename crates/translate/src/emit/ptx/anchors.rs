@@ -11,7 +11,9 @@ use crate::ir::{Access, Function, Native, Op, Space, Value};
 use crate::passes::loop_body;
 
 /// More would cost spills, in a kernel that is short of registers everywhere.
-const MOST_REGISTERS: usize = 16;
+const MOST_REGISTERS: usize = 24;
+/// A loop with more arithmetic for each product, as attention has, needs its registers for that.
+const MOST_ARITHMETIC: usize = 12;
 
 /// What the addresses of such a loop's stores to shared memory start from, where that is computed ahead of it.
 pub fn anchored(function: &Function, varying: &[bool]) -> FxHashSet<Value> {
@@ -19,7 +21,9 @@ pub fn anchored(function: &Function, varying: &[bool]) -> FxHashSet<Value> {
     for head in 0..function.blocks.len() {
         let body = loop_body(function, head);
         let insts = || body.iter().flat_map(|&block| &function.blocks[block].insts).map(|&value| &function[value]);
-        if !insts().any(|inst| matches!(inst.op, Op::Native(Native::Product(_)))) {
+        let products = insts().filter(|inst| matches!(inst.op, Op::Native(Native::Product(_)))).count();
+        let arithmetic = insts().filter(|inst| inst.op.is_lanewise() && !matches!(inst.op, Op::Part(_))).count();
+        if products == 0 || arithmetic > MOST_ARITHMETIC * products {
             continue;
         }
         let stores = insts().filter(|inst| matches!(inst.op, Op::Store(Access { space: Space::Shared, .. })));
@@ -46,6 +50,14 @@ impl Emitter<'_> {
         }
         self.w.line(format_args!("%lane = bitcast {lane} to i32"));
         self.w.line(format_args!("%shared = bitcast {shared} to i32"));
+    }
+
+    /// Defines `%zero`, if anything needs a 0 that the driver's compiler does not know.
+    pub fn define_zero(&mut self) {
+        if self.function.insts.iter().any(|inst| inst.op == Op::Native(Native::Copy)) {
+            let zero = self.shuffle(&WORD.named("%lane"), &WORD.constant(0));
+            self.w.line(format_args!("%zero = bitcast {zero} to i32"));
+        }
     }
 
     /// A value's halves, as its uses should take them.

@@ -74,9 +74,8 @@ impl Emitter<'_> {
                 };
                 self.pure_assembly(ptx, args)
             }
-            Op::Native(Native::PickBytes(digits)) => {
-                self.w.call_for("llvm.nvvm.prmt", WORD, &[&args[0], &args[1], &WORD.constant(digits.into())])
-            }
+            Op::Native(Native::PickBytes) => self.w.call_for("llvm.nvvm.prmt", WORD, &[&args[0], &args[1], &args[2]]),
+            Op::Native(Native::Copy) => self.w.binary("xor", &args[0], &WORD.named("%zero")),
             Op::FAdd
             | Op::FSub
             | Op::FMul

@@ -50,6 +50,7 @@ impl Emitter<'_> {
         self.w.line(format_args!("%private = alloca [{lanes} x [{bytes} x i8]], align 16"));
         self.w.line("%local = addrspacecast ptr %private to ptr addrspace(5)");
         self.define_lane_and_shared();
+        self.define_zero();
         let warp = self.special("tid.y");
         // The shuffle shows the driver's compiler that all of a warp's threads branch alike.
         let wave = self.shuffle(&warp, &WORD.constant(0));

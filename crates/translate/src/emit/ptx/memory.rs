@@ -66,9 +66,11 @@ impl Emitter<'_> {
         matches!(inst.op, Op::Load(access) if access.coherent) || self.polls[inst.block]
     }
 
-    /// Groups the loads that follow each other, and of which none waits for another.
+    /// Groups the loads that follow each other, and of which none waits for another. Those from shared memory keep apart,
+    /// as they would go ahead of the slower ones.
     pub fn find_runs(&mut self) {
         let function = self.function;
+        let is_shared = |load: Value| matches!(function[load].op, Op::Load(Access { space: Space::Shared, .. }));
         for block in &function.blocks {
             let mut run = Vec::new();
             for &value in block.insts.iter().filter(|&&value| !matches!(function[value].op, Op::Part(_))) {
@@ -76,6 +78,7 @@ impl Emitter<'_> {
                 let is_from_run = |arg: &Value| function[*arg].args.first().is_some_and(|whole| run.contains(whole));
                 let joins = is_load
                     && !self.syncs.contains_key(&value)
+                    && run.last().is_none_or(|&last| is_shared(last) == is_shared(value))
                     && !function[value].args.iter().any(is_from_run)
                     && run.iter().chain([&value]).all(|&load| !self.may_poll(load));
                 if !joins && !run.is_empty() {
@@ -135,6 +138,13 @@ impl Emitter<'_> {
         }
     }
 
+    pub fn load_tiles(&mut self, load: Value) {
+        let offset = self.get(self.function[load].args[0], 0);
+        let address = self.w.binary("add", &offset, &WORD.named("%shared"));
+        let words = self.assembly("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {$0, $1, $2, $3}, [$4];", 4, &[&address]);
+        self.wholes.insert(load, vec![words; self.halves().len()]);
+    }
+
     pub fn part(&mut self, whole: Value, word: usize, width: Width) -> Vec<Val> {
         self.wholes[&whole].clone().iter().map(|words| self.join(&words[word..], width)).collect()
     }
@@ -166,6 +176,7 @@ impl Emitter<'_> {
                 access,
                 place: self.place(access, on, args[1], half),
                 is_strong,
+                is_streamed: self.streamed.contains(&value),
                 stored,
                 room: access.has_room.then(|| self.get(args[args.len() - 1], half)),
             },

@@ -8,7 +8,6 @@ mod alignment;
 mod anchors;
 mod arithmetic;
 mod atomics;
-mod bounds;
 mod buffers;
 mod control;
 mod departures;
@@ -73,7 +72,7 @@ impl PtxKernel {
         let (major, minor) = if uses_tensor_cores { abi::TENSOR_CAPABILITY } else { abi::COMPUTE_CAPABILITY };
         let cpu = format!("sm_{major}{minor}");
         let passes = if kernels.iter().any(|kernel| kernel.has_free_loops) { UNMASKING_PASSES } else { USUAL_PASSES };
-        let target = Target { triple: "nvptx64-nvidia-cuda", cpu: &cpu, features: "+ptx70", passes, effort: 1 };
+        let target = Target { triple: "nvptx64-nvidia-cuda", cpu: &cpu, features: "+ptx74", passes, effort: 1 };
         let ptx = anygpu_llvm::compile(&Self::llvm_ir(kernels), &target, Output::Assembly)?;
         Ok(unpacking::unpack_by_shifts(&String::from_utf8_lossy(&ptx)).into_bytes())
     }
@@ -101,6 +100,8 @@ struct Emitter<'a> {
     known_lanes: Vec<Option<KnownLanes>>,
     /// The values that the driver's compiler must not compute again.
     anchored: FxHashSet<Value>,
+    /// The loads that pass the first cache by.
+    streamed: FxHashSet<Value>,
     /// For each block, whether it lies in a loop that may be waiting for another wave.
     polls: Vec<bool>,
     /// For each block, the free loop that it is in.
@@ -140,10 +141,11 @@ pub(crate) fn lower(function: &Function, guest: Guest, variant: Variant, entry: 
         w: Writer::default(),
         free_loops: plan_free_loops(function, &varying),
         anchored: anchors::anchored(function, &varying),
+        streamed: passes::streamed_loads(function),
         alone: None,
         varying,
         low_zeros: alignment::low_zeros(function, kernel, variant.aligned),
-        highest: bounds::highest(function),
+        highest: passes::highest(function),
         known_lanes: passes::known_lanes(function),
         polls: passes::polling_blocks(function),
         syncs: order::syncs(function, family),
@@ -204,6 +206,9 @@ impl Emitter<'_> {
             Op::Clock => return vec![self.clock()],
             Op::Load(_) => self.loads_from(value),
             Op::Native(Native::Product(factors)) => self.tensor_product(value, *factors),
+            Op::Native(Native::LoadTiles) => self.load_tiles(value),
+            // An event for a profiler.
+            Op::Native(Native::Boundary) => self.run("pmevent 0;", &[]),
             Op::Store(access) => self.store(value, *access),
             // Waves may meet at different instructions, which `bar.sync` leaves undefined.
             Op::Barrier => self.run("barrier.sync 0;", &[]),

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::family::Family;
-use crate::ir::{Access, Fence, Function, Op, Space, Value};
+use crate::ir::{Access, Fence, Function, Native, Op, Space, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sync {
@@ -45,6 +45,8 @@ const WAITED_EARLIER: History = 128;
 
 const READS: History = READ_SHARED | READ_GLOBAL;
 const WRITES: History = WROTE_SHARED | WROTE_GLOBAL;
+
+const ROW_OF_A_TILE: Access = Access { space: Space::Shared, bytes: 16, coherent: false, has_room: false };
 
 struct Rules {
     /// Whether a store with no cache bits may be a release.
@@ -93,6 +95,7 @@ impl Rules {
     fn step(&self, history: History, op: &Op) -> (History, Option<Sync>) {
         match *op {
             Op::Load(access) => self.access(history, access, READS, false),
+            Op::Native(Native::LoadTiles) => self.access(history, ROW_OF_A_TILE, READS, false),
             Op::Store(access) => self.access(history, access, WRITES, false),
             Op::Atomic(access, _) => self.access(history, access, READS | WRITES, true),
             Op::Barrier => {

@@ -11,6 +11,8 @@ pub struct Transfer {
     pub place: Place,
     /// Whether it may be the guest's atomic load or store, which is made whole and exactly once.
     pub is_strong: bool,
+    /// Whether it is a load of what the first cache need not keep.
+    pub is_streamed: bool,
     /// The words of a store.
     pub stored: Option<Vec<Val>>,
     /// How many words each thread may touch, if not all.
@@ -25,6 +27,7 @@ impl Transfer {
             (Space::Global, true) => ".relaxed.cta.global",
             (Space::Flat, true) => ".volatile",
             (Space::Flat, false) => "",
+            (Space::Global, false) if self.is_streamed => ".global.L1::no_allocate",
             (Space::Global, false) => ".global",
             (Space::Shared, false) => ".shared",
             (Space::Private, _) => ".local",

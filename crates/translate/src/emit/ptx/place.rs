@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use super::abi::{ALIGNMENT, Parameters};
+use super::abi::Parameters;
 use super::{ADDRESS, Emitter, PREDICATE, WORD};
 use crate::emit::writer::Val;
 use crate::ir::{Access, PRIVATE_APERTURE, SHARED_APERTURE, Space, Stop, StopKind, Value};
@@ -50,7 +50,7 @@ impl Emitter<'_> {
 
     /// Whether every lane's access is, active or not.
     pub fn is_within_shared(&self, access: Access, address: Value) -> bool {
-        let size = self.variant.shared_bytes.unwrap_or(self.kernel.shared_bytes).next_multiple_of(ALIGNMENT);
+        let size = self.variant.least_shared_bytes(self.kernel);
         access.space == Space::Shared
             && self.highest[address.index()].saturating_add(access.bytes.into()) <= size.into()
     }

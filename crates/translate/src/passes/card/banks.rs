@@ -10,6 +10,8 @@ use crate::passes::rebuild::Rebuilder;
 const THREADS: usize = 32;
 /// What the banks take in one turn.
 const BYTES_PER_TURN: usize = 128;
+/// Counted in selects.
+pub const TURN_COST: usize = 4;
 
 /// The two stores of one guest instruction, such as `ds_write2_b32`. They never overlap.
 struct Pair {
@@ -52,12 +54,13 @@ impl Pair {
         (base == other_base && are_apart && are_aligned).then_some(pair)
     }
 
-    /// `None` unless it saves more turns than it takes selects.
+    /// `None` unless the turns that it saves are worth its selects.
     fn best_lane_bit(&self, bases: &[u64]) -> Option<usize> {
         let cost = |&bit: &usize| {
             let addresses = |store| std::array::from_fn(|lane| bases[lane] + self.offset(store, lane & bit != 0));
             let selects = if bit == 0 { 0 } else { 2 * self.access.words() };
-            selects + [0, 1].iter().map(|&store| turns(&addresses(store), self.access.bytes.into())).sum::<usize>()
+            let turns: usize = [0, 1].iter().map(|&store| turns(&addresses(store), self.access.bytes.into())).sum();
+            selects + TURN_COST * turns
         };
         [0, 1, 2, 4, 8, 16].into_iter().min_by_key(cost).filter(|&bit| bit != 0)
     }
@@ -88,7 +91,7 @@ impl Replacement for Swap {
 }
 
 /// How many turns the banks take for a warp's access. As many threads go together as could fill them.
-fn turns(addresses: &[u64; THREADS], bytes: usize) -> usize {
+pub fn turns(addresses: &[u64; THREADS], bytes: usize) -> usize {
     let slots = BYTES_PER_TURN / bytes;
     let deepest = |together: &[u64]| {
         let mut pieces: Vec<_> = together.iter().map(|&address| address as usize / bytes).collect();

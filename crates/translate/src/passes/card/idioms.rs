@@ -16,7 +16,7 @@ pub fn use_native_arithmetic(function: &Function) -> Function {
             return None;
         }
         let plain = r.copy(value);
-        let finders = [approximation, picked_bytes];
+        let finders = [approximation, picked_bytes, chosen_bytes];
         Some(finders.iter().find_map(|find| find(r, plain)).unwrap_or(plain))
     })
 }
@@ -86,5 +86,17 @@ fn picked_bytes(b: &Builder, value: Value) -> Option<Value> {
         return None;
     }
     let digits = all.iter().rev().fold(0, |digits, &(word, at)| digits << 4 | at | if word == low { 0 } else { 4 });
-    Some(if digits == 0x3210 { low } else { native(b, Native::PickBytes(digits), &[low, high]) })
+    Some(if digits == 0x3210 { low } else { native(b, Native::PickBytes, &[low, high, b.word(digits.into())]) })
+}
+
+/// A choice, by the lane's number, between two such words that come from the same two.
+fn chosen_bytes(b: &Builder, value: Value) -> Option<Value> {
+    let [condition, yes, no] = b.operands(value, Op::Select)?;
+    let picking = |word: Value| b.operands::<3>(word, Op::Native(Native::PickBytes));
+    let ([low, high, if_yes], [other_low, other_high, if_no]) = (picking(yes)?, picking(no)?);
+    let [if_yes, if_no] = [b.known(if_yes)?, b.known(if_no)?].map(|digits| digits as u32);
+    let [lanes] = b.operands(condition, Op::Lanes)?;
+    let lanes = b.known(lanes).filter(|_| [low, high] == [other_low, other_high])?;
+    let digits = b.per_lane(|lane| if lanes >> lane & 1 == 1 { if_yes } else { if_no });
+    Some(native(b, Native::PickBytes, &[low, high, digits]))
 }

@@ -45,6 +45,7 @@ impl Order {
             }
             Op::Native(Native::Product(_)) => self.is_open = true,
             Op::Load(access) if !access.coherent => {}
+            Op::Native(Native::LoadTiles) => {}
             Op::Fence(Fence::Wait | Fence::WaitForLoads) => {}
             ref op if op.is_pure() => {}
             _ => self.close(),

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::banks::spread_over_banks;
+use super::idioms::use_native_arithmetic;
 use super::sectors::fill_sectors;
-use crate::ir::{Access, Block, Builder, Function, Input, Op, Space, Value, evaluate};
+use crate::ir::{Access, Block, Builder, Function, Input, Native, Op, Space, Value, evaluate};
 
 /// What a function of one block does when its only input is `input`.
 struct Outcome {
@@ -17,7 +18,8 @@ fn run(function: &Function, input: u64) -> Outcome {
     assert_eq!(function.verify(), Ok(()));
     let mut outcome = Outcome { memory: BTreeMap::new(), stores: Vec::new() };
     let (mut lanes, all) = (vec![Vec::new(); function.insts.len()], 0..function.wave_size as usize);
-    for value in function.ordered() {
+    let live = function.live();
+    for value in function.ordered().into_iter().filter(|value| live[value.index()]) {
         let inst = &function[value];
         let of = |arg: usize| -> &Vec<u64> { &lanes[inst.args[arg].index()] };
         if let Op::Store(access) = inst.op {
@@ -40,6 +42,10 @@ fn run(function: &Function, input: u64) -> Outcome {
             Op::Lanes => of(0)[0] >> lane & 1,
             Op::Any => of(0).contains(&1).into(),
             Op::Permute => of(0)[of(1)[lane] as usize],
+            Op::Native(Native::PickBytes) => {
+                let bytes = (of(0)[lane] | of(1)[lane] << 32).to_le_bytes();
+                (0..4).map(|at| u64::from(bytes[(of(2)[lane] >> (4 * at) & 7) as usize]) << (8 * at)).sum()
+            }
             op => {
                 let args: Vec<_> = (0..inst.args.len()).map(|arg| of(arg)[lane]).collect();
                 evaluate(op, inst.width, function[inst.args[0]].width, &args).expect("an integer operation")
@@ -152,5 +158,23 @@ fn stores_that_may_overlap_or_would_gain_nothing_keep_their_order() {
     let overlapping = pair(32, 4, |lane| 256 * (lane / 2) + 64 * u32::from(lane == 1), [0, 64]);
     for before in [overlapping, pair(32, 4, |lane| 4 * lane, [0, 128])] {
         assert_eq!(run(&spread_over_banks(before.clone()), 0).stores, run(&before, 0).stores);
+    }
+}
+
+#[test]
+fn a_choice_between_two_packings_of_halves_takes_no_select() {
+    for wave_size in [32, 64] {
+        let b = builder(wave_size);
+        let access = Access { space: Space::Shared, bytes: 4, coherent: false, has_room: false };
+        let [x, y] = [0, 1].map(|which| data(&b, access, which)[0]);
+        let lows = b.or(b.and(x, 0xffff), b.shl(y, 16));
+        let highs = b.or(b.lshr(x, 16), b.and(y, 0xffff_0000));
+        let word = b.select(b.lanes_where(|lane| lane % 3 == 0), lows, highs);
+        b.effect(Op::Store(access), &[b.boolean(true), b.per_lane(|lane| 4 * lane), word]);
+        let before = b.finish();
+        let after = use_native_arithmetic(&before);
+        assert!(run(&after, 0).memory == run(&before, 0).memory);
+        let live = after.live();
+        assert!(!after.insts.iter().zip(live).any(|(inst, live)| live && inst.op == Op::Select));
     }
 }

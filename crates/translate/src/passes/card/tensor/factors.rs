@@ -3,9 +3,9 @@
 //! A factor is cut into *tiles* of eight rows by four words, counting B's columns as rows. Thread `4 * r + w` holds
 //! word `w` of row `r`.
 
-use super::threads::{THREADS, choose, exchange, per_thread, place, split};
-use crate::ir::{Access, Builder, Factor, Function, Matrix, Number, Op, Space, Value, Width};
-use crate::passes::card::known_lanes::KnownLanes;
+use super::orders::{RowOrder, WordOrder};
+use super::threads::{THREADS, exchange, place, split};
+use crate::ir::{Factor, Function, Matrix, Number, Op, Value};
 use crate::passes::halves::exact_half;
 use crate::passes::packed::{field, whole_word};
 use crate::passes::rebuild::Rebuilder;
@@ -64,122 +64,105 @@ fn pack(r: &Rebuilder, elements: &[Value], factor: Factor) -> Value {
 }
 
 /// A or B of one product, in the function that is being rebuilt.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub struct Operand {
-    pub elements: Vec<Value>,
+    /// Those of one instruction, or of two in turn.
+    elements: Vec<Value>,
+    /// How many of them each instruction has.
+    depth: usize,
     pub factor: Factor,
-    pub side: usize,
-    pub groups: usize,
-}
-
-/// A load that takes the place of a shuffle: each thread reads at the address of another lane, some bytes on.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Reload {
-    pub load: Value,
-    lanes: [usize; THREADS],
-    offsets: [usize; THREADS],
+    side: usize,
+    groups: usize,
+    row_order: RowOrder,
+    word_order: WordOrder,
+    /// Whether the card takes two tiles of it for each step, and not one.
+    pub is_left: bool,
 }
 
 impl Operand {
+    pub fn new(matrix: &Matrix, elements: &[Value], factor: Factor, is_left: bool) -> Self {
+        Self {
+            elements: elements.to_vec(),
+            depth: elements.len(),
+            factor,
+            side: matrix.side,
+            groups: matrix.groups,
+            row_order: RowOrder::NATURAL,
+            word_order: WordOrder::Natural,
+            is_left,
+        }
+    }
+
+    /// Puts the elements of a like instruction ahead of its own.
+    pub fn follow(&mut self, earlier: Self) {
+        self.elements.splice(..0, earlier.elements);
+    }
+
+    /// A lone step keeps its words.
+    pub fn in_order(&self, row_order: RowOrder, word_order: WordOrder) -> Self {
+        let word_order = if self.steps().is_multiple_of(2) { word_order } else { WordOrder::Natural };
+        Self { row_order, word_order, ..self.clone() }
+    }
+
+    /// How many words a lane gives to one instruction.
+    pub fn words_per_lane(&self) -> usize {
+        self.depth / self.factor.per_word()
+    }
+
     fn words(&self) -> std::slice::Chunks<'_, Value> {
         self.elements.chunks(self.factor.per_word())
+    }
+
+    /// For each of a lane's words, the value that it was unpacked from, if there is one.
+    pub fn whole_words(&self, function: &Function) -> impl Iterator<Item = Option<Value>> {
+        self.words().map(|elements| whole_word(function, elements, self.factor))
     }
 
     /// How many tiles lie side by side in a row, or 0 if it does not fill them.
     pub fn steps(&self) -> usize {
         let bits = self.groups * self.elements.len() * self.factor.bits() as usize;
-        if bits.is_multiple_of(128) && self.elements.len() * self.factor.bits() as usize >= 32 { bits / 128 } else { 0 }
+        if bits.is_multiple_of(128) && self.words_per_lane() > 0 { bits / 128 } else { 0 }
     }
 
-    /// Which of a lane's words, and which lane, has that word of that row.
-    fn source(&self, row: usize, word: usize) -> (usize, usize) {
-        let count = self.words().len();
-        (word % count, word / count * self.side + row)
+    /// They are numbered step after step.
+    pub fn tiles(&self) -> usize {
+        self.side / 8 * self.steps()
     }
 
-    /// Its tiles, step after step, by shuffles.
+    /// The tiles, two steps of 16 rows at a time, in the order in which the card wants their registers.
+    pub fn tiles_by_fours(&self) -> Option<Vec<usize>> {
+        let across = self.side / 8;
+        let four = if self.is_left { [0, 1, across, across + 1] } else { [0, across, 1, across + 1] };
+        Some(self.tiles_of_even_steps()?.step_by(2).flat_map(|first| four.map(|next| first + next)).collect())
+    }
+
+    /// The tiles, two steps of 8 rows at a time.
+    pub fn tiles_by_twos(&self) -> Option<Vec<usize>> {
+        Some(self.tiles_of_even_steps()?.flat_map(|first| [first, first + self.side / 8]).collect())
+    }
+
+    /// `None` unless another step follows each.
+    fn tiles_of_even_steps(&self) -> Option<impl Iterator<Item = usize>> {
+        let tiles = (0..self.tiles()).filter(|tile| (tile / (self.side / 8)).is_multiple_of(2));
+        self.steps().is_multiple_of(2).then_some(tiles)
+    }
+
+    /// Which of a lane's words, and which lane, has that word of a tile's row.
+    pub fn source(&self, tile: usize, row: usize, word: usize) -> (usize, usize) {
+        let (across, count) = (self.side / 8, self.words_per_lane());
+        let word = self.word_order.word(tile / across, word);
+        let (instruction, group) = (word / count / self.groups, word / count % self.groups);
+        (instruction * count + word % count, group * self.side + self.row_order.row(tile % across * 8 + row))
+    }
+
+    /// Its tiles, by shuffles.
     pub fn shuffled(&self, r: &Rebuilder) -> Vec<Value> {
         let words: Vec<_> = self.words().map(|elements| pack(r, elements, self.factor)).collect();
-        let tiles = self.side / 8;
         // gfx11 has a copy of the factor in each 16 lanes, so that all threads can send.
         let copy = if self.groups * self.side < THREADS { 16 } else { 0 };
-        exchange(r, &split(r, &words), tiles * self.steps(), |(tile, thread)| {
-            let (word, lane) = self.source(tile % tiles * 8 + thread / 4, tile / tiles * 4 + thread % 4);
+        exchange(r, &split(r, &words), self.tiles(), |(tile, thread)| {
+            let (word, lane) = self.source(tile, thread / 4, thread % 4);
             place(r, word, lane + thread / 2 % 2 * copy)
         })
-    }
-
-    /// A load for each tile, if its words come straight from shared memory, two or more at a time.
-    ///
-    /// A load reads what eight neighbouring lanes did, and so meets no more bank conflicts than AMD's code. Where those
-    /// have only half of a tile's words, it takes the other half for the next tile, which swizzles put in other banks.
-    pub fn reloads(&self, function: &Function) -> Option<Vec<Reload>> {
-        let part = |elements: &[Value]| {
-            let word = &function[whole_word(function, elements, self.factor)?];
-            let (Op::Part(index), Some(&load)) = (&word.op, word.args.first()) else { return None };
-            let is_plain = matches!(function[load].op, Op::Load(Access { space: Space::Shared, coherent: false, .. }));
-            (is_plain && function.constant(function[load].args[0]) == Some(1)).then_some((load, usize::from(*index)))
-        };
-        let parts = self.words().map(part).collect::<Option<Vec<_>>>()?;
-        let tiles = self.side / 8;
-        let reload = |tile: usize| {
-            let (step, rows) = (tile / tiles, tile % tiles);
-            let sources: [_; THREADS] = std::array::from_fn(|thread| match self.is_paired() {
-                true => self.source((rows ^ (thread / 2 % 2)) * 8 + thread / 4, step * 4 + thread % 4),
-                false => self.source(rows * 8 + thread / 4, step * 4 + thread % 4),
-            });
-            let load = parts[sources[0].0].0;
-            let (lanes, offsets) = (sources.map(|source| source.1), sources.map(|source| 4 * parts[source.0].1));
-            sources.iter().all(|source| parts[source.0].0 == load).then_some(Reload { load, lanes, offsets })
-        };
-        (0..tiles * self.steps()).map(reload).collect()
-    }
-
-    fn is_paired(&self) -> bool {
-        self.words().len() < 4
-    }
-
-    /// Its tiles, from the words that its [`Self::reloads`] gave.
-    pub fn loaded(&self, b: &Builder, words: Vec<Value>) -> Vec<Value> {
-        if !self.is_paired() {
-            return words;
-        }
-        let tile = |index: usize| {
-            let choices: [_; THREADS] = std::array::from_fn(|thread| words[index ^ (thread / 2 % 2)]);
-            choose(b, &choices)
-        };
-        (0..words.len()).map(tile).collect()
-    }
-}
-
-impl Reload {
-    /// `known_lanes` are those of the old function.
-    pub fn build(&self, r: &Rebuilder, known_lanes: &[Option<KnownLanes>]) -> Value {
-        let (base, constant) = r.old.split_constant(r.old[self.load].args[1]);
-        let (start, offsets) = match known_lanes[base.index()].as_ref().filter(|it| it.differing & !it.known == 0) {
-            // Then tiles that are a constant apart share a register.
-            Some(known) => {
-                let offset = |at: usize| (known.lanes[self.lanes[at]] & known.differing) as usize + self.offsets[at];
-                (r.and(r.get(base), !known.differing as i64), std::array::from_fn(offset))
-            }
-            None => (r.get(base), self.offsets),
-        };
-        let least = offsets.into_iter().min().unwrap_or(0);
-        let (lanes, offsets) = (per_thread(r, |at| self.lanes[at]), per_thread(r, |at| offsets[at] - least));
-        let is_alike = start != r.get(base);
-        let address = if is_alike { r.add(start, offsets) } else { moved(r, start, lanes, offsets) };
-        let address = r.add(address, constant as i64 + least as i64);
-        let access = Access { space: Space::Shared, bytes: 4, coherent: false, has_room: false };
-        r.part(r.make(Op::Load(access), Width::Void, &[r.boolean(true), address]), 0)
-    }
-}
-
-/// The address that `lanes` have, plus `offsets`. A uniform term is added last, as the rest seldom changes in a loop.
-fn moved(b: &Builder, address: Value, lanes: Value, offsets: Value) -> Value {
-    let is_uniform = |value: Value| b.function()[value].scalar;
-    match b.operands(address, Op::Add) {
-        Some([x, y]) if is_uniform(x) => b.add(moved(b, y, lanes, offsets), x),
-        Some([x, y]) if is_uniform(y) => b.add(moved(b, x, lanes, offsets), y),
-        _ => b.add(b.permute(address, lanes), offsets),
     }
 }

@@ -4,6 +4,9 @@
 //! card's order for each product, and the [`sums`] stay in it for as long as they only go from one product to the next.
 
 mod factors;
+mod orders;
+mod plans;
+mod reloads;
 mod sums;
 #[cfg(test)]
 mod tests;
@@ -12,152 +15,95 @@ mod threads;
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::known_lanes::known_lanes;
 use super::motion::move_out_of_loops;
-use crate::ir::{Builder, Factor, Function, Matrix, Native, Op, Value, Width};
+use crate::ir::{Builder, Function, Native, Op, Value, Width};
 use crate::passes::rebuild::{Rebuilder, rebuild};
-use factors::{Operand, Reload};
+use plans::{Plan, choose_readings, plans};
+use reloads::{Loads, Reload};
 use sums::Sums;
 
-/// A product that tensor cores can take.
-struct Plan<'a> {
-    matrix: &'a Matrix,
-    /// A and B.
-    operands: [Operand; 2],
-    addends: &'a [Value],
-}
-
-/// The card's operands for one product: the tiles of A and of B, step after step, and the sums to start from.
-#[derive(Clone)]
-struct Tiles {
-    factors: [Vec<Value>; 2],
-    addends: Vec<Value>,
-}
-
-pub fn use_tensor_cores(function: Function) -> Function {
-    let live = function.live();
-    let values = function.blocks.iter().flat_map(|block| &block.insts).copied().filter(|value| live[value.index()]);
-    let products: Vec<_> = values.filter_map(|value| Some((value, plan(&function, value)?))).collect();
-    if products.is_empty() {
+/// Every workgroup has `shared_bytes` or more.
+pub fn use_tensor_cores(function: Function, shared_bytes: u32) -> Function {
+    let mut plans = plans(&function);
+    if plans.is_empty() {
         return function;
     }
-    let sums = Rc::new(Sums::new(&function, products.iter().map(|(value, plan)| (*value, plan.matrix, plan.addends))));
-    let mut reloads = FxHashMap::<Value, Vec<Reload>>::default();
-    for reload in products.iter().flat_map(|(_, plan)| &plan.operands).filter_map(|it| it.reloads(&function)).flatten()
-    {
-        let same_load = reloads.entry(reload.load).or_default();
-        if !same_load.contains(&reload) {
-            same_load.push(reload);
-        }
-    }
-    let mut lowering = Lowering {
-        plans: products.into_iter().collect(),
-        uses: function.use_counts(),
-        reloaded: FxHashMap::default(),
-        unfinished: FxHashMap::default(),
-        for_factors: Vec::new(),
-    };
-    let known_lanes = known_lanes(&function);
+    let loads = Loads::new(&function, shared_bytes);
+    let orders = choose_readings(&loads, &mut plans);
+    let reloads = reloads_by_place(&plans);
+    let absorbed: FxHashSet<_> = plans.iter().filter_map(|(_, plan)| plan.absorbed).collect();
+    let sums =
+        Rc::new(Sums::new(&function, plans.iter().map(|(value, plan)| (*value, plan.matrix, plan.addends)), orders));
+    let plans: FxHashMap<_, _> = plans.iter().map(|(value, plan)| (*value, plan)).collect();
+    let mut factors = Factors::default();
     let mut lowered = rebuild(&function, |r, value| {
         for reload in reloads.get(&value).into_iter().flatten() {
-            let word = lowering.preparing_factors(r, |_| reload.build(r, &known_lanes));
-            lowering.reloaded.insert(reload.clone(), word);
+            factors.reload(r, &loads, reload);
         }
-        if lowering.plans.contains_key(&value) {
-            sums.set_results(r, value, lowering.product(r, value, &sums));
+        if let Some(plan) = plans.get(&value) {
+            let tiles = [0, 1].map(|which| factors.tiles(r, plan, which));
+            sums.set_results(r, value, multiply(r, plan, &tiles, &sums.in_cards_order(r, plan.matrix, plan.addends)));
             return Some(r.word(0));
         }
-        sums.replacement(r, value)
+        if absorbed.contains(&value) { Some(r.word(0)) } else { sums.replacement(r, value) }
     });
-    move_out_of_loops(&mut lowered, |value| lowering.is_for_factors(value));
+    move_out_of_loops(&mut lowered, |value| factors.contains(value));
     lowered
 }
 
-fn plan(function: &Function, value: Value) -> Option<Plan<'_>> {
-    let Op::Matrix(matrix) = &function[value].op else { return None };
-    let [left, right, addends] = matrix.split(&function[value].args);
-    let types = factors::types(function, matrix, [left, right])?;
-    let operand = |elements: &[Value], factor| Operand {
-        elements: elements.to_vec(),
-        factor,
-        side: matrix.side,
-        groups: matrix.groups,
-    };
-    let operands = [operand(left, types[0]), operand(right, types[1])];
-    let is_one_block = matrix.side >= 16 && matrix.rows.len() == matrix.side;
-    (is_one_block && operands[0].steps() > 0).then_some(Plan { matrix, operands, addends })
+fn reloads_by_place<'a>(plans: &'a [(Value, Plan)]) -> FxHashMap<Value, Vec<&'a Reload>> {
+    let mut by_place = FxHashMap::<Value, Vec<_>>::default();
+    let readings = plans.iter().flat_map(|(_, plan)| &plan.readings).flatten();
+    for reload in readings.flat_map(|reading| &reading.reloads) {
+        let together = by_place.entry(reload.place).or_default();
+        if !together.contains(&reload) {
+            together.push(reload);
+        }
+    }
+    by_place
 }
 
-struct Lowering<'a> {
-    plans: FxHashMap<Value, Plan<'a>>,
-    uses: Vec<u32>,
-    reloaded: FxHashMap<Reload, Value>,
-    /// The products that are only one step deep. The card is faster with two at a time.
-    unfinished: FxHashMap<Value, Tiles>,
-    /// The new values that serve factors, in order.
-    for_factors: Vec<Range<usize>>,
+/// What has been built for the factors.
+#[derive(Default)]
+struct Factors<'a> {
+    reloaded: FxHashMap<&'a Reload, Vec<Value>>,
+    /// The new values, in order.
+    values: Vec<Range<usize>>,
 }
 
-impl Lowering<'_> {
-    fn preparing_factors<T>(&mut self, b: &Builder, build: impl FnOnce(&Self) -> T) -> T {
+impl<'a> Factors<'a> {
+    fn noting<T>(&mut self, b: &Builder, build: impl FnOnce(&Self) -> T) -> T {
         let first = b.function().insts.len();
         let built = build(self);
-        self.for_factors.push(first..b.function().insts.len());
+        self.values.push(first..b.function().insts.len());
         built
     }
 
-    fn is_for_factors(&self, value: Value) -> bool {
-        let at = self.for_factors.partition_point(|range| range.end <= value.index());
-        self.for_factors.get(at).is_some_and(|range| range.contains(&value.index()))
+    fn contains(&self, value: Value) -> bool {
+        let at = self.values.partition_point(|range| range.end <= value.index());
+        self.values.get(at).is_some_and(|range| range.contains(&value.index()))
     }
 
-    fn tiles(&self, r: &Rebuilder, operand: &Operand) -> Vec<Value> {
-        match operand.reloads(r.old) {
-            Some(reloads) => operand.loaded(r, reloads.iter().map(|reload| self.reloaded[reload]).collect()),
-            None => operand.shuffled(r),
-        }
+    fn reload(&mut self, r: &Rebuilder, loads: &Loads, reload: &'a Reload) {
+        let words = self.noting(r, |_| loads.build(r, reload));
+        self.reloaded.insert(reload, words);
     }
 
-    /// The product that this one goes on from, if the two can be made one.
-    fn predecessor(&self, function: &Function, value: Value, sums: &Sums) -> Option<&Tiles> {
-        let plan = &self.plans[&value];
-        let earlier = sums.product_of(plan.addends)?;
-        let is_only_user = plan.addends.iter().all(|addend| self.uses[addend.index()] == 1);
-        let is_alike = types(&self.plans[&earlier]) == types(plan) && plan.operands[0].steps() == 1;
-        self.unfinished
-            .get(&earlier)
-            .filter(|_| is_only_user && is_alike && function[earlier].block == function[value].block)
+    /// Those of A or of B.
+    fn tiles(&mut self, r: &Rebuilder, plan: &Plan, which: usize) -> Vec<Value> {
+        self.noting(r, |this| {
+            let Some(reading) = &plan.readings[which] else { return plan.operands[which].shuffled(r) };
+            let words: Vec<_> = reading.reloads.iter().flat_map(|reload| &this.reloaded[reload]).copied().collect();
+            reading.tiles(r, &words)
+        })
     }
-
-    /// Its results, in the card's order.
-    fn product(&mut self, r: &Rebuilder, value: Value, sums: &Sums) -> Vec<Value> {
-        let factors =
-            self.preparing_factors(r, |this| this.plans[&value].operands.each_ref().map(|it| this.tiles(r, it)));
-        let plan = &self.plans[&value];
-        let tiles = match self.predecessor(r.old, value, sums) {
-            Some(earlier) => Tiles {
-                factors: [0, 1].map(|which| [&earlier.factors[which][..], &factors[which]].concat()),
-                addends: earlier.addends.clone(),
-            },
-            None => Tiles { factors, addends: sums.in_cards_order(r, plan.matrix, plan.addends) },
-        };
-        let results = multiply(r, &tiles, plan.matrix.side, types(plan));
-        if tiles.factors[0].len() == plan.matrix.side / 8 {
-            self.unfinished.insert(value, tiles);
-        }
-        results
-    }
-}
-
-fn types(plan: &Plan) -> [Factor; 2] {
-    plan.operands.each_ref().map(|operand| operand.factor)
 }
 
 /// The card computes the transposed product, whose sums are fewer shuffles away from AMD's order.
-fn multiply(b: &Builder, tiles: &Tiles, side: usize, [a_type, b_type]: [Factor; 2]) -> Vec<Value> {
-    let ([rows, columns], across) = (&tiles.factors, side / 8);
+fn multiply(b: &Builder, plan: &Plan, [rows, columns]: &[Vec<Value>; 2], addends: &[Value]) -> Vec<Value> {
+    let ([a_type, b_type], across) = (plan.types(), plan.matrix.side / 8);
     let one = |(index, addends): (usize, &[Value])| {
         let (row, column) = (index % across, index / across * 2);
         rows.chunks(2 * across).zip(columns.chunks(2 * across)).fold(addends.to_vec(), |sums, (rows, columns)| {
@@ -168,5 +114,5 @@ fn multiply(b: &Builder, tiles: &Tiles, side: usize, [a_type, b_type]: [Factor; 
             (0..4).map(|part| b.part(product, part)).collect()
         })
     };
-    tiles.addends.chunks(4).enumerate().flat_map(one).collect()
+    addends.chunks(4).enumerate().flat_map(one).collect()
 }

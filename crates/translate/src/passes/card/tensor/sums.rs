@@ -6,6 +6,8 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::orders::RowOrder;
+use super::plans::product_of;
 use super::threads::{Place, THREADS, exchange, join, place, split};
 use crate::ir::{Builder, Function, Matrix, Op, Value, Width};
 use crate::passes::rebuild::Rebuilder;
@@ -19,6 +21,8 @@ type Group = Vec<Value>;
 pub struct Sums<'a> {
     function: &'a Function,
     varying: Vec<bool>,
+    /// Of the rows and of the columns.
+    orders: [RowOrder; 2],
     /// Those that go to tensor cores.
     products: FxHashMap<Value, &'a Matrix>,
     /// For each phi that carries sums, its group, and a product whose layout that has.
@@ -32,10 +36,12 @@ impl<'a> Sums<'a> {
     pub fn new(
         function: &'a Function,
         products: impl Iterator<Item = (Value, &'a Matrix, &'a [Value])> + Clone,
+        orders: [RowOrder; 2],
     ) -> Self {
         let mut sums = Self {
             function,
             varying: function.varying(),
+            orders,
             products: products.clone().map(|(value, matrix, _)| (value, matrix)).collect(),
             phis: FxHashMap::default(),
             built: RefCell::default(),
@@ -97,20 +103,12 @@ impl<'a> Sums<'a> {
         (0..function[group[0]].args.len()).map(move |at| group.iter().map(|&value| function[value].args[at]).collect())
     }
 
-    /// The product whose D this is.
-    pub fn product_of(&self, group: &[Value]) -> Option<Value> {
-        let &product = self.function[group[0]].args.first()?;
-        let is_part = |(&value, index): (&Value, u8)| {
-            self.function[value].op == Op::Part(index) && self.function[value].args[0] == product
-        };
-        let is_all = self.function[product].args.len() == 2 * self.products.get(&product)?.depth + group.len();
-        (is_all && group.iter().zip(0..).all(is_part)).then_some(product)
-    }
-
     /// Under which value it is kept in the card's order, if it is.
     fn key(&self, group: &[Value]) -> Option<Value> {
         let is_phis = self.phis.get(&group[0]).is_some_and(|(phis, _)| **phis == group);
-        self.product_of(group).or(is_phis.then_some(group[0]))
+        product_of(self.function, group)
+            .filter(|product| self.products.contains_key(product))
+            .or(is_phis.then_some(group[0]))
     }
 
     /// Whether it is arithmetic on what is kept in the card's order, and on values that are the same for a whole column.
@@ -144,7 +142,7 @@ impl<'a> Sums<'a> {
             return (0..count).map(|at| r.make(inst.op.clone(), inst.width, &args(at))).collect();
         }
         let values: Vec<_> = group.iter().map(|&value| r.get(value)).collect();
-        exchange(r, &split(r, &values), count, |on_card| amds_place(r, matrix, on_card))
+        exchange(r, &split(r, &values), count, |on_card| amds_place(r, matrix, self.orders, on_card))
     }
 
     pub fn set_results(&self, b: &Builder, product: Value, results: Vec<Value>) {
@@ -153,7 +151,8 @@ impl<'a> Sums<'a> {
 
     fn keep(&self, b: &Builder, key: Value, matrix: &Matrix, words: Vec<Value>) {
         let places = (0..words.len()).flat_map(|word| (0..THREADS).map(move |thread| (word, thread)));
-        let on_card: FxHashMap<_, _> = places.map(|on_card| (amds_place(b, matrix, on_card), on_card)).collect();
+        let on_card: FxHashMap<_, _> =
+            places.map(|on_card| (amds_place(b, matrix, self.orders, on_card), on_card)).collect();
         let in_amds_order = join(b, &exchange(b, &words, words.len(), |place| on_card[&place]));
         self.built.borrow_mut().insert(key, [words, in_amds_order]);
     }
@@ -185,10 +184,10 @@ fn is_distinct(group: &[Value]) -> bool {
 }
 
 /// Where AMD's instruction has the sum that a thread holds in that word. Each four words are those of one `mma`.
-fn amds_place(b: &Builder, matrix: &Matrix, (word, thread): Place) -> Place {
+fn amds_place(b: &Builder, matrix: &Matrix, [rows, columns]: [RowOrder; 2], (word, thread): Place) -> Place {
     let (product, across) = (word / 4, matrix.side / 8);
-    let row = product % across * 8 + thread % 4 * 2 + word % 2;
-    let column = product / across * 16 + word / 2 % 2 * 8 + thread / 4;
+    let row = rows.row(product % across * 8 + thread % 4 * 2 + word % 2);
+    let column = columns.row(product / across * 16 + word / 2 % 2 * 8 + thread / 4);
     let (value, first_lane) = matrix.rows[row];
     place(b, value, first_lane + column)
 }

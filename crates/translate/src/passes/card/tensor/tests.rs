@@ -3,8 +3,12 @@
 use std::rc::Rc;
 
 use super::use_tensor_cores;
-use crate::ir::{Access, Block, Builder, Factor, Function, Matrix, Native, Number, Op, Space, Value, Width, evaluate};
+use crate::ir::{
+    Access, Block, Builder, Factor, Function, Input, Matrix, Native, Number, Op, Space, Value, Width, evaluate,
+};
 use crate::passes::expand::expand_matrices;
+
+const SHARED_BYTES: u32 = 16384;
 
 /// Two small whole numbers as halves, or four bytes.
 fn word(number: Number, seed: u64) -> u64 {
@@ -52,11 +56,18 @@ fn stored(function: &Function, number: Number) -> Vec<Vec<u64>> {
                 (Op::Const(bits), _) => *bits,
                 (Op::LaneConstant(table), _) => table[lane],
                 (Op::Permute, _) => of(&inst.args[0])[of(&inst.args[1])[lane] as usize],
+                (Op::Native(Native::Copy), _) => of(&inst.args[0])[lane],
+                (Op::Input(_), _) => 0,
                 (Op::HalfToFloat, _) => (element(of(&inst.args[0])[lane], 0, Factor::Half) as f32).to_bits().into(),
                 (Op::Fma, _) => single(0).mul_add(single(1), single(2)).to_bits().into(),
                 (&Op::Part(part), Some(whole)) => match whole.op {
                     Op::Native(Native::Product(types)) => {
                         mma(&whole.args.iter().map(of).collect::<Vec<_>>(), types, part.into(), lane % 32)
+                    }
+                    Op::Native(Native::LoadTiles) => {
+                        let row = of(&whole.args[0])[8 * usize::from(part) + lane % 32 / 4];
+                        assert!(row % 16 == 0 && row + 16 <= SHARED_BYTES.into());
+                        word(number, row + 4 * (lane as u64 % 4))
                     }
                     _ => word(number, of(&whole.args[1])[lane] + 4 * u64::from(part)),
                 },
@@ -78,21 +89,35 @@ enum Source {
     Registers,
     KnownAddresses,
     UnknownAddresses,
+    /// Each row's pieces have changed places by its number, as in Triton's tiles.
+    Swizzled,
+    /// They are not known to lie within shared memory.
+    Unbounded,
 }
 
-/// Two products in a row.
-fn chain(wave_size: u32, matrix: Matrix, source: Source) -> Function {
+/// Two products in a row, perhaps with a barrier between their loads.
+fn chain(wave_size: u32, matrix: Matrix, source: Source, is_interrupted: bool) -> Function {
     let b = Builder::new(Function { wave_size, blocks: vec![Block::default()], ..Function::default() });
     let shared = |bytes| Access { space: Space::Shared, bytes, coherent: false, has_room: false };
     let (number, holders) = (matrix.number, (matrix.groups * matrix.side) as u32);
     let bits = if number == Number::Integer { 8 } else { 16 };
     let (count, matrix) = (matrix.depth as u32 * bits / 32, Rc::new(matrix));
     let factor = |seed: u32, signed: bool| {
-        let address = |lane: u32, word: u32| 4096 * seed + lane % holders * 64 + 4 * word;
+        let address = |lane: u32, word: u32| {
+            if source != Source::Swizzled {
+                return 4096 * seed + lane % holders * 64 + 4 * word;
+            }
+            let (row, group) = (lane % matrix.side as u32, lane % holders / matrix.side as u32);
+            let (depth, piece) = ((seed / 2 * matrix.groups as u32 + group) * count + word, 4 * count.min(4));
+            4096 * (seed % 2) + 64 * row + ((4 * depth) ^ (row / 2 * piece % 64))
+        };
         let load = |first| {
             let known = b.per_lane(|lane| address(lane, first));
-            let addresses =
-                if source == Source::KnownAddresses { known } else { b.permute(known, b.per_lane(|lane| lane)) };
+            let addresses = match source {
+                Source::UnknownAddresses => b.permute(known, b.per_lane(|lane| lane)),
+                Source::Unbounded => b.add(known, b.shl(b.input(Input::GroupId(0)), 4)),
+                _ => known,
+            };
             b.make(Op::Load(shared(4 * count.min(4) as u8)), Width::Void, &[b.boolean(true), addresses])
         };
         let loads: Vec<_> = (0..count).step_by(4).map(load).collect();
@@ -111,6 +136,9 @@ fn chain(wave_size: u32, matrix: Matrix, source: Source) -> Function {
         (0..values as u32).map(|at| b.per_lane(|lane| ((64 * at + lane) as f32).to_bits())).collect();
     for seed in [0, 2] {
         let args = [factor(seed, true), factor(seed + 1, false), sums].concat();
+        if seed == 0 && is_interrupted {
+            b.effect(Op::Barrier, &[]);
+        }
         let product = b.make(Op::Matrix(matrix.clone()), Width::Void, &args);
         sums = (0..values).map(|part| b.part(product, part)).collect();
     }
@@ -120,37 +148,78 @@ fn chain(wave_size: u32, matrix: Matrix, source: Source) -> Function {
     b.finish()
 }
 
+/// The size of the wave, the side, the groups, and where each row of the sums is.
+type Layout = (u32, usize, usize, fn(usize) -> (usize, usize));
+
+const LARGE_MFMA: Layout = (64, 32, 2, |row| (row / 8 * 4 + row % 4, row / 4 % 2 * 32));
+const SMALL_MFMA: Layout = (64, 16, 4, |row| (row % 4, row / 4 * 16));
+const GFX11_WMMA: Layout = (32, 16, 1, |row| (row / 2, row % 2 * 16));
+const LAYOUTS: [Layout; 7] = [
+    LARGE_MFMA,
+    SMALL_MFMA,
+    GFX11_WMMA,
+    (64, 16, 1, |row| (row / 4, row % 4 * 16)),
+    (32, 16, 2, |row| (row % 8, row / 8 * 16)),
+    (64, 16, 4, |row| (row % 4, row / 8 * 16 + row / 4 % 2 * 32)),
+    (64, 16, 2, |row| (row % 4, row / 8 * 16 + row / 4 % 2 * 32)),
+];
+
+/// The chain after the pass, which must give what it gave before. A row of a factor has that many `words`.
+fn lowered(layout: Layout, number: Number, words: usize, source: Source, is_interrupted: bool) -> Function {
+    let (wave_size, side, groups, row) = layout;
+    let depth = words * if number == Number::Integer { 4 } else { 2 } / groups;
+    let matrix = Matrix { number, side, groups, depth, rows: (0..side).map(row).collect(), batch: Default::default() };
+    let context = format!("{matrix:?} in a wave of {wave_size}, from {source:?}, interrupted: {is_interrupted}");
+    let before = chain(wave_size, matrix, source, is_interrupted);
+    let after = use_tensor_cores(before.clone(), SHARED_BYTES);
+    assert_eq!(after.verify(), Ok(()), "{context}");
+    assert!(!after.insts.iter().any(|inst| matches!(inst.op, Op::Matrix(_))), "{context}");
+    assert!(stored(&after, number) == stored(&expand_matrices(&before), number), "{context}");
+    after
+}
+
+/// How many bytes each load has for a thread, and 0 for a barrier.
+fn loads(function: &Function) -> Vec<u8> {
+    let live = function.live();
+    let bytes = |value: Value| match function[value].op {
+        Op::Load(access) => Some(access.bytes),
+        Op::Native(Native::LoadTiles) => Some(TILES),
+        Op::Barrier => Some(0),
+        _ => None,
+    };
+    function.ordered().into_iter().filter(|value| live[value.index()]).filter_map(bytes).collect()
+}
+
+/// Stands for a load of four tiles.
+const TILES: u8 = u8::MAX;
+
 #[test]
 fn every_layout_gives_the_plain_product() {
-    type Row = fn(usize) -> (usize, usize);
-    let layouts: [(u32, usize, usize, Row); 7] = [
-        (64, 32, 2, |row| (row / 8 * 4 + row % 4, row / 4 % 2 * 32)),
-        (64, 16, 4, |row| (row % 4, row / 4 * 16)),
-        (32, 16, 1, |row| (row / 2, row % 2 * 16)),
-        (64, 16, 1, |row| (row / 4, row % 4 * 16)),
-        (32, 16, 2, |row| (row % 8, row / 8 * 16)),
-        (64, 16, 4, |row| (row % 4, row / 8 * 16 + row / 4 % 2 * 32)),
-        (64, 16, 2, |row| (row % 4, row / 8 * 16 + row / 4 % 2 * 32)),
-    ];
-    for (wave_size, side, groups, row) in layouts {
-        for (number, each) in [(Number::Single, 2), (Number::Integer, 4)] {
-            let sources = [Source::Registers, Source::KnownAddresses, Source::UnknownAddresses];
-            for (words, source) in [4, 8, 16].into_iter().flat_map(|words| sources.map(|source| (words, source))) {
-                let matrix = Matrix {
-                    number,
-                    side,
-                    groups,
-                    depth: words * each / groups,
-                    rows: (0..side).map(row).collect(),
-                    batch: Default::default(),
-                };
-                let context = format!("{matrix:?} in a wave of {wave_size}, from {source:?}");
-                let before = chain(wave_size, matrix, source);
-                let after = use_tensor_cores(before.clone());
-                assert_eq!(after.verify(), Ok(()), "{context}");
-                assert!(!after.insts.iter().any(|inst| matches!(inst.op, Op::Matrix(_))), "{context}");
-                assert!(stored(&after, number) == stored(&expand_matrices(&before), number), "{context}");
-            }
+    use Source::*;
+    for (layout, words) in LAYOUTS.into_iter().flat_map(|layout| [4, 8, 16].map(|words| (layout, words))) {
+        for source in [Registers, KnownAddresses, UnknownAddresses, Swizzled, Unbounded] {
+            lowered(layout, Number::Single, words, source, false);
+            lowered(layout, Number::Integer, words, source, false);
         }
+        lowered(layout, Number::Single, words, Swizzled, true);
     }
+}
+
+#[test]
+fn swizzled_tiles_take_the_widest_loads() {
+    let loads_of = |layout, words| loads(&lowered(layout, Number::Single, words, Source::Swizzled, false));
+    assert_eq!(loads_of(GFX11_WMMA, 8), [TILES; 4]);
+    assert_eq!(loads_of(SMALL_MFMA, 8), [8; 8]);
+    assert_eq!(loads_of(LARGE_MFMA, 4), [8; 8]);
+}
+
+#[test]
+fn tiles_that_may_lie_past_the_end_take_plain_loads() {
+    assert!(!loads(&lowered(GFX11_WMMA, Number::Single, 8, Source::Unbounded, false)).contains(&TILES));
+}
+
+#[test]
+fn no_load_moves_past_a_barrier() {
+    let loads = loads(&lowered(LARGE_MFMA, Number::Single, 4, Source::Swizzled, true));
+    assert_eq!(loads, [&[4; 8][..], &[0], &[4; 8]].concat());
 }
