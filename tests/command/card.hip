@@ -218,6 +218,9 @@ void shortcuts() {
   rows_of_a_sector<uint64_t>();
   ways_out_of_a_loop();
   halves_alone_and_in_pairs();
+  lookups<7>();
+  lookups<16>();
+  powers_of_a_constant();
   approximations(10007);
   products();
 }

@@ -115,6 +115,13 @@ fn a_pipelined_product_takes_wide_loads_and_hides_its_global_ones() {
 }
 
 #[test]
+fn the_logarithm_of_a_constant_base_is_not_left_to_the_card() {
+    for gpu in GPUS {
+        assert!(!ptx(own_cases(), gpu, "raise_a_constant").contains("rcp."));
+    }
+}
+
+#[test]
 fn halves_are_not_widened_for_their_arithmetic() {
     for gpu in GPUS {
         let ptx = ptx(own_cases(), gpu, "square_and_add");

@@ -94,6 +94,8 @@ folders! {
     use_native_arithmetic: Pass::UseNativeArithmetic,
     gather_loads: Pass::GatherLoads,
     overlap_loads: Pass::OverlapLoads,
+    fold_choices: Pass::FoldChoices,
+    branch_lookups: Pass::BranchLookups,
     spread_addresses: Pass::SpreadAddresses,
     prefetch: Pass::Prefetch,
     finish: Pass::Finish,

@@ -183,6 +183,35 @@ inline void approximations(unsigned step) {
   EXPECT(counts[0] == 0 && counts[1] == 0 && counts[2] == 0);
 }
 
+// The array stays in registers.
+template <int Length> __global__ void look_up(const unsigned* indices, unsigned* found) {
+  unsigned array[Length];
+  for (int at = 0; at < Length; at++) array[at] = indices[at] * (threadIdx.x + at);
+  found[threadIdx.x] = array[indices[threadIdx.x]];
+}
+
+template <int Length> void lookups() {
+  unsigned *indices = zeroed<unsigned>(128), *found = zeroed<unsigned>(128);
+  for (unsigned thread = 0; thread < 128; thread++) indices[thread] = (thread + 1) % Length;
+  look_up<Length><<<1, 128>>>(indices, found);
+  CHECK(hipDeviceSynchronize());
+  for (unsigned thread = 0; thread < 128; thread++)
+    EXPECT(found[thread] == indices[indices[thread]] * (thread + indices[thread]));
+}
+
+__global__ void raise_a_constant(float* values) { values[threadIdx.x] = powf(10000.f, values[threadIdx.x]); }
+
+// The exponents include 0, for which the math library takes another base.
+inline void powers_of_a_constant() {
+  float* values = zeroed<float>(128);
+  auto exponent = [](int thread) { return (thread - 64) / 7.f; };
+  for (int thread = 0; thread < 128; thread++) values[thread] = exponent(thread);
+  raise_a_constant<<<1, 128>>>(values);
+  CHECK(hipDeviceSynchronize());
+  for (int thread = 0; thread < 128; thread++)
+    EXPECT(std::fabs(values[thread] / std::pow(10000., exponent(thread)) - 1) < 0x1p-22);
+}
+
 template <typename T> __global__ void square_and_add(T* values) {
   values[threadIdx.x] = __builtin_elementwise_fma(values[threadIdx.x], values[threadIdx.x], -values[threadIdx.x]);
 }

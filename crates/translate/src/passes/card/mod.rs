@@ -2,10 +2,12 @@
 
 pub mod banks;
 pub mod bounds;
+pub mod choices;
 pub mod halves;
 pub mod idioms;
 pub mod known_lanes;
 pub mod loads;
+pub mod lookups;
 mod motion;
 pub mod overlap;
 mod samples;
