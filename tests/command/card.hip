@@ -221,6 +221,7 @@ void shortcuts() {
   lookups<7>();
   lookups<16>();
   powers_of_a_constant();
+  fences();
   approximations(10007);
   products();
 }

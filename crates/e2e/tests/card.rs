@@ -114,6 +114,21 @@ fn a_pipelined_product_takes_wide_loads_and_hides_its_global_ones() {
     }
 }
 
+/// The kernel has two fences, and a version for each scope. gfx11's code is the same for both.
+#[test]
+fn a_fence_is_made_once_with_the_scope_that_the_code_shows() {
+    let scopes = |gpu| {
+        let ptx = ptx(own_cases(), gpu, "add_up_last");
+        let counts = |kernel: &str| ["fence.sc.gpu;", "fence.sc.sys;"].map(|fence| kernel.matches(fence).count());
+        let mut kernels: Vec<_> = ptx.split(".entry").skip(1).map(counts).collect();
+        kernels.sort_unstable();
+        kernels
+    };
+    assert_eq!(scopes("mi300x"), [[0, 2], [2, 0]]);
+    assert_eq!(scopes("gfx1201"), [[0, 2], [2, 0]]);
+    assert_eq!(scopes("rx7900xtx"), [[0, 2], [0, 2]]);
+}
+
 #[test]
 fn the_logarithm_of_a_constant_base_is_not_left_to_the_card() {
     for gpu in GPUS {

@@ -212,6 +212,30 @@ inline void powers_of_a_constant() {
     EXPECT(std::fabs(values[thread] / std::pow(10000., exponent(thread)) - 1) < 0x1p-22);
 }
 
+// The block that comes last adds up what the others have published.
+template <bool ForTheHost> __global__ void add_up_last(unsigned* terms, unsigned* arrived, unsigned* sum, unsigned term) {
+  __shared__ bool is_last;
+  terms[blockIdx.x * blockDim.x + threadIdx.x] = term;
+  ForTheHost ? __threadfence_system() : __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) is_last = atomicInc(arrived, gridDim.x - 1) == gridDim.x - 1;
+  __syncthreads();
+  if (!is_last) return;
+  ForTheHost ? __threadfence_system() : __threadfence();
+  unsigned own = 0;
+  for (unsigned block = 0; block < gridDim.x; block++) own += terms[block * blockDim.x + threadIdx.x];
+  atomicAdd(sum, own);
+}
+
+inline void fences() {
+  constexpr unsigned kBlocks = 500, kThreads = 128, kRounds = 20;
+  unsigned *terms = zeroed<unsigned>(kBlocks * kThreads), *arrived = zeroed<unsigned>(1), *sum = zeroed<unsigned>(1);
+  for (unsigned term = 1; term <= kRounds; term++)
+    (term % 2 ? add_up_last<false> : add_up_last<true>)<<<kBlocks, kThreads>>>(terms, arrived, sum, term);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(*sum == kBlocks * kThreads * kRounds * (kRounds + 1) / 2);
+}
+
 template <typename T> __global__ void square_and_add(T* values) {
   values[threadIdx.x] = __builtin_elementwise_fma(values[threadIdx.x], values[threadIdx.x], -values[threadIdx.x]);
 }

@@ -431,6 +431,8 @@ pub enum Fence {
     WaitForLoads,
     /// Orders memory among the waves of a workgroup.
     Workgroup,
+    /// Among all waves of a device. Only code for a card tells it from the next.
+    Device,
     /// A cache write-back or invalidate: orders memory among all.
     System,
 }

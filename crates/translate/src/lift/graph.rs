@@ -32,6 +32,8 @@ pub fn lift_graph(guest: Guest, nodes: &[Node], start: Start, outside: Outside, 
     let mut lifter = Lifter::new(&b, guest, start);
     lifter.note_scalar_cache(nodes.iter().flat_map(|node| &node.instructions).map(|inst| &**inst));
     lifter.shuffle_watch = checks.has(Check::Shuffles).then(|| ShuffleWatch::new(nodes));
+    // Only code for a card has nowhere to leave for, and only there does the scope make a difference.
+    lifter.has_device_fences = matches!(outside, Outside::Stop);
     b.set_exit(Exit::Jump(1));
 
     let mentioned = lifter.mentioned(nodes);

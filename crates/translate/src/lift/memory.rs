@@ -163,8 +163,21 @@ impl Lifter<'_> {
             "inv" | "wb" | "wbinv" | "wbl2" if self.family >= Family::Gfx942 && !self.is_coherent(inst) => {
                 Some(Fence::Workgroup)
             }
-            "gl1_inv" | "wbinvl1" | "wbinvl1_vol" | "invl2" | "wbl2" | "inv" | "wb" | "wbinv" => Some(Fence::System),
+            "gl1_inv" | "wbinvl1" | "wbinvl1_vol" | "invl2" | "wbl2" | "inv" | "wb" | "wbinv" => {
+                let is_narrower = self.has_device_fences && self.stays_on_device(inst, name);
+                Some(if is_narrower { Fence::Device } else { Fence::System })
+            }
             _ => None,
+        }
+    }
+
+    /// Whether a fence of the system's scope would look different. On other families it would not.
+    fn stays_on_device(&self, inst: &Instruction, name: &str) -> bool {
+        match self.family {
+            Family::Gfx90a => name.starts_with("wbinvl1"),
+            Family::Gfx942 | Family::Gfx950 => inst.has("sc1") && !inst.has("sc0"),
+            Family::Gfx12 => inst.modifier("scope") == Some("SCOPE_DEV"),
+            _ => false,
         }
     }
 

@@ -72,6 +72,8 @@ struct Lifter<'a> {
     mode_after: Mode,
     start: Start,
     invalidates_scalar_cache: bool,
+    /// Whether a fence may have the device's scope. Otherwise it has the system's.
+    has_device_fences: bool,
     /// `None` for those that the function has not written.
     registers: Vec<Option<Value>>,
     /// The current instruction's results. They land together, after it has read everything.
@@ -98,6 +100,7 @@ impl<'a> Lifter<'a> {
             mode_after: mode,
             start,
             invalidates_scalar_cache: false,
+            has_device_fences: false,
             registers: vec![None; Register::COUNT],
             writes: Vec::new(),
             exec: b.boolean(true),

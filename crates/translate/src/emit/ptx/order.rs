@@ -29,7 +29,7 @@ impl Sync {
 }
 
 /// What may have happened on the way to some point.
-type History = u8;
+type History = u16;
 /// Since the warp last met. These four are also the kinds of access.
 const READ_SHARED: History = 1;
 const READ_GLOBAL: History = 2;
@@ -42,9 +42,13 @@ const UNPUBLISHED: History = 32;
 /// The wave has waited for those, since the last barrier or before it.
 const WAITED: History = 64;
 const WAITED_EARLIER: History = 128;
+/// Anything that a fence of that scope would order, since the last one.
+const UNFENCED_ON_DEVICE: History = 256;
+const UNFENCED_IN_SYSTEM: History = 512;
 
 const READS: History = READ_SHARED | READ_GLOBAL;
 const WRITES: History = WROTE_SHARED | WROTE_GLOBAL;
+const UNFENCED: History = UNFENCED_ON_DEVICE | UNFENCED_IN_SYSTEM;
 
 const ROW_OF_A_TILE: Access = Access { space: Space::Shared, bytes: 16, coherent: false, has_room: false };
 
@@ -72,6 +76,7 @@ pub fn syncs(function: &Function, family: Family) -> FxHashMap<Value, Sync> {
     rules.others = all.fold(0, |others, &value| others | rules.step(0, &function[value].op).0 & UNPUBLISHED);
 
     let (mut at_start, mut syncs) = (vec![0; function.blocks.len()], FxHashMap::default());
+    at_start[0] = UNFENCED;
     let mut changed = true;
     while std::mem::take(&mut changed) {
         syncs.clear();
@@ -100,14 +105,15 @@ impl Rules {
             Op::Atomic(access, _) => self.access(history, access, READS | WRITES, true),
             Op::Barrier => {
                 let waited = if history & (WAITED | WAITED_EARLIER) != 0 { WAITED_EARLIER } else { 0 };
-                (self.others | waited, None)
+                (self.others | waited | UNFENCED, None)
             }
-            Op::SleepWhile => (history | ACCESSED, None),
+            Op::SleepWhile => (history | ACCESSED | UNFENCED, None),
             Op::Fence(Fence::Wait) if history & UNPUBLISHED != 0 => (history | WAITED, None),
             Op::Fence(Fence::Workgroup) if history & ACCESSED != 0 => {
                 (history & !(READS | WRITES | ACCESSED), Some(Sync::Workgroup))
             }
-            Op::Fence(Fence::System) => (0, Some(Sync::System)),
+            Op::Fence(Fence::Device) if history & UNFENCED_ON_DEVICE != 0 => (UNFENCED_IN_SYSTEM, Some(Sync::Device)),
+            Op::Fence(Fence::System) if history & UNFENCED != 0 => (0, Some(Sync::System)),
             _ => (history, None),
         }
     }
@@ -134,6 +140,6 @@ impl Rules {
         };
         let may_be_waited_for = !self.releases_write_back || access.coherent && !is_atomic;
         let unpublished = if does & WROTE_GLOBAL != 0 && may_be_waited_for { UNPUBLISHED } else { 0 };
-        (history | does | ACCESSED | unpublished, sync)
+        (history | does | ACCESSED | UNFENCED | unpublished, sync)
     }
 }
