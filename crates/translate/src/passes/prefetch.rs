@@ -24,6 +24,10 @@ const WORKGROUPS_AHEAD: i64 = 3;
 /// Workgroups that each take so many bytes make a stream that the CPU's own prefetcher helps with. More than one ahead
 /// would get in its way, and stores need none.
 const STREAM_STEPS: RangeInclusive<u64> = 1024..=8192;
+/// In bytes: a guess at the step of an address that comes from dividing the thread's number.
+const DRIFT: u64 = 4096;
+/// Working out so many bases keeps the CPU from running ahead to the next wave's loads by itself.
+const MANY_GROUPS: usize = 8;
 /// The least that a grid has, and the least that each takes of a loop over it.
 const MANY_WORKGROUPS: u64 = 64;
 const LEAST_SHARE: u64 = 32;
@@ -56,17 +60,23 @@ pub fn prefetch(function: &Function, waves: usize) -> Function {
     let slow_loops: FxHashSet<_> =
         (0..function.blocks.len()).filter(|&head| body(function, head).iter().any(has_barrier)).collect();
     let mut grid_loops = BTreeSet::new();
+    // What follows from the workgroup's number, though perhaps at no steady rate.
+    let mut drifting = FxHashSet::default();
     let mut prefetching = rebuild(function, |r, value| {
         let inst = &function[value];
         if let Op::Load(access) | Op::Store(access) = &inst.op
             && let (Space::Global, Op::Spread(spread)) = (access.space, &function[inst.args[1]].op)
         {
             let groups = function[inst.args[1]].args.iter().zip(spread.offsets.chunks(spread.group));
+            let has_many_groups = groups.len() >= MANY_GROUPS;
             let lines: BTreeSet<_> = groups
                 .flat_map(|(&base, offsets)| offsets.iter().map(move |offset| (base, offset.div_euclid(LINE))))
                 .collect();
             for &(base, line) in lines.iter().filter(|_| lines.len() <= MOST_LINES) {
-                let Some(&Rate { head, step, is_over_grid }) = rates.get(&r.resolve(base)) else { continue };
+                let drifts = matches!(inst.op, Op::Load(_)) && has_many_groups && drifting.contains(&r.resolve(base));
+                let drift = || drifts.then(|| Rate::of_loop(0, r.constant(Width::B64, DRIFT)));
+                let rate = rates.get(&r.resolve(base)).copied().or_else(drift);
+                let Some(Rate { head, step, is_over_grid }) = rate else { continue };
                 let is_stream = head == 0 && r.known(step).is_some_and(|step| STREAM_STEPS.contains(&step));
                 let steps_ahead = match inst.op {
                     Op::Store(_) if is_stream => continue,
@@ -87,6 +97,8 @@ pub fn prefetch(function: &Function, waves: usize) -> Function {
         let copy = r.copy(value);
         if !varying[value.index()] {
             rates.extend(rate(r, &rates, value).map(|rate| (value, rate)));
+            let follows = inst.op.is_lanewise() && inst.args.iter().any(|&arg| drifting.contains(&r.resolve(arg)));
+            drifting.extend((follows || inst.op == Op::Input(Input::GroupId(0))).then_some(value));
         }
         Some(copy)
     });
