@@ -94,6 +94,8 @@ fn irregular_indices_get_the_plans_that_are_meant_for_them() {
     for gpu in ["rx7900xtx", "mi300x"] {
         let pixels = plans(gpu, "offsets_of_pixels", "64");
         assert!(pixels.contains("windows") && !pixels.contains("not consecutive"), "{pixels}");
+        let loaded_row = plans(gpu, "offsets_of_a_loaded_row", "128");
+        assert!(!loaded_row.contains("helper, since") && !loaded_row.contains("not consecutive"), "{loaded_row}");
         let short_rows = plans(gpu, "offsets_of_short_rows", "10,10");
         assert!(short_rows.contains("windows") && !short_rows.contains("not consecutive"), "{short_rows}");
         for (kernel, block, access) in [

@@ -34,6 +34,11 @@ AT_OFFSETS(of_a_reversal, 4 * (63 - lane))
 AT_OFFSETS(that_repeat, lane % 3 * 2)
 AT_OFFSETS(across_pages, lane % 8 * 5000 + lane / 8 * 4)
 
+// Each wave gathers from one row, whose number it loads.
+CASE(offsets_of_a_loaded_row, 3, 128) {
+  if (t.random() % 4) PUT(t.input<u32>()[t.input<u8>()[t.id / 64] * 192 + t.id % 64]);
+}
+
 // The masks of these tests are worked out by scalar arithmetic.
 #define BOUNDS_OF_A_BLOCK(width, height)                                                       \
   CASE(bounds_of_##width##_by_##height, dim3(3, 3), dim3(width, height)) {                     \

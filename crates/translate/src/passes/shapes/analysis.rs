@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::bounds::Counting;
-use crate::ir::{Dominators, Function, Inst, Op, Value, Width, evaluate};
+use crate::ir::{Access, Dominators, Function, Inst, Op, Space, Value, Width, evaluate};
 use crate::passes::tables::Tables;
 
 /// Shorter runs of lanes would take more scalar work than they save.
@@ -145,7 +145,10 @@ impl<'a> Shapes<'a> {
         if inst.op == Op::Phi {
             return self.derive_phi(value);
         }
-        if !inst.op.is_lanewise() || matches!(inst.op, Op::Part(_)) {
+        if let Op::Part(_) = inst.op {
+            return self.derive_part(&self.function[inst.args[0]]);
+        }
+        if !inst.op.is_lanewise() {
             return None;
         }
         let args: Vec<_> = inst.args.iter().map(|&arg| self.of(arg)).collect::<Option<_>>()?;
@@ -155,6 +158,15 @@ impl<'a> Shapes<'a> {
         })?;
         shape.alignment = shape.alignment.max(inst.possible_bits.trailing_zeros()).min(32);
         Some(shape)
+    }
+
+    /// Lanes that all read one address get one word, such as the number of the row that they gather.
+    fn derive_part(&self, whole: &Inst) -> Option<Shape> {
+        let Op::Load(Access { space: Space::Global | Space::Shared, has_room: false, .. }) = whole.op else {
+            return None;
+        };
+        let size = self.function.wave_size as usize;
+        (self.of(whole.args[1])?.flat_group() == Some(size)).then(|| Shape::new(size, size, Width::B32, 0, |_| 0))
     }
 
     fn derive_phi(&self, phi: Value) -> Option<Shape> {
