@@ -35,6 +35,19 @@ SCENARIO(spin_on_a_later_wave) {
   for (u32 i = 0; i < 12; i++) EXPECT_EQ(got[i], 192 - i % 4 * 64);
 }
 
+__global__ void wait_for_the_next_now_and_then(u32* runs) {
+  if (blockIdx.x % 512 == 0)
+    while (acquire(&runs[blockIdx.x + 1]) == 0) __builtin_amdgcn_s_sleep(1);
+  __hip_atomic_fetch_add(&runs[blockIdx.x], 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+SCENARIO(spin_and_each_block_still_runs_once) {
+  DeviceArray<u32> runs(16384);
+  wait_for_the_next_now_and_then<<<runs.size, 1>>>(runs.data);
+  std::vector<u32> got = runs.read();
+  EXPECT_EQ(size_t(std::count(got.begin(), got.end(), 1)), runs.size);
+}
+
 __global__ void wait_on_volatile(volatile u32* flag, u32* seen) {
   if (threadIdx.x == 127) *flag = 42;
   if (threadIdx.x >= 32) return;

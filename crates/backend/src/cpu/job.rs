@@ -217,7 +217,7 @@ impl Job {
         Ok(())
     }
 
-    /// Goes on with the workgroups that `next` gives, each the one after the last, until one pauses.
+    /// Goes on with the workgroups that `next` gives, which are consecutive, until one pauses.
     #[inline]
     fn run(
         &self,
@@ -226,6 +226,8 @@ impl Job {
         mut next: impl FnMut() -> Option<u64>,
     ) -> Result<Outcome> {
         let (entry, mut outcome) = (&self.kernel[self.entry], Ok(Outcome::Finished));
+        // The first may have been parked, while later ones ran.
+        let mut follows_the_last = false;
         let run_some = || loop {
             let (scheduler, context) = workgroup.parts();
             // SAFETY: the workgroup was started for this kernel, and faults are being caught.
@@ -236,11 +238,12 @@ impl Job {
             }
             let Some(index) = next() else { return };
             // Most need neither a division nor a new size.
-            if context.group_id[0] + 1 < self.whole_columns {
+            if follows_the_last && context.group_id[0] + 1 < self.whole_columns {
                 context.group_id[0] += 1;
             } else {
                 self.place(context, index);
             }
+            follows_the_last = true;
             self.start(workgroup, entry.compiled());
         };
         // SAFETY: the launcher watches for faults.
