@@ -1,8 +1,8 @@
 //! Atomic sums that are held back, where the translator has found that nothing can tell.
 //!
-//! Their terms are listed, and added in batches to a copy of one stretch of memory, which is *released* when the workgroup pauses, and when its thread
-//! has run for a claim's time. Float sums depend on their order, so a word that has changed meanwhile gets its terms
-//! again, one by one.
+//! Their terms are listed, and added in batches to a copy of one stretch of memory. That is *released* when the workgroup pauses, and else between
+//! workgroups: after each claim, or after many if the stretch is long. Float sums depend on their order, so a word that has changed meanwhile gets
+//! its terms again, one by one.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
