@@ -68,7 +68,9 @@ impl SteeringArguments {
         let word = |offset: u16| Some((offset, u32::from_le_bytes(*arguments.get(offset.into()..)?.first_chunk()?)));
         let small_pair =
             |&offset: &u16| Some([word(offset)?, word(offset.checked_add(4)?).filter(|high| high.1 == 0)?]);
-        let is_in_address = |offset: u16| word(offset | 4).is_some_and(|(_, high)| HIGH_WORDS.contains(&high));
+        // Padding is never read, and often holds half of an old address.
+        let is_high_word = |(offset, high)| self.words.contains(&offset) && HIGH_WORDS.contains(&high);
+        let is_in_address = |offset: u16| word(offset | 4).is_some_and(is_high_word);
         let singles = self.words.iter().filter(|&&offset| !is_in_address(offset)).filter_map(|&offset| word(offset));
         let words: Vec<_> = singles.chain(self.pairs.iter().filter_map(small_pair).flatten()).collect();
         (!words.is_empty()).then(|| Steering::new(words, groups))
@@ -99,5 +101,12 @@ mod tests {
         let arguments = [0x7f1e_a180_0000u64, 16_384 << 32 | 1024].map(u64::to_le_bytes);
         let expected = Steering::new(vec![(8, 1024), (12, 16_384)], [1; 3]);
         assert_eq!(places.read(arguments.as_flattened(), [1; 3]), Some(expected));
+    }
+
+    #[test]
+    fn a_size_steers_whatever_the_padding_after_it_holds() {
+        let places = SteeringArguments { words: [0].into(), pairs: BTreeSet::new() };
+        let arguments = [7u32, 0x7fff].map(u32::to_le_bytes);
+        assert_eq!(places.read(arguments.as_flattened(), [1; 3]), Some(Steering::new(vec![(0, 7)], [1; 3])));
     }
 }
